@@ -7,15 +7,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rarescene.api.areas import areas
     from rarescene.api.augment import augment
     from rarescene.api.cache import cache
     from rarescene.api.compare import compare
     from rarescene.api.demo import demo
     from rarescene.api.evaluate import evaluate
+    from rarescene.api.explain import explain
     from rarescene.api.fuse import fuse
     from rarescene.api.inspect import inspect
+    from rarescene.api.label import label
     from rarescene.api.predict import predict
     from rarescene.api.recipes import recipes
+    from rarescene.api.sample import sample
     from rarescene.api.train import train
     from rarescene.errors import RaresceneError
     from rarescene.model.model import Model
@@ -24,16 +28,20 @@ if TYPE_CHECKING:
 __all__ = [
     "Model",
     "RaresceneError",
+    "areas",
     "augment",
     "cache",
     "compare",
     "demo",
     "evaluate",
+    "explain",
     "fuse",
     "inspect",
+    "label",
     "load",
     "predict",
     "recipes",
+    "sample",
     "save",
     "train",
 ]

@@ -134,6 +134,8 @@ class Predictions:
     probabilities: np.ndarray  # (n, classes), calibrated
     labels: np.ndarray  # (n,) the class chosen by the decision rule: not always the most probable
     novelty: np.ndarray  # (n,) above 1 where a chip is unlike those of training
+    # (n, classes) mask, from a model of several labels per chip. `labels` is then the likeliest.
+    present: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -145,13 +147,16 @@ class Predictions:
 
     def take(self, rows: np.ndarray) -> Self:
         """The predictions at these indices, or where this mask is true."""
-        return type(self)(self.probabilities[rows], self.labels[rows], self.novelty[rows])
+        present = None if self.present is None else self.present[rows]
+        return type(self)(self.probabilities[rows], self.labels[rows], self.novelty[rows], present)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         """One after another."""
+        present = [part.present for part in parts if part.present is not None]
         return cls(
             np.concatenate([part.probabilities for part in parts]),
             np.concatenate([part.labels for part in parts]),
             np.concatenate([part.novelty for part in parts]),
+            np.concatenate(present) if present else None,
         )

@@ -8,7 +8,7 @@ import rasterio
 from typer.testing import CliRunner
 
 import rarescene
-from rarescene.cli.commands import app
+from rarescene.cli.app import app
 from tests.files import TINY_NETWORK, contents, run, write_photos
 
 COMMANDS = [command.callback.__name__ for command in app.registered_commands]

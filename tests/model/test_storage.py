@@ -47,7 +47,7 @@ def test_a_moved_model_gives_the_same_probabilities(model, folder, tmp_path):
 
 def test_the_manifest_holds_what_the_format_promises(folder):
     manifest = json.loads((folder / "model.json").read_text())
-    assert manifest["format_version"] == 1
+    assert manifest["format_version"] == 2
     assert manifest["classes"] == ["class0", "class1", "class2"]
     assert {"bands", "scaling", "chip_size", "pixel_size", "recipe", "seed"} <= manifest.keys()
     assert list(manifest["files"]) == ["weights.safetensors", "network-0.onnx"]

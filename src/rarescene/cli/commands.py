@@ -1,4 +1,4 @@
-"""The commands. Each is a few lines over the public function of its name."""
+"""The commands that make and measure models."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,16 +8,9 @@ from typer import Argument, BadParameter, Context, Option, Typer
 import rarescene
 from rarescene.cli import options as shared
 from rarescene.cli.options import also_takes, keywords
-from rarescene.cli.printing import metric_lines, prediction_lines, show, show_json
+from rarescene.cli.printing import metric_lines, show, show_json
 
-app = Typer(
-    help="Scene classification for overhead imagery, with few labels and rare classes. "
-    "Start with: rarescene demo",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+app = Typer()
 
 Folder = Annotated[str, Option("--output", "-o", metavar="DIR", help="The folder to write.")]
 ReportFolder = Annotated[
@@ -84,28 +77,6 @@ def evaluate(
         show_json(metrics)
     else:
         show([*metric_lines(metrics.model_dump()), *_report_line(output)])
-
-
-@app.command(epilog="Example: rarescene predict model scene.tif -o map.tif")
-@also_takes(shared.PIXELS)
-def predict(
-    context: Context,
-    model: shared.ModelFolder,
-    data: Annotated[
-        list[str], Argument(metavar="INPUT", help="Images, folders, a table, or rasters.")
-    ],
-    output: Annotated[
-        str, Option("--output", "-o", metavar="FILE", help="A .csv table, a .tif map or a .gpkg.")
-    ],
-    stride: Annotated[
-        int | None, Option(metavar="PIXELS", help="A cell's side. Smaller gives a finer map.")
-    ] = None,
-    aoi: Annotated[str | None, Option(metavar="FILE", help="Map these polygons only.")] = None,
-    overwrite: shared.Overwrite = False,
-    **_: object,
-) -> None:
-    """Classify images into a table, or rasters into a map."""
-    show(prediction_lines(rarescene.predict(model, *data, **keywords(context.params))))
 
 
 @app.command(epilog="Example: rarescene compare photos --vary resample=smote,adasyn -o study")

@@ -5,7 +5,7 @@ import logging
 import signal
 import sys
 
-from rarescene.cli.commands import app
+from rarescene.cli.app import app
 from rarescene.errors import RaresceneError
 from rarescene.progress import console, log
 

@@ -24,6 +24,10 @@ NewModel = Annotated[str, Option("--output", "-o", metavar="MODEL", help="The fo
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier output.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Share the work out through Dask: its scheduler, or `local`."),
+]
 RecipeName = Annotated[
     str, Option(metavar="NAME|FILE", help="A recipe from `rarescene recipes`, or a YAML file.")
 ]

@@ -42,8 +42,8 @@ def metric_lines(metrics: Mapping[str, Any]) -> list[str]:
             for name, found in metrics["classes"].items()
             if found["support"]
         ]
-        lines += _table([["", "", "95% interval"], *headline])
-        lines += ["", *_table([["Class", "Tested", "Precision", "Recall", "95% interval"], *rows])]
+        lines += table([["", "", "95% interval"], *headline])
+        lines += ["", *table([["Class", "Tested", "Precision", "Recall", "95% interval"], *rows])]
     unmeasured = metrics["unmeasured"]
     for reason in dict.fromkeys(unmeasured.values()):
         names = [name for name in unmeasured if unmeasured[name] == reason]
@@ -51,22 +51,10 @@ def metric_lines(metrics: Mapping[str, Any]) -> list[str]:
     return lines
 
 
-def prediction_lines(summary: Any) -> list[str]:
-    """Counts per class, the unfamiliar share and the files of a `PredictionSummary`."""
-    total = max(sum(summary.counts.values()), 1)
-    rows = [[name, f"{count:,}", percent(count / total)] for name, count in summary.counts.items()]
-    lines = _table([["Class", "Count", "Share"], *rows])
-    if summary.unfamiliar_share is not None:
-        lines.append(f"Unlike anything in training: {percent(summary.unfamiliar_share)}")
-    if summary.failed:
-        lines.append(f"Could not be read: {summary.failed:,}")
-    return lines + [f"Wrote {path}" for path in summary.files]
-
-
 def _interval(bounds: Sequence[float] | None) -> str:
     return "-" if bounds is None else f"{100 * bounds[0]:.1f} to {100 * bounds[1]:.1f}"
 
 
-def _table(rows: Sequence[Sequence[str]]) -> list[str]:
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
     first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
     return ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], others)]) for row in rows]

@@ -6,6 +6,7 @@ import numpy as np
 
 from rarescene.model.heads import softmax
 from rarescene.model.part import Floats, Part
+from rarescene.samples import Predictions
 
 
 class Calibration(Part):
@@ -49,3 +50,16 @@ class Rule(Part):
 
     def __call__(self, probabilities: np.ndarray) -> np.ndarray:
         return (probabilities @ self.utility).argmax(axis=1)
+
+    def predictions(self, probabilities: np.ndarray, novelty: np.ndarray) -> Predictions:
+        return Predictions(probabilities, self(probabilities), novelty)
+
+
+class Thresholds(Part):
+    """For several labels per chip: each is present from its own probability up."""
+
+    thresholds: Floats  # (classes,)
+
+    def predictions(self, probabilities: np.ndarray, novelty: np.ndarray) -> Predictions:
+        present = probabilities >= self.thresholds
+        return Predictions(probabilities, probabilities.argmax(axis=1), novelty, present)

@@ -9,7 +9,8 @@ from pydantic import Field
 
 from rarescene.classes import Classes
 from rarescene.imagery import Imagery
-from rarescene.model.decision import Rule
+from rarescene.model.coverage import Coverage
+from rarescene.model.decision import Rule, Thresholds
 from rarescene.model.members import Combiner, Member, Panel
 from rarescene.model.network import Network
 from rarescene.model.novelty import Novelty
@@ -35,12 +36,18 @@ class Model(Part):
         min_length=1, repr=False
     )
     combiner: Combiner = Field(repr=False)
-    rule: Rule = Field(repr=False)
+    rule: Rule | Thresholds = Field(repr=False)
     novelty: Novelty = Field(repr=False)
+    coverage: Coverage | None = Field(default=None, repr=False)  # for prediction sets
     fingerprints: Integers = Field(
         default=np.zeros((0, 2), np.int32), repr=False
     )  # of the training chips
     metrics: dict[str, Any] = Field(default={}, repr=False)  # as in metrics.json
+
+    @property
+    def several_labels(self) -> bool:
+        """Whether a chip may have any number of labels, each with a probability of its own."""
+        return isinstance(self.rule, Thresholds)
 
     @property
     def stride(self) -> int:
@@ -78,8 +85,7 @@ class Model(Part):
     def judge(self, encoded: Sequence[np.ndarray]) -> Predictions:
         """Classify chips from the features that each encoder gave them."""
         probabilities = self.combiner([member.probabilities(encoded) for member in self.members])
-        novelty = self.novelty(np.hstack(encoded))
-        return Predictions(probabilities, self.rule(probabilities), novelty)
+        return self.rule.predictions(probabilities, self.novelty(np.hstack(encoded)))
 
 
 def fingerprints_of(chips: Sequence[Chip]) -> np.ndarray:

@@ -11,11 +11,12 @@ import safetensors.numpy
 
 from rarescene.errors import ModelError, RaresceneError
 from rarescene.imagery import Imagery
+from rarescene.model.decision import Rule
 from rarescene.model.model import Model
 from rarescene.model.part import Store
 from rarescene.outputs import PathLike, new_folder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 lacks only fields that have defaults
 _MANIFEST, _ARRAYS, _METRICS = "model.json", "weights.safetensors", "metrics.json"
 _GRAPH = re.compile(r"network-\d+\.onnx")
 
@@ -104,6 +105,9 @@ def _try_out(model: Model) -> None:
     size = model.imagery.chip_size
     chip = np.zeros((1, len(model.imagery.bands), size, size), np.float32)
     predictions = model.classify(model.imagery.scaling.from_unit(chip + 0.5))
-    count = len(model.classes)
-    if {predictions.probabilities.shape[1], *model.rule.utility.shape, len(model.mix)} != {count}:
+    rule = model.rule.utility if isinstance(model.rule, Rule) else model.rule.thresholds
+    counts = {predictions.probabilities.shape[1], *rule.shape, len(model.mix)}
+    if model.coverage:
+        counts.add(len(model.coverage.scores))
+    if counts != {len(model.classes)}:
         raise ValueError("its classes do not match its weights")

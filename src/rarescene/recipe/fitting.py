@@ -12,6 +12,7 @@ import numpy as np
 
 from rarescene.data.splits import Folds, hold_out
 from rarescene.decide.calibration import choose_candidate
+from rarescene.decide.coverage import fit_coverage
 from rarescene.decide.fusion import Opinions
 from rarescene.decide.novelty import fit_novelty
 from rarescene.evaluation.scored import Scored
@@ -52,6 +53,7 @@ class Fit:
         samples, bench, verdict = self.samples, self.bench, self.verdicts[MODEL]
         values = np.hstack(bench.encode(self.encoders, samples))
         features = Features(values, samples.targets, samples.classes)
+        held = self.held_out
         return Model(
             classes=samples.classes,
             imagery=samples.imagery,
@@ -64,6 +66,7 @@ class Fit:
             combiner=verdict.fusion.combiner,
             rule=verdict.rule,
             novelty=fit_novelty(features, self.splits, bench.seed),
+            coverage=fit_coverage(held.samples, held.predictions.probabilities, bench.seed),
             fingerprints=fingerprints_of(samples.chips),
         )
 

@@ -1,0 +1,5 @@
+"""The commands `sample` and `areas`."""
+
+from typer import Typer
+
+app = Typer()

@@ -1,0 +1,5 @@
+"""The command `explain`."""
+
+from typer import Typer
+
+app = Typer()

@@ -1,0 +1,5 @@
+"""The command `label`."""
+
+from typer import Typer
+
+app = Typer()
