@@ -4,8 +4,10 @@ A window's result depends on nothing but the window, and writers take them in an
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -64,6 +66,11 @@ class Mapper:
 
             self.area = area.Area(aoi, raster, self.grid)
             self.grid = self.area.grid
+
+    @contextmanager
+    def resumable(self, output: Path) -> Iterator[None]:
+        """Wrap all writing of the outputs named after `output`."""
+        yield
 
     def read(self, window: Window) -> Block:
         """A window outside the area of interest is not read at all."""
