@@ -28,6 +28,7 @@ def predict(
         int | None, Option(metavar="PIXELS", help="A cell's side. Smaller gives a finer map.")
     ] = None,
     aoi: Annotated[str | None, Option(metavar="FILE", help="Map these polygons only.")] = None,
+    scheduler: shared.Scheduler = None,
     overwrite: shared.Overwrite = False,
     **_: object,
 ) -> None:

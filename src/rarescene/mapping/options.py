@@ -9,3 +9,4 @@ class PredictOptions(PixelOptions, total=False):
 
     stride: int | None  # pixels a side of a cell; by default the model's
     aoi: PathLike | None  # polygons; cells outside them are left empty
+    scheduler: str | None  # the address of Dask's scheduler, or "local"

@@ -46,7 +46,7 @@ class Labeller:
     """A model, and the images to classify. Their list is walked anew each time, never held."""
 
     def __init__(self, model: Model, inputs: Sequence[PathLike], options: PredictOptions) -> None:
-        for option in ("stride", "aoi"):
+        for option in ("stride", "aoi", "scheduler"):
             if options.get(option) is not None:
                 raise InputError(
                     f"--{option} shapes the map of a raster, but here each image gets one label. "

@@ -52,7 +52,8 @@ def predict_to(
     with open_raster(rasters, options, like=model.imagery) as raster:
         mapper = Mapper(model, raster, options)
         protected += [*rasters, *raster.files]
-        summary = _map_raster(mapper, name_inputs(inputs), output, overwrite, protected)
+        with mapper.resumable(output):
+            summary = _map_raster(mapper, name_inputs(inputs), output, overwrite, protected)
     summary.notices += notices
     return summary
 
