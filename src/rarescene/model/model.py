@@ -11,6 +11,7 @@ from rarescene.classes import Classes
 from rarescene.imagery import Imagery
 from rarescene.model.coverage import Coverage
 from rarescene.model.decision import Rule, Thresholds
+from rarescene.model.examples import Examples
 from rarescene.model.members import Combiner, Member, Panel
 from rarescene.model.network import Network
 from rarescene.model.novelty import Novelty
@@ -39,6 +40,7 @@ class Model(Part):
     rule: Rule | Thresholds = Field(repr=False)
     novelty: Novelty = Field(repr=False)
     coverage: Coverage | None = Field(default=None, repr=False)  # for prediction sets
+    examples: Examples | None = Field(default=None, repr=False)  # for explanations
     fingerprints: Integers = Field(
         default=np.zeros((0, 2), np.int32), repr=False
     )  # of the training chips
