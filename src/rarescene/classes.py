@@ -22,6 +22,7 @@ class Classes(BaseModel):
 
     names: tuple[str, ...] = Field(min_length=1, max_length=MAX_CLASSES)
     codes: tuple[int, ...]  # the user's own whole numbers, or else 1, 2, 3...
+    several: bool = False  # a chip may have any number of them as labels, or none
 
     @model_validator(mode="after")
     def _pair_up(self) -> Self:

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic_core import core_schema
 
+from rarescene.classes import Classes
 from rarescene.errors import suggest
 from rarescene.exhibits import Exhibit
 from rarescene.samples import Samples
@@ -45,6 +46,15 @@ class Workload:
 class Method(Settings):
     """One way to do one stage: its settings and its behaviour. The first line of its docstring
     is what `rarescene recipes` prints."""
+
+    # True if it also works where a chip has any number of labels. Each class says so for itself:
+    # a subclass may have replaced the very code that made it true.
+    several_labels: ClassVar[bool] = False
+
+    @classmethod
+    def suits(cls, classes: Classes) -> bool:
+        """Whether it can learn these classes."""
+        return not classes.several or vars(cls).get("several_labels", False)
 
     def seconds(self, workload: Workload) -> float:
         """About how long one fit takes on this machine. Only slow methods need to say."""

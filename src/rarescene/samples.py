@@ -52,7 +52,8 @@ def one_hot(labels: np.ndarray, class_count: int) -> np.ndarray:
 
 
 class Labelled:
-    """Views of `targets`, a boolean (samples, classes) array that has room for several labels."""
+    """Views of `targets`, a boolean (samples, classes) array. A row has one true entry or, where
+    `classes.several`, any number."""
 
     targets: np.ndarray
 
@@ -68,6 +69,11 @@ class Labelled:
     def counts(self) -> np.ndarray:
         """Samples per class. In a fold, a class may have none."""
         return self.targets.sum(axis=0)
+
+    @property
+    def learnable(self) -> bool:
+        """Whether there is a class that some samples have and others lack."""
+        return bool(((self.counts > 0) & (self.counts < len(self))).any())
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -92,6 +92,8 @@ class MultiScale(Viewer):
 
 class Channels(Viewer):
     """Sees each chip in all four triples of red, green, blue and grey."""
+
+    several_labels: ClassVar[bool] = True  # unlike crops, which may cut off what a label names
 
     def fixed(self) -> tuple[View, ...]:
         return tuple(View(colours=triple) for triple in combinations(range(4), 3))[1:]

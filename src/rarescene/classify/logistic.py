@@ -1,12 +1,15 @@
-"""Multinomial logistic regression under any of the losses, along a path of L2 penalties."""
+"""Logistic regression under any of the losses, along a path of L2 penalties: multinomial, or one
+per label where a chip has several."""
 
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import PositiveFloat
 
 from rarescene.classify import Classifier
+from rarescene.classify.label_losses import LabelObjective
 from rarescene.linalg import principal_axes, single_threaded
 from rarescene.method import Context
 from rarescene.model.heads import Dense, Head
@@ -20,6 +23,8 @@ _MOST_STEPS = 200
 class Logistic(Classifier):
     """Logistic regression, with any loss."""
 
+    several_labels: ClassVar[bool] = True
+
     loss: AnyLoss = CrossEntropy()
     # The summed loss plus penalty / 2 × the squared weights: 1 / C in scikit-learn.
     penalty: PositiveFloat | Literal["auto"] = "auto"
@@ -28,14 +33,22 @@ class Logistic(Classifier):
         penalties = _PENALTIES if self.penalty == "auto" else (self.penalty,)
         return [{"penalty": penalty} for penalty in penalties]
 
+    def objective(self, features: Features) -> Objective | LabelObjective:
+        """The loss for these samples."""
+        if features.classes.several:
+            return LabelObjective.of(self.loss, features)
+        return self.loss.objective(features.counts, features.classes)
+
     def fit(self, features: Features, context: Context) -> Sequence[Head]:
-        objective = self.loss.objective(features.counts, features.classes)
+        objective = self.objective(features)
         penalties = [candidate["penalty"] for candidate in self.candidates()]
         return fit_path(features, objective, penalties)
 
 
 @single_threaded()
-def fit_path(features: Features, objective: Objective, penalties: Sequence[float]) -> list[Dense]:
+def fit_path(
+    features: Features, objective: Objective | LabelObjective, penalties: Sequence[float]
+) -> list[Dense]:
     """A linear head per penalty, each started from the one before."""
     from scipy.optimize import minimize
 
@@ -45,7 +58,7 @@ def fit_path(features: Features, objective: Objective, penalties: Sequence[float
         [(features.values - centre) @ axes, np.ones(len(features), np.float32)]
     )
     penalised = np.append(np.ones(len(spread)), 0)[:, None]
-    labels = features.labels
+    loss_of = _bound(objective, features)
     solution = np.zeros((design.shape[1], len(features.classes)))
 
     heads = []
@@ -60,7 +73,7 @@ def fit_path(features: Features, objective: Objective, penalties: Sequence[float
             flat: np.ndarray, step: np.ndarray = step, penalty: float = penalty
         ) -> tuple[float, np.ndarray]:
             weights = flat.reshape(len(step), -1) * step
-            value, slope = loss_and_slope(design @ weights.astype(np.float32), labels, objective)
+            value, slope = loss_of(design @ weights.astype(np.float32))
             shrink = penalty * penalised * weights
             slope = design.T @ slope.astype(np.float32) + shrink
             return value + (shrink * weights).sum() / 2, (slope * step).ravel()
@@ -73,6 +86,15 @@ def fit_path(features: Features, objective: Objective, penalties: Sequence[float
         bias = solution[-1] - centre @ weights
         heads.append(Dense(weights=(weights,), biases=(bias,), mix=objective.mix))
     return heads
+
+
+def _bound(
+    objective: Objective | LabelObjective, features: Features
+) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
+    """The objective and its slope, as a function of the samples' logits."""
+    if isinstance(objective, LabelObjective):
+        return partial(objective.loss_and_slope, targets=features.targets)
+    return partial(loss_and_slope, labels=features.labels, objective=objective)
 
 
 def loss_and_slope(

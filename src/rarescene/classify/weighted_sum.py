@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -23,8 +24,10 @@ class WeightedSum(Logistic):
     each weight becomes its projection's share of their norms, which minimises a group lasso.
     """
 
+    several_labels: ClassVar[bool] = True
+
     def fit(self, features: Features, context: Context) -> Sequence[Head]:
-        objective = self.loss.objective(features.counts, features.classes)
+        objective = self.objective(features)
         penalties = [candidate["penalty"] for candidate in self.candidates()]
         widths = np.diff([0, *features.joints, features.values.shape[1]])
         weights = np.full(len(widths), 1 / len(widths))

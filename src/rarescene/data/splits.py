@@ -59,8 +59,8 @@ def make_folds(samples: Samples, count: int, seed: int) -> Folds:
 def _refined(folds: Folds, samples: Samples, rng: np.random.Generator) -> Folds:
     """Move small blocks between folds while that helps. Dealing cannot foresee the buffers, which
     may take all of a class that lies in one or two fields."""
-    blocks, labels = smallest_blocks(samples, folds.count), samples.labels
-    class_by_class = 1 / samples.counts[labels]
+    blocks = smallest_blocks(samples, folds.count)
+    class_by_class = samples.targets @ (1 / samples.counts.clip(1))
     moves = min(_MOST_MOVES, _SAMPLES_MOVED_OVER // len(samples), 10 * (blocks.max() + 1))
     merit = _merit(folds, samples)
     for row in rng.choice(len(samples), moves, p=class_by_class / class_by_class.sum()):
@@ -81,14 +81,14 @@ def _refined(folds: Folds, samples: Samples, rng: np.random.Generator) -> Folds:
 
 def _merit(folds: Folds, samples: Samples) -> float:
     """How well folds serve the average class, judged by sample counts alone."""
-    labels, width = samples.labels, len(samples.classes)
+    (rows, labels), width = np.nonzero(samples.targets), len(samples.classes)
     totals = np.bincount(labels, minlength=width)
     tested = np.zeros((width, folds.count))
-    np.add.at(tested, (labels, folds.assignment), 1)
+    np.add.at(tested, (labels, folds.assignment[rows]), 1)
     left = np.zeros((width, folds.count, folds.count))  # to train on, with two folds left out
     for i, j in combinations_with_replacement(range(folds.count), 2):
         free = folds.training(i) & folds.training(j)
-        left[:, i, j] = left[:, j, i] = np.bincount(labels[free], minlength=width)
+        left[:, i, j] = left[:, j, i] = np.bincount(labels[free[rows]], minlength=width)
     tested, left, totals = tested[totals > 0], left[totals > 0], totals[totals > 0]
 
     plenty = np.log1p(left) / np.log1p(totals)[:, None, None]

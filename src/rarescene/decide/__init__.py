@@ -8,26 +8,13 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from rarescene.classes import Classes
+from rarescene.decide.held_out import HeldOut, HeldOutLabels
 from rarescene.decide.recall import raise_recall
 from rarescene.errors import RecipeError
 from rarescene.method import Context, Family, Method
-from rarescene.model.decision import Rule
+from rarescene.model.decision import Rule, Thresholds
 
-
-@dataclass(frozen=True, eq=False)
-class HeldOut:
-    """Calibrated probabilities of training samples, each from a head that did not see it."""
-
-    probabilities: np.ndarray  # (n, classes); n may be 0
-    labels: np.ndarray  # (n,)
-    classes: Classes
-    prior: np.ndarray  # (classes,) the class mix that the probabilities hold for
-    as_trained: np.ndarray  # (classes,) factors that undo the correction of the heads' own mix
-
-    @property
-    def weights(self) -> np.ndarray:
-        """(n,) sample weights that give the samples the prior's class mix."""
-        return self.prior[self.labels] / np.bincount(self.labels, minlength=1)[self.labels]
+__all__ = ["DECIDERS", "Decider", "Decision", "HeldOut", "HeldOutLabels"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +37,21 @@ class Decider(Method):
     def decide(self, held_out: HeldOut) -> Decision:
         """The rule, before any minimum recall."""
 
-    def fit(self, held_out: HeldOut, context: Context) -> tuple[Rule, dict[str, Any]]:
+    def thresholds(self, held_out: HeldOutLabels) -> np.ndarray:
+        """(classes,) before any minimum recall. For rules that declare `several_labels`."""
+        raise NotImplementedError
+
+    def fit(
+        self, held_out: HeldOut | HeldOutLabels, context: Context
+    ) -> tuple[Rule | Thresholds, dict[str, Any]]:
         """The rule, and the settings chosen for it."""
-        decision = self.decide(held_out)
         goals = self._by_index(self.min_recall, held_out.classes, "decide.min_recall")
+        if isinstance(held_out, HeldOutLabels):
+            thresholds = _lowered(self.thresholds(held_out), held_out, goals, context)
+            named = zip(held_out.classes.names, thresholds.tolist(), strict=True)
+            rounded = {name: float(f"{threshold:.3g}") for name, threshold in named}
+            return Thresholds(thresholds=thresholds), {"thresholds": rounded}
+        decision = self.decide(held_out)
         utility = decision.utility / decision.utility.max()
         gains = held_out.probabilities @ utility
         factors = raise_recall(gains, held_out.labels, goals, held_out.classes, context.notices)
@@ -62,6 +60,10 @@ class Decider(Method):
     def check(self, classes: Classes) -> None:
         """Refuse settings that do not suit these classes, before any work is done."""
         self._by_index(self.min_recall, classes, "decide.min_recall")
+        if classes.several and self.shares:
+            raise RecipeError(
+                "decide.shares is for one label per chip, and this data has several. Leave it out."
+            )
         self.expected_mix(np.ones(len(classes)), classes)
 
     def cost_matrix(self, classes: Classes) -> np.ndarray | None:
@@ -89,6 +91,26 @@ class Decider(Method):
     @staticmethod
     def _by_index(values: dict[str, float], classes: Classes, setting: str) -> dict[int, float]:
         return {classes.index(name, setting): value for name, value in values.items()}
+
+
+def _lowered(
+    thresholds: np.ndarray, held_out: HeldOutLabels, goals: dict[int, float], context: Context
+) -> np.ndarray:
+    """The thresholds, low enough for each label's least recall. A new chip falls below the k-th
+    lowest of n held-out ones with a chance of k / (n + 1)."""
+    thresholds = thresholds.copy()
+    for index, goal in goals.items():
+        scores = np.sort(held_out.probabilities[held_out.targets[:, index], index])
+        missed = int(round((len(scores) + 1) * (1 - goal), 9))
+        if not missed:
+            context.notices.append(
+                f"{held_out.classes.names[index]} has too few held-out samples ({len(scores):,}) "
+                f"to vouch for a recall of {goal:.0%}."
+            )
+        if len(scores):
+            # A little lower, since thresholds are stored in 32 bits.
+            thresholds[index] = min(thresholds[index], scores[max(missed - 1, 0)] * (1 - 1e-6))
+    return thresholds
 
 
 DECIDERS: Family[Decider] = Family(

@@ -1,11 +1,12 @@
 """The default decision rule: favour rare classes as far as held-out samples show it is worth it."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
-from rarescene.decide import Decider, Decision, HeldOut
+from rarescene.decide import Decider, Decision, HeldOut, HeldOutLabels
+from rarescene.model.decision import log_odds, sigmoid
 
 _FAVOURS = np.linspace(0, 1, 21)
 _UNTUNED_FAVOUR = 0.5
@@ -18,6 +19,8 @@ _MOST_ACCURACY_LOST = 0.03
 class FavourRare(Decider):
     """Divides probabilities by the prior to a power: 0 is most often right, 1 finds most rare."""
 
+    several_labels: ClassVar[bool] = True
+
     favour_rare: Annotated[float, Field(ge=0, le=1)] | Literal["auto"] = "auto"
 
     def decide(self, held_out: HeldOut) -> Decision:
@@ -25,6 +28,18 @@ class FavourRare(Decider):
             return Decision(np.diag(_factors(held_out.prior, self.favour_rare)), {})
         favour = _best_favour(held_out) if len(held_out.labels) else _UNTUNED_FAVOUR
         return Decision(np.diag(_factors(held_out.prior, favour)), {"favour_rare": favour})
+
+    def thresholds(self, held_out: HeldOutLabels) -> np.ndarray:
+        """From one half down to a rare label's prior. By default half of the label's best F1,
+        which is the threshold that gives that F1 if probabilities are calibrated ("Optimal
+        Thresholding of Classifiers to Maximize F1 Measure"), and steadier than a curve's peak."""
+        favour = _UNTUNED_FAVOUR if self.favour_rare == "auto" else self.favour_rare
+        rarity = np.where(held_out.prior > 0, np.minimum(log_odds(held_out.prior), 0), 0)
+        thresholds = sigmoid(favour * rarity)
+        for index in held_out.divided() if self.favour_rare == "auto" else ():
+            _, hits, false_alarms = held_out.tally(index)
+            thresholds[index] = (hits / (hits[-1] + hits + false_alarms)).max()
+        return thresholds
 
 
 def _factors(prior: np.ndarray, favour: float) -> np.ndarray:

@@ -1,13 +1,14 @@
 """Decision rules other than the default: the head's own choice, thresholds, and costs."""
 
 from abc import abstractmethod
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from rarescene.classes import Classes
 from rarescene.costs import CostTable, cost_matrix
-from rarescene.decide import Decider, Decision, HeldOut
+from rarescene.decide import Decider, Decision, HeldOut, HeldOutLabels
 from rarescene.decide.favour import FavourRare
 from rarescene.errors import RecipeError
 
@@ -15,8 +16,13 @@ from rarescene.errors import RecipeError
 class AsTrained(Decider):
     """The class that the classifier itself scores highest, as most tools and papers decide."""
 
+    several_labels: ClassVar[bool] = True
+
     def decide(self, held_out: HeldOut) -> Decision:
         return Decision(np.diag(held_out.as_trained), {})
+
+    def thresholds(self, held_out: HeldOutLabels) -> np.ndarray:
+        return np.full(len(held_out.classes), 0.5)
 
 
 class _Thresholds(Decider):
@@ -43,9 +49,19 @@ class _Thresholds(Decider):
         named = zip(held_out.classes.names, thresholds.tolist(), strict=True)
         return Decision(np.diag(factors), {"thresholds": {n: float(f"{t:.3g}") for n, t in named}})
 
+    def thresholds(self, held_out: HeldOutLabels) -> np.ndarray:
+        thresholds = np.full(len(held_out.classes), 0.5)
+        for index in held_out.divided():
+            levels, hits, false_alarms = held_out.tally(index)
+            best = self.merit(hits, false_alarms).argmax()
+            thresholds[index] = np.append(levels, 0)[best : best + 2].mean()
+        return thresholds
+
 
 class RocThresholds(_Thresholds):
     """Moves each class's threshold to the best point of its ROC curve (Youden's index)."""
+
+    several_labels: ClassVar[bool] = True
 
     def merit(self, hits: np.ndarray, false_alarms: np.ndarray) -> np.ndarray:
         return hits / hits[-1] - false_alarms / false_alarms[-1]
@@ -53,6 +69,8 @@ class RocThresholds(_Thresholds):
 
 class PrThresholds(_Thresholds):
     """Moves each class's threshold to the best F-beta of its precision-recall curve."""
+
+    several_labels: ClassVar[bool] = True
 
     beta: float = Field(default=1.0, gt=0, le=100)  # above 1, recall counts more than precision
 

@@ -1,12 +1,26 @@
 """From scores to calibrated probabilities, and from those to a class."""
 
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
-from rarescene.model.heads import softmax
+from rarescene.classes import Classes
+from rarescene.model.heads import safe_log, softmax
 from rarescene.model.part import Floats, Part
 from rarescene.samples import Predictions
+
+_LARGEST_LOG_ODDS = 30.0
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    """SciPy has one, but predicting should not wait for its import."""
+    return np.exp(-np.logaddexp(0, -logits))
+
+
+def log_odds(probabilities: np.ndarray) -> np.ndarray:
+    """The inverse of `sigmoid`, kept finite."""
+    shares = np.clip(probabilities, 0, 1).astype(np.float64)
+    return np.clip(safe_log(shares) - safe_log(1 - shares), -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS)
 
 
 class Calibration(Part):
@@ -22,6 +36,37 @@ class Calibration(Part):
 
     def __call__(self, logits: np.ndarray) -> np.ndarray:
         return softmax(self.sharpness * logits.astype(np.float64) + self.offset)
+
+    @staticmethod
+    def logits(probabilities: np.ndarray) -> np.ndarray:
+        """Scores that stand for these probabilities."""
+        return safe_log(probabilities)
+
+
+class LabelCalibration(Part):
+    """For several labels per chip: sigmoid(sharpness × logits + offset), label by label."""
+
+    form: Literal["labels"] = "labels"
+    sharpness: Floats  # (classes,)
+    offset: Floats  # (classes,)
+
+    def __call__(self, logits: np.ndarray) -> np.ndarray:
+        return sigmoid(self.sharpness * logits.astype(np.float64) + self.offset)
+
+    @staticmethod
+    def logits(probabilities: np.ndarray) -> np.ndarray:
+        """Scores that stand for these probabilities."""
+        return log_odds(probabilities)
+
+
+AnyCalibration = Calibration | LabelCalibration
+
+
+def uncalibrated(classes: Classes) -> AnyCalibration:
+    """A plain softmax or, for several labels per chip, a plain sigmoid."""
+    if classes.several:
+        return LabelCalibration(sharpness=np.ones(len(classes)), offset=np.zeros(len(classes)))
+    return Calibration.none(len(classes))
 
 
 class Standardiser(Part):

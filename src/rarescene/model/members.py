@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
-from rarescene.model.decision import Calibration, Standardiser
-from rarescene.model.heads import Head, safe_log
+from rarescene.model.decision import AnyCalibration, Calibration, Standardiser
+from rarescene.model.heads import Head
 from rarescene.model.part import Floats, Integers, Part
 
 _TIE_BREAK = 0.5  # of a point, so that it never outweighs one
@@ -32,7 +32,7 @@ class Member(Part):
     form: Literal["member"] = "member"
     inputs: Inputs
     head: Head
-    calibration: Calibration
+    calibration: AnyCalibration
 
     @property
     def mix(self) -> np.ndarray:
@@ -50,10 +50,10 @@ class Average(Part):
 
     form: Literal["average"] = "average"
     weights: Floats  # (members,)
-    calibration: Calibration
+    calibration: AnyCalibration
 
     def scores(self, probabilities: Sequence[np.ndarray]) -> np.ndarray:
-        return safe_log(np.average(probabilities, axis=0, weights=self.weights))
+        return self.calibration.logits(np.average(probabilities, axis=0, weights=self.weights))
 
     def __call__(self, probabilities: Sequence[np.ndarray]) -> np.ndarray:
         return self.calibration(self.scores(probabilities))
@@ -90,11 +90,12 @@ class Panel(Part):
     members: "tuple[Annotated[Member | Panel, Field(discriminator='form')], ...]"
     combiner: Combiner
     mix: Floats  # (classes,) the class shares that its combined probabilities hold for
-    calibration: Calibration
+    calibration: AnyCalibration
 
     def scores(self, encoded: Sequence[np.ndarray]) -> np.ndarray:
         own = [encoded[place] for place in self.encoders]
-        return safe_log(self.combiner([member.probabilities(own) for member in self.members]))
+        combined = self.combiner([member.probabilities(own) for member in self.members])
+        return self.calibration.logits(combined)
 
     def probabilities(self, encoded: Sequence[np.ndarray]) -> np.ndarray:
         return self.calibration(self.scores(encoded))

@@ -10,7 +10,8 @@ from rarescene.evaluation.scored import Scored
 from rarescene.progress import progress
 from rarescene.recipe.attempts import Workbench
 from rarescene.recipe.branches import splits_of
-from rarescene.recipe.fitting import Fit, fit, known_to, steps_of
+from rarescene.recipe.fitting import Fit, fit, steps_of
+from rarescene.recipe.tasks import task_of
 from rarescene.recipe.verdicts import MODEL
 from rarescene.samples import Predictions, Samples
 
@@ -36,19 +37,22 @@ def cross_validate(
     splits = [(training & trainable, testing) for training, testing in splits_of(folds, rounds)]
     steps = sum(steps_of(bench, folds.take(training)) for training, _ in splits)
     rows, results = [], []
+    measured = np.zeros(len(samples.classes), bool)
     with progress("Cross-validating", steps) as advance:
         for training, testing in splits:
             seen = samples.take(training)
-            testing = testing & known_to(seen, samples)
+            testing = testing & task_of(seen).knows(samples)
             # With one class to choose from, being right proves nothing.
-            if testing.any() and np.count_nonzero(seen.counts) > 1:
+            if testing.any() and seen.learnable:
+                measured |= (seen.counts > 0) & samples.targets[testing].any(axis=0)
                 fitted = fit(bench, seen, folds.take(training), advance)
                 rows.append(np.flatnonzero(testing))
                 results.append(fitted.predict(samples.take(testing)))
     if not rows:
         return None
     in_tested_folds = np.any([testing for _, testing in splits], axis=0)
-    return _pooled(samples, np.concatenate(rows), results, samples.take(in_tested_folds).counts)
+    unmeasured = _reasons(samples, ~measured, samples.take(in_tested_folds).counts)
+    return _pooled(samples, np.concatenate(rows), results, unmeasured)
 
 
 def fit_all(bench: Workbench, samples: Samples, folds: Folds) -> Fit:
@@ -66,7 +70,7 @@ def _pooled(
     samples: Samples,
     rows: np.ndarray,
     results: Sequence[dict[str, Predictions]],
-    offered: np.ndarray,
+    unmeasured: dict[str, str],
 ) -> Assessment:
     order = rows.argsort()
     tested = samples.take(rows[order])
@@ -74,12 +78,17 @@ def _pooled(
         name: Predictions.join([result[name] for result in results]).take(order)
         for name in results[0]
     }
+    return Assessment(tested, predictions, unmeasured)
+
+
+def _reasons(samples: Samples, missed: np.ndarray, offered: np.ndarray) -> dict[str, str]:
+    """Why each of the `missed` classes was not measured."""
     unmeasured = {}
-    for index in np.flatnonzero(tested.counts == 0):
+    for index in np.flatnonzero(missed):
         reason = "its samples are too few, or too close together, to both train and test on"
         if len(np.unique(samples.groups[samples.targets[:, index]])) == 1:
             reason = "it has only one independent sample"
         elif not offered[index]:
             reason = "none of its few samples lies in the folds that were tested"
         unmeasured[samples.classes.names[index]] = reason
-    return Assessment(tested, predictions, unmeasured)
+    return unmeasured

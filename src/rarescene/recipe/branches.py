@@ -9,11 +9,10 @@ import numpy as np
 
 from rarescene.classify import CLASSIFIERS, Classifier
 from rarescene.data.splits import Folds, make_folds
-from rarescene.decide.calibration import evidence_of
 from rarescene.encode import ENCODERS, Encoding
 from rarescene.errors import InputError
 from rarescene.method import Context
-from rarescene.model.decision import Calibration, Standardiser
+from rarescene.model.decision import Standardiser, uncalibrated
 from rarescene.model.heads import Dense, softmax
 from rarescene.model.members import Inputs, Member, Panel
 from rarescene.recipe.schema import Recipe
@@ -40,10 +39,6 @@ class Branch:
     candidates: Sequence[Member | Panel]
     settings: Sequence[dict[str, Any]]  # that tell the candidates apart
 
-    def evidence(self, encoded: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """What each candidate says about some features."""
-        return [evidence_of(each.scores(encoded), each.mix) for each in self.candidates]
-
     def untuned_probabilities(self, encoded: Sequence[np.ndarray]) -> np.ndarray:
         """Those of the middle candidate, as it was trained."""
         middle = self.candidates[len(self.candidates) // 2]
@@ -57,7 +52,7 @@ def grow_branches(recipe: Recipe, encoded: Encoded, context: Context) -> list[Br
         inputs, features = _features(recipe, encoded, places, context)
         head = encoded.encodings[places[0]].head if len(places) == 1 else None
         own = replace(context, encoder_head=head and _behind(inputs.standardiser, head))
-        learnable = np.count_nonzero(features.counts) > 1
+        learnable = features.learnable
         if learnable:
             features = recipe.resample.resample(features, context)
         for classifier in recipe.classify:
@@ -68,7 +63,7 @@ def grow_branches(recipe: Recipe, encoded: Encoded, context: Context) -> list[Br
             name = _name(recipe, places, classifier)
             if name in [branch.name for branch in branches]:
                 name = f"{name} ({len(branches) + 1})"
-            unchanged = Calibration.none(len(features.classes))
+            unchanged = uncalibrated(features.classes)
             members = [Member(inputs=inputs, head=each, calibration=unchanged) for each in heads]
             branches.append(Branch(name, members, classifier.candidates()))
     return branches

@@ -11,9 +11,6 @@ from typing import Any
 import numpy as np
 
 from rarescene.data.splits import Folds, hold_out
-from rarescene.decide.calibration import choose_candidate
-from rarescene.decide.coverage import fit_coverage
-from rarescene.decide.fusion import Opinions
 from rarescene.decide.novelty import fit_novelty
 from rarescene.evaluation.scored import Scored
 from rarescene.method import Context
@@ -21,6 +18,7 @@ from rarescene.model.members import Member, Panel
 from rarescene.model.model import Encoder, Model, fingerprints_of
 from rarescene.recipe.attempts import Attempt, Workbench
 from rarescene.recipe.branches import Split, splits_of
+from rarescene.recipe.tasks import task_of
 from rarescene.recipe.verdicts import MODEL, Verdict, fit_verdicts
 from rarescene.samples import Features, Predictions, Samples
 
@@ -53,7 +51,6 @@ class Fit:
         samples, bench, verdict = self.samples, self.bench, self.verdicts[MODEL]
         values = np.hstack(bench.encode(self.encoders, samples))
         features = Features(values, samples.targets, samples.classes)
-        held = self.held_out
         return Model(
             classes=samples.classes,
             imagery=samples.imagery,
@@ -66,7 +63,7 @@ class Fit:
             combiner=verdict.fusion.combiner,
             rule=verdict.rule,
             novelty=fit_novelty(features, self.splits, bench.seed),
-            coverage=fit_coverage(held.samples, held.predictions.probabilities, bench.seed),
+            coverage=task_of(samples).coverage(self.held_out, bench.seed),
             fingerprints=fingerprints_of(samples.chips),
         )
 
@@ -76,29 +73,25 @@ def fit(bench: Workbench, samples: Samples, folds: Folds, advance: Advance = lam
     recipe, classes = bench.recipe, samples.classes
     final, trials = _attempts(bench, samples, folds, advance)
     rows, evidence = _held_out(bench, samples, final, trials)
-    labels = samples.labels[rows]
+    task, held = task_of(samples), samples.take(rows)
     context = copy(final.context)
     context.notices = list(dict.fromkeys(context.notices))
-    if not len(labels):
+    if not len(held):
         context.notices.append("Too few labels to hold any out: probabilities are not calibrated.")
 
-    prior = samples.counts / samples.counts.sum()
     members, probabilities = [], []
     tuned = dict(final.searched)
     for branch, candidates in zip(final.branches, evidence, strict=True):
-        choice = choose_candidate(candidates, labels, prior)
+        choice = task.choose(candidates, held)
         member = branch.candidates[choice.candidate]
-        calibration = choice.tempering.calibration(member.mix, prior)
+        calibration = choice.tempering.calibration(member.mix, task.prior)
         members.append(member.model_copy(update={"calibration": calibration}))
         probabilities.append(choice.probabilities)
         if len(candidates) > 1:
             settings = branch.settings[choice.candidate]
             tuned |= {f"{key} of {branch.name}": value for key, value in settings.items()}
 
-    labelled = prior if samples.shares is None else samples.shares
-    expected = recipe.decide.expected_mix(labelled, classes) * (prior > 0)
-    offsets = np.array([member.calibration.offset for member in members])
-    opinions = Opinions(probabilities, offsets, labels, prior, expected)
+    opinions = task.opinions(members, probabilities, held, recipe.decide)
     names = [branch.name for branch in final.branches]
     verdicts = fit_verdicts(recipe.fuse, recipe.decide, opinions, names, classes, context)
     return Fit(
@@ -109,8 +102,8 @@ def fit(bench: Workbench, samples: Samples, folds: Folds, advance: Advance = lam
         members=members,
         verdicts=verdicts,
         tuned=tuned | verdicts[MODEL].tuned,
-        mix=expected,
-        held_out=Scored(samples.take(rows), verdicts[MODEL](probabilities)),
+        mix=opinions.expected,
+        held_out=Scored(held, verdicts[MODEL](probabilities)),
         context=context,
     )
 
@@ -119,11 +112,6 @@ def steps_of(bench: Workbench, folds: Folds) -> int:
     """How many attempts a fit asks for."""
     validation = bench.recipe.validation
     return 1 if validation.holdout else len(splits_of(folds, validation.rounds)) + 1
-
-
-def known_to(training: Samples, samples: Samples) -> np.ndarray:
-    """Which samples are of a class that training has seen. Others say nothing about a model."""
-    return (samples.targets & (training.counts > 0)).any(axis=1)
 
 
 def _attempts(
@@ -154,12 +142,12 @@ def _held_out(
         np.empty((len(branch.candidates), 0, len(samples.classes))) for branch in final.branches
     ]
     for (training, held), attempt in trials:
-        unseen = np.flatnonzero(held & known_to(samples.take(training), samples))
+        task = task_of(samples.take(training))
+        unseen = np.flatnonzero(held & task.knows(samples))
         if len(unseen):
             rows.append(unseen)
             encoded = bench.encode(attempt.encoders, samples.take(unseen))
-            pooled = [
-                np.concatenate([earlier, branch.evidence(encoded)], axis=1)
-                for earlier, branch in zip(pooled, attempt.branches, strict=True)
-            ]
+            for place, branch in enumerate(attempt.branches):
+                evidence = [task.evidence(candidate, encoded) for candidate in branch.candidates]
+                pooled[place] = np.concatenate([pooled[place], evidence], axis=1)
     return np.concatenate(rows), [list(evidence) for evidence in pooled]

@@ -7,7 +7,7 @@ import numpy as np
 from rarescene.encode.store import FeatureStore
 from rarescene.errors import InputError
 from rarescene.method import Context
-from rarescene.model.decision import Calibration
+from rarescene.model.decision import uncalibrated
 from rarescene.model.members import Panel
 from rarescene.model.model import Encoder, Model
 from rarescene.model.network import Network
@@ -33,7 +33,7 @@ class PanelBench(Workbench):
                 members=model.members,
                 combiner=model.combiner,
                 mix=np.array(model.mix),
-                calibration=Calibration.none(len(model.classes)),
+                calibration=uncalibrated(model.classes),
             )
             self._branches.append(Branch(name, [panel], [{}]))
 
@@ -72,6 +72,7 @@ def _traits(model: Model) -> dict[str, object]:
     imagery = model.imagery
     return {
         "classes": model.classes.names,
+        "number of labels per chip": model.classes.several,
         "bands": imagery.bands,
         "chip size": imagery.chip_size,
         "scaling": (imagery.scaling.low, imagery.scaling.high),

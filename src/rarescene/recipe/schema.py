@@ -1,23 +1,26 @@
 """What a recipe holds: a method for each stage."""
 
+from collections.abc import Collection, Iterator
 from typing import Annotated, Any, Self
 
 from pydantic import Field, PositiveInt, field_serializer, field_validator, model_validator
 
 from rarescene.augmentation import AUGMENTERS, Augmenter, NoAugmentation
 from rarescene.augmentation.views import VIEWERS, NoViews, Viewer
+from rarescene.classes import Classes
 from rarescene.classify import CLASSIFIERS, Classifier
 from rarescene.classify.network_head import NetworkHead
 from rarescene.decide import DECIDERS, Decider
 from rarescene.decide.fusion import FUSERS, Fuser, Weighted
 from rarescene.encode import ENCODERS, EncodeMethod
+from rarescene.errors import RecipeError
 from rarescene.generate import GENERATORS, Generator, NoGeneration
-from rarescene.method import Context, Family, Settings
+from rarescene.method import Context, Family, Method, Settings
 from rarescene.resample import SAMPLERS, NoResampling, Sampler
 from rarescene.samples import Samples
 from rarescene.search import SEARCHES, NoSearch, Search
 from rarescene.select import SELECTORS, NoSelection, Selector
-from rarescene.training.losses import LOSSES
+from rarescene.training.losses import LOSSES, Loss
 
 FAMILIES: tuple[Family[Any], ...] = (
     SEARCHES,
@@ -98,5 +101,43 @@ class Recipe(Settings):
         """The recipe with every choice that follows from imagery and class counts written out."""
         imagery = samples.imagery
         encode = tuple(each for method in self.encode for each in method.resolve(imagery))
-        classify = tuple(each for method in self.classify for each in method.resolve(samples))
-        return self.model_copy(update={"encode": encode, "classify": classify})
+        classify: list[Classifier] = []
+        for method in self.classify:
+            choices = method.resolve(samples)
+            classify += [each for each in choices if each.suits(samples.classes)] or choices
+        resolved = self.model_copy(update={"encode": encode, "classify": tuple(classify)})
+        resolved.refuse_unsuited(samples.classes)
+        return resolved
+
+    def refuse_unsuited(self, classes: Classes, stages: Collection[str] | None = None) -> None:
+        """Refuse a method, in any stage or in these, that does not take several labels per chip
+        where there are several."""
+        for family in FAMILIES if classes.several else ():
+            if stages is not None and family.stage not in stages:
+                continue
+            for method in self._methods_of(family):
+                if not method.suits(classes):
+                    raise RecipeError(
+                        f"{family.stage}: {family.name_of(method)} needs one label per chip, and "
+                        f"this data has several. Use {_alternatives(family, classes)}."
+                    )
+
+    def _methods_of(self, family: Family[Any]) -> Iterator[Method]:
+        """Those that see labels. A frozen encoder is handed no samples."""
+        if family is LOSSES:
+            losses = (getattr(method, "loss", None) for method in (*self.encode, *self.classify))
+            yield from (loss for loss in losses if isinstance(loss, Loss))
+        elif family is ENCODERS:
+            yield from (method for method in self.encode if method.learns)
+        elif family is CLASSIFIERS:
+            yield from self.classify
+        elif "none" not in family.table or self.does(family.stage):
+            yield getattr(self, family.stage)
+
+
+def _alternatives(family: Family[Any], classes: Classes) -> str:
+    if family is ENCODERS:
+        return "a frozen encoder, such as --set encode=auto"
+    if "none" in family.table:
+        return f"--set {family.stage}=none"
+    return "one of: " + ", ".join(name for name in family.table if family[name].suits(classes))

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from rarescene.classes import Classes
-from rarescene.decide import Decider, HeldOut
-from rarescene.decide.fusion import Fuser, Fusion, Mean, Opinions
+from rarescene.decide import Decider
+from rarescene.decide.fusion import Fuser, Fusion, Mean
+from rarescene.decide.opinions import AnyOpinions
 from rarescene.method import Context
-from rarescene.model.decision import Rule
+from rarescene.model.decision import Rule, Thresholds
 from rarescene.samples import Predictions
 
 MODEL, BASELINE = "The model", "Without minimum recalls or costs"
@@ -21,19 +22,19 @@ class Verdict:
     """One way to decide from the members' probabilities."""
 
     fusion: Fusion
-    rule: Rule
+    rule: Rule | Thresholds
     tuned: dict[str, Any]
 
     def __call__(self, probabilities: Sequence[np.ndarray]) -> Predictions:
         """From those of all members. Novelty is not scored."""
         fused = self.fusion.combiner([probabilities[member] for member in self.fusion.members])
-        return Predictions(fused, self.rule(fused), np.full(len(fused), np.nan))
+        return self.rule.predictions(fused, np.full(len(fused), np.nan))
 
 
 def fit_verdicts(
     fuser: Fuser,
     decider: Decider,
-    opinions: Opinions,
+    opinions: AnyOpinions,
     names: Sequence[str],
     classes: Classes,
     context: Context,
@@ -42,8 +43,7 @@ def fit_verdicts(
 
     def verdict(fusion: Fusion, decider: Decider, context: Context) -> Verdict:
         fused = fusion.combiner([opinions.probabilities[member] for member in fusion.members])
-        held_out = HeldOut(fused, opinions.labels, classes, opinions.expected, fusion.as_trained)
-        rule, chosen = decider.fit(held_out, context)
+        rule, chosen = decider.fit(opinions.held_out(fused, classes, fusion.as_trained), context)
         tuned = {f"decide.{key}": value for key, value in chosen.items()}
         if fusion.weights is not None and len(names) > 1:
             weights = zip(names, fusion.weights.tolist(), strict=True)

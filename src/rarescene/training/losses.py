@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -55,12 +55,16 @@ class Loss(Method):
 class CrossEntropy(Loss):
     """Plain cross-entropy: no remedy."""
 
+    several_labels: ClassVar[bool] = True
+
     def objective(self, counts: np.ndarray, classes: Classes) -> Objective:
         return _objective(counts)
 
 
 class ClassWeights(Loss):
     """Weighs each class by the inverse of its count."""
+
+    several_labels: ClassVar[bool] = True
 
     power: float = Field(default=1.0, ge=0, le=2)
 
@@ -73,6 +77,8 @@ class EffectiveNumber(Loss):
 
     From "Class-Balanced Loss Based on Effective Number of Samples".
     """
+
+    several_labels: ClassVar[bool] = True
 
     beta: float = Field(default=0.999, ge=0, lt=1)
 
@@ -87,6 +93,8 @@ class Focal(Loss):
     From "Focal Loss for Dense Object Detection".
     """
 
+    several_labels: ClassVar[bool] = True
+
     gamma: float = Field(default=2.0, ge=0, le=10)
 
     def objective(self, counts: np.ndarray, classes: Classes) -> Objective:
@@ -98,6 +106,8 @@ class LogitAdjusted(Loss):
 
     From "Long-Tail Learning via Logit Adjustment".
     """
+
+    several_labels: ClassVar[bool] = True
 
     tau: float = Field(default=1.0, ge=0, le=3)
 
@@ -111,6 +121,8 @@ class Ldam(Loss):
 
     From "Learning Imbalanced Datasets with Label-Distribution-Aware Margin Loss".
     """
+
+    several_labels: ClassVar[bool] = True
 
     margin: float = Field(default=3.0, ge=0, le=30)  # of the rarest class, in logits
 

@@ -1,0 +1,44 @@
+"""What decision rules are fitted to."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rarescene.classes import Classes
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Calibrated probabilities of training samples, each from a head that did not see it."""
+
+    probabilities: np.ndarray  # (n, classes); n may be 0
+    labels: np.ndarray  # (n,)
+    classes: Classes
+    prior: np.ndarray  # (classes,) the class mix that the probabilities hold for
+    as_trained: np.ndarray  # (classes,) factors that undo the correction of the heads' own mix
+
+    @property
+    def weights(self) -> np.ndarray:
+        """(n,) sample weights that give the samples the prior's class mix."""
+        return self.prior[self.labels] / np.bincount(self.labels, minlength=1)[self.labels]
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOutLabels:
+    """The same, where a chip has any number of labels."""
+
+    probabilities: np.ndarray  # (n, classes); n may be 0
+    targets: np.ndarray  # (n, classes)
+    classes: Classes
+    prior: np.ndarray  # (classes,) the share of chips that have each label
+
+    def tally(self, index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A label's distinct probabilities, falling, and its hits and false alarms down to each."""
+        levels, level_of = np.unique(-self.probabilities[:, index], return_inverse=True)
+        present = self.targets[:, index]
+        hits, false_alarms = (np.bincount(level_of, side).cumsum() for side in (present, ~present))
+        return -levels, hits, false_alarms
+
+    def divided(self) -> list[int]:
+        """The labels that some of these samples have and others lack."""
+        return np.flatnonzero(self.targets.any(axis=0) & ~self.targets.all(axis=0)).tolist()
