@@ -36,7 +36,7 @@ def test_lda_is_scikit_learns():
     np.testing.assert_allclose(softmax(head.scores(NEW)), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("copies", [1, 50], ids=["numpy", "onnx-runtime"])
+@pytest.mark.parametrize("copies", [1, 100], ids=["numpy", "onnx-runtime"])
 def test_stored_trees_vote_as_scikit_learns(copies):
     (head,) = ExtraTrees(trees=20, min_leaf=2).fit(FEATURES, Context(3))
     theirs = ExtraTreesClassifier(20, min_samples_leaf=2, random_state=3)

@@ -6,14 +6,13 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from rarescene.model.groves import Walker
 from rarescene.model.part import Floats, Graph, Integers, Part
 from rarescene.model.runtime import session
 
 # A forest's zero votes mean "seldom", not "never". The floor is a share of each class's part of the
 # mix, so that it speaks for no class in particular.
 _VOTE_FLOOR = 0.01
-# Up to this many rows, NumPy walks a forest sooner than ONNX Runtime is ready to.
-_FEW_ROWS = 3000
 _KERNEL_VALUES = 2**22  # held at once
 # The logit of a class that a head never saw.
 ABSENT = -1e4
@@ -73,82 +72,27 @@ class Trees(_Head):
         if (
             any(a.shape != nodes for a in (self.feature, self.threshold, self.left, self.right))
             or any(a.shape != votes for a in (self.vote_class, self.vote_value))
+            or (self.tree[1:] < self.tree[:-1]).any()
             or not np.isin(self.vote_class, np.arange(len(self.mix))).all()
             or not np.isin(self.vote_node, np.flatnonzero(self.feature < 0)).all()
         ):
             raise ValueError("the trees' arrays do not fit together")
         forks = np.flatnonzero(self.feature >= 0)
         for children in (self.left[forks], self.right[forks]):
-            if not ((forks < children) & (children < len(self.tree))).all():
+            onward = ((forks < children) & (children < len(self.tree))).all()
+            if not onward or (self.tree[children] != self.tree[forks]).any():
                 raise ValueError("a tree's branch leads nowhere")
         return self
 
     def scores(self, features: np.ndarray) -> np.ndarray:
-        features = features.astype(np.float32, copy=False)
-        if len(features) <= _FEW_ROWS and "_session" not in vars(self):
-            sums = self._walk(features)
-        else:
-            (sums,) = self._session.run(None, {"features": features})
+        sums = self._walker.sums(self, features)
         if self.output == "logits":
             return sums
         return safe_log(sums + _VOTE_FLOOR * self.mix)
 
-    def _walk(self, features: np.ndarray) -> np.ndarray:
-        from scipy.sparse import csr_array
-
-        roots = np.flatnonzero(np.diff(self.tree, prepend=-1))
-        rows = np.repeat(np.arange(len(features)), len(roots))
-        nodes = np.tile(roots, len(features))
-        moving = np.arange(len(nodes))
-        while len(moving := moving[self.feature[nodes[moving]] >= 0]):
-            at = nodes[moving]
-            goes_left = features[rows[moving], self.feature[at]] <= self.threshold[at]
-            nodes[moving] = np.where(goes_left, self.left[at], self.right[at])
-        reached = csr_array((np.ones(len(rows)), (rows, nodes)), (len(features), len(self.tree)))
-        places = (self.vote_node, self.vote_class)
-        votes = csr_array((self.vote_value, places), (len(self.tree), len(self.mix)))
-        return (reached @ votes).toarray().astype(np.float32)
-
     @cached_property
-    def _session(self) -> Any:
-        from onnx import AttributeProto, TensorProto, helper
-
-        node = helper.make_node(
-            "TreeEnsembleRegressor",
-            ["features"],
-            ["sums"],
-            domain="ai.onnx.ml",
-            n_targets=len(self.mix),
-        )
-        forks = self.feature >= 0
-        # Filled directly, since make_node checks the type of every one of a million items.
-        for name, integers in {
-            "nodes_treeids": self.tree,
-            "nodes_nodeids": np.arange(len(self.tree)),
-            "nodes_featureids": self.feature * forks,
-            "nodes_truenodeids": self.left * forks,
-            "nodes_falsenodeids": self.right * forks,
-            "target_treeids": self.tree[self.vote_node],
-            "target_nodeids": self.vote_node,
-            "target_ids": self.vote_class,
-        }.items():
-            node.attribute.add(name=name, type=AttributeProto.INTS, ints=integers.tolist())
-        for name, reals in {
-            "nodes_values": self.threshold,
-            "target_weights": self.vote_value,
-        }.items():
-            node.attribute.add(name=name, type=AttributeProto.FLOATS, floats=reals.tolist())
-        modes = np.where(forks, b"BRANCH_LEQ", b"LEAF").tolist()
-        node.attribute.add(name="nodes_modes", type=AttributeProto.STRINGS, strings=modes)
-
-        features, sums = (
-            helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, None])
-            for name in ("features", "sums")
-        )
-        graph = helper.make_graph([node], "trees", [features], [sums])
-        opsets = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 3)]
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
-        return session(model.SerializeToString())
+    def _walker(self) -> Walker:
+        return Walker()
 
 
 class Committee(_Head):
