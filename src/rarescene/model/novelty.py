@@ -6,6 +6,8 @@ from pydantic import PositiveFloat
 from rarescene.model.decision import Standardiser
 from rarescene.model.part import Floats, Part
 
+_VALUES_AT_ONCE = 2**18  # few enough to stay in the processor's cache
+
 
 class Novelty(Part):
     """The distance to the nearest of some training chips, in units of the distance that few
@@ -20,11 +22,15 @@ class Novelty(Part):
     unit: PositiveFloat
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        standard = self.standardiser(features)
-        along = standard @ self.axes
-        off_axes = _squares(standard) - _squares(along)
-        closeness = along @ (2 * self.examples.T) - _squares(self.examples)
-        squared = _squares(along) - closeness.max(axis=1) + off_axes
+        # Against (along, 1), these give closeness: 2 along·example − |example|², in one product.
+        targets = np.column_stack([2 * self.examples, -_squares(self.examples)])
+        step = max(1, _VALUES_AT_ONCE // max(len(self.examples), len(self.axes)))
+        squared = np.empty(len(features), np.float32)
+        for start in range(0, len(features), step):
+            standard = self.standardiser(features[start : start + step])
+            along = np.ones((targets.shape[1], len(standard)), standard.dtype)
+            along[:-1] = (standard @ self.axes).T
+            squared[start : start + step] = _squares(standard) - (targets @ along).max(axis=0)
         return np.sqrt(np.maximum(squared, 0)) / self.unit
 
 

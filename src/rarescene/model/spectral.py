@@ -34,7 +34,8 @@ class Spectral(Part):
         self, block: np.ndarray, imagery: Imagery, stride: int, wanted: np.ndarray
     ) -> np.ndarray:
         """What `encode` gives, bit for bit, but overlapping chips share their sums."""
-        return self._features(block[None], imagery.chip_size, stride)[:, wanted.ravel()].T
+        features = self._features(block[None], imagery.chip_size, stride)
+        return (features if wanted.all() else features.compress(wanted.ravel(), axis=1)).T
 
     def _features(self, blocks: np.ndarray, chip_size: int, stride: int) -> np.ndarray:
         """(width, cells) for the chips of (n, bands, height, width), taken every `stride`."""
@@ -46,21 +47,26 @@ class Spectral(Part):
         blocks = np.where(valid[:, None], blocks, np.float32(0))
         windows = sorted(set(self.windows), reverse=True)
         counts = [total(valid.astype(np.float64), window) for window in windows]
+        empties = [np.flatnonzero(count == 0) for count in counts]
+        counts = [np.maximum(count, 1) for count in counts]
 
         features = []
         for channel in self._channels(blocks):
             squares = channel * channel
-            mean = mean_square = np.zeros_like(counts[0])
-            for window, count in zip(windows, counts, strict=True):
+            wider_mean = wider_deviation = np.zeros_like(counts[0])
+            for window, count, empty in zip(windows, counts, empties, strict=True):
                 # A window without a valid pixel keeps the figures of the next wider one.
-                seen = count > 0
-                mean = np.divide(total(channel, window), count, out=mean.copy(), where=seen)
+                mean = total(channel, window) / count
+                mean[empty] = wider_mean[empty]
                 features.append(mean.astype(np.float32))
                 if window > 1:
-                    sums = total(squares, window)
-                    mean_square = np.divide(sums, count, out=mean_square.copy(), where=seen)
-                    deviation = np.sqrt(np.maximum(mean_square - mean * mean, 0))
+                    variance = total(squares, window) / count
+                    variance -= mean * mean
+                    deviation = np.sqrt(np.maximum(variance, 0), out=variance)
+                    deviation[empty] = wider_deviation[empty]
                     features.append(deviation.astype(np.float32))
+                    wider_deviation = deviation
+                wider_mean = mean
         return np.stack(features)
 
     def _channels(self, blocks: np.ndarray) -> Iterator[np.ndarray]:
@@ -82,10 +88,18 @@ def _window_sums(values: np.ndarray, window: int, chip_size: int, stride: int) -
     its rounding depends on where the block starts, and a tree can turn that into another class.
     """
     start = (chip_size - window) // 2
-    for _ in range(2):
-        reach = values.shape[-2] - chip_size + 1
-        sums = values[..., start : start + reach : stride, :].copy()
-        for shift in range(start + 1, start + window):
-            sums += values[..., shift : shift + reach : stride, :]
-        values = sums.swapaxes(-1, -2)
-    return values
+    height, width = values.shape[-2:]
+    shifts = range(start, start + window)
+    down, across = height - chip_size + 1, width - chip_size + 1
+    values = values[..., start : start + window + across - 1]
+    columns = _sum_of([values[..., shift : shift + down : stride, :] for shift in shifts])
+    return _sum_of([columns[..., shift : shift + across : stride] for shift in range(window)])
+
+
+def _sum_of(terms: list[np.ndarray]) -> np.ndarray:
+    if len(terms) == 1:
+        return terms[0]
+    total = terms[0] + terms[1]
+    for term in terms[2:]:
+        total += term
+    return total
