@@ -1,5 +1,119 @@
 """The commands `sample` and `areas`."""
 
-from typer import Typer
+from typing import Annotated, Any
+
+from typer import Argument, Context, Option, Typer
+
+import rarescene
+from rarescene.cli import options as shared
+from rarescene.cli.options import keywords
+from rarescene.cli.printing import show, show_json, table
+from rarescene.evaluation.area_wording import hectares
+from rarescene.evaluation.wording import percent, span
 
 app = Typer()
+
+Map = Annotated[str, Argument(metavar="MAP", help="A raster with one band of class codes.")]
+Nodata = Annotated[
+    float | None, Option(metavar="VALUE", help="An undeclared value that marks missing cells.")
+]
+
+
+@app.command(epilog="Example: rarescene sample map.tif -o points.gpkg")
+def sample(
+    context: Context,
+    map: Map,
+    output: Annotated[str, Option("--output", "-o", metavar="POINTS", help="The .gpkg to write.")],
+    error: Annotated[
+        float | None,
+        Option(metavar="FRACTION", help="The 95% margin of overall accuracy. By default 0.04."),
+    ] = None,
+    size: Annotated[
+        int | None, Option(metavar="N", help="The number of points, instead of --error.")
+    ] = None,
+    floor: Annotated[
+        int | None, Option(metavar="N", help="The fewest points in a class. By default 50.")
+    ] = None,
+    accuracy: Annotated[
+        float | None,
+        Option(metavar="FRACTION", help="A guess at the map's accuracy. By default 0.75."),
+    ] = None,
+    nodata: Nodata = None,
+    seed: shared.Seed = 0,
+    overwrite: shared.Overwrite = False,
+) -> None:
+    """Draw random points on a map, to be labelled as its reference."""
+    summary = rarescene.sample(**keywords(context.params))
+    rows = [
+        [name, f"{one.points:,}", hectares(one.uncorrected_hectares)]
+        for name, one in summary.strata.items()
+    ]
+    show(
+        [
+            *table([["Class", "Points", "Uncorrected ha"], *rows]),
+            f"Expect overall accuracy to within ±{percent(summary.expected_error)}.",
+            f"Wrote {summary.points:,} points to {summary.file}. Label them, then pass them to "
+            "`rarescene areas` as --reference.",
+        ]
+    )
+
+
+@app.command(epilog="Example: rarescene areas map.tif --reference reference.gpkg -o areas")
+def areas(
+    context: Context,
+    map: Map,
+    reference: Annotated[
+        str | None,
+        Option(metavar="POINTS", help="Labelled points from `sample`. Never training labels."),
+    ] = None,
+    class_field: Annotated[
+        str | None, Option(metavar="NAME", help="The field that holds the true class.")
+    ] = None,
+    layer: Annotated[
+        str | None, Option(metavar="NAME", help="The layer or sheet that holds the points.")
+    ] = None,
+    nodata: Nodata = None,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="DIR", help="Write a report and a table here.")
+    ] = None,
+    as_json: shared.Json = False,
+    overwrite: shared.Overwrite = False,
+) -> None:
+    """Give a map's hectares by class: corrected, with intervals, if there are reference points."""
+    result = rarescene.areas(**keywords(context.params))
+    if as_json:
+        show_json(result)
+        return
+    lines = _estimate_lines(result) if result.corrected else _count_lines(result)
+    show(lines + ([f"Wrote {output}"] if output else []))
+
+
+def _count_lines(result: Any) -> list[str]:
+    total = result.total_hectares
+    rows = [
+        [name, hectares(one.hectares), percent(one.hectares / total), f"{one.cells:,}"]
+        for name, one in result.classes.items()
+    ]
+    return table([["Class", "Uncorrected ha", "Share", "Cells"], *rows])
+
+
+def _estimate_lines(result: Any) -> list[str]:
+    header = ["Class", "Hectares", "95% interval", "Uncorrected ha", "User's", "Producer's"]
+    rows = [
+        [
+            name,
+            hectares(one.hectares),
+            span((one.low, one.high), hectares),
+            hectares(one.uncorrected_hectares),
+            _with_interval(one, "users_accuracy"),
+            _with_interval(one, "producers_accuracy"),
+        ]
+        for name, one in result.classes.items()
+    ]
+    overall = _with_interval(result, "overall_accuracy")
+    return [*table([header, *rows]), f"Overall accuracy {overall}, from {result.points:,} points"]
+
+
+def _with_interval(figures: Any, key: str) -> str:
+    value, interval = percent(getattr(figures, key)), figures.intervals[key]
+    return f"{value} ({100 * interval[0]:.0f} to {100 * interval[1]:.0f})" if interval else value
