@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
+from itertools import compress
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -38,6 +39,10 @@ class Classes(BaseModel):
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def listed(self, present: Iterable[bool]) -> str:
+        """The names where a row of targets is true, as one text."""
+        return "; ".join(compress(self.names, present))
 
     def index(self, name: str, setting: str) -> int:
         """Where the class that a user named in a recipe's `setting` lies on the class axis."""

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from scipy.cluster.hierarchy import DisjointSet
 
 from rarescene.api.chip_files import write_chip
-from rarescene.api.reading import announce, read
+from rarescene.api.reading import announce, read, require_one_label
 from rarescene.augmentation.class_aware import imbalance_ratio
 from rarescene.classes import Classes
 from rarescene.data.dataset import Dataset
@@ -90,6 +90,7 @@ def augment(
     inputs = filter(None, [*data, options.get("labels"), file_of(recipe)])
     with new_folder(output, "augmented set", overwrite=overwrite, inputs=inputs) as folder:
         dataset = read(data, options, output, seed)
+        require_one_label(dataset, "augment")
         announce(dataset)
         samples, test, context = dataset.samples, None, Context(seed)
         if chosen.does("generate"):

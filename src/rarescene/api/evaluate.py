@@ -8,6 +8,8 @@ import numpy as np
 from rarescene.api.reading import announce, optional_folder, read
 from rarescene.data.options import DataOptions
 from rarescene.encode.store import FeatureStore
+from rarescene.errors import InputError
+from rarescene.evaluation.label_metrics import LabelMetrics, measure_labels
 from rarescene.evaluation.metrics import Metrics, measure
 from rarescene.evaluation.scored import Scored
 from rarescene.model.model import Model
@@ -27,7 +29,7 @@ def evaluate(
     output: PathLike | None = None,
     overwrite: bool = False,
     **options: Unpack[DataOptions],
-) -> Metrics:
+) -> Metrics | LabelMetrics:
     """Score a model on labelled data. With `output`, write metrics.json and report.html there."""
     inputs = [*data, options.get("labels")]
     if not isinstance(model, Model):
@@ -42,7 +44,12 @@ def evaluate(
             store = FeatureStore()
             parts.append(model.judge([store.features(each, some) for each in model.encoders]))
         scored = Scored(samples, Predictions.join(parts))
-        metrics = measure(scored)
+        metrics = measure_labels(scored) if model.several_labels else measure(scored)
+        if metrics is None:
+            raise InputError(
+                f"{options.get('labels') or data[0]} has no label that some chips have and others "
+                "lack, so nothing can be measured. Add other chips."
+            )
 
         notices = []
         if seen := int(model.trained_on(samples.chips).sum()):

@@ -46,6 +46,7 @@ def fuse(
     if len(named) < 2:
         raise InputError("Name two or more different models to fuse.")
     leader = leading_model(named)
+    recipe.refuse_unsuited(leader.classes, _STAGES)
 
     inputs = [*paths, *data, options.get("labels")]
     with optional_folder(output, "model", overwrite, inputs) as folder:

@@ -55,3 +55,12 @@ def announce(dataset: Dataset) -> None:
     """Tell what was found, in short."""
     for line in summarise(dataset).lines(short=True):
         log.info(line)
+
+
+def require_one_label(dataset: Dataset, command: str) -> None:
+    """For a command that is defined for one label per chip only."""
+    if dataset.samples.classes.several:
+        raise InputError(
+            f"`{command}` needs one label per chip, and this data has several. Give it data with "
+            "one label per chip, or use `train`, which takes several."
+        )

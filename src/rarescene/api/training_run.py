@@ -7,6 +7,7 @@ from typing import Self
 
 from rarescene.data.dataset import Dataset
 from rarescene.data.splits import Folds, make_folds
+from rarescene.evaluation.label_metrics import LabelMetrics, measure_labels
 from rarescene.evaluation.metrics import Metrics, measure
 from rarescene.evaluation.suspects import rank_suspects, write_suspects
 from rarescene.evaluation.tradeoffs import members_beside, trade_off
@@ -51,11 +52,15 @@ class TrainingRun:
         return cls(dataset, folds, fitted, assessment)
 
     @cached_property
-    def metrics(self) -> dict[str, Metrics]:
+    def metrics(self) -> dict[str, Metrics | LabelMetrics]:
         """By verdict. Empty if nothing could be measured."""
         if not self.assessment:
             return {}
         decider, unmeasured = self.fitted.bench.recipe.decide, self.assessment.unmeasured
+        if self.dataset.samples.classes.several:
+            scored = {name: self.assessment.scored(name) for name in self.assessment.predictions}
+            figures = {name: measure_labels(each, unmeasured) for name, each in scored.items()}
+            return {name: found for name, found in figures.items() if found}
         shares = self.fitted.mix if decider.shares else None
         costs = decider.cost_matrix(self.dataset.samples.classes)
         return {
@@ -69,8 +74,9 @@ class TrainingRun:
             figures = self.metrics[MODEL].model_dump(mode="json")
         else:
             reason = "there are too few independent samples to both train and test on"
-            unmeasured = dict.fromkeys(self.dataset.samples.classes.names, reason)
-            figures = dict.fromkeys(Metrics.model_fields)
+            classes = self.dataset.samples.classes
+            unmeasured = dict.fromkeys(classes.names, reason)
+            figures = dict.fromkeys((LabelMetrics if classes.several else Metrics).model_fields)
             figures |= {"intervals": {}, "classes": {}, "unmeasured": unmeasured}
         return self.fitted.model().model_copy(update={"metrics": figures})
 

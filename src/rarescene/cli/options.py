@@ -47,9 +47,11 @@ PIXELS = {
     "mask": _reading(str, "FILE", "A cloud raster: pixels that are not 0 are left out."),
 }
 LABELLED = {
-    "labels": _reading(str, "FILE", "Points, polygons or a label raster."),
+    "labels": _reading(str, "FILE", "Points, polygons, a label raster, or a table for images."),
     "class_field": _reading(str, "NAME", "The field or column that holds the class."),
     "layer": _reading(str, "NAME", "The layer or sheet that holds the labels."),
+    "label_separator": _reading(str, "TEXT", "What stands between several labels in a cell: ';'."),
+    "min_cover": _reading(float, "SHARE", "Give a chip every class that covers this much: 0.1."),
     "chip_size": _reading(int, "PIXELS", "A chip's side. By default it suits the pixel size."),
     "rgb": _reading(str, "LIST", "The bands that are red, green and blue: 4,3,2."),
     **PIXELS,

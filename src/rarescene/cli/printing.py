@@ -6,10 +6,13 @@ from typing import Any
 
 from rarescene.evaluation.wording import listed, percent
 
+# Those that a model's figures have.
 _HEADLINE = {
+    "mean_average_precision": "Mean average precision",
     "balanced_accuracy": "Balanced accuracy",
     "overall_accuracy": "Overall accuracy",
     "macro_f1": "Macro F1",
+    "micro_f1": "Micro F1",
 }
 
 
@@ -26,24 +29,31 @@ def show_json(result: Any) -> None:
 def metric_lines(metrics: Mapping[str, Any]) -> list[str]:
     """The headline figures and a row per class, from the contents of metrics.json."""
     lines = []
-    if metrics["balanced_accuracy"] is not None:
+    if metrics["macro_f1"] is not None:
         headline = [
             [title, percent(metrics[key]), _interval(metrics["intervals"][key])]
             for key, title in _HEADLINE.items()
+            if key in metrics
         ]
+        heading = ["Class", "Tested", "Precision", "Recall"]
+        figures = ["precision", "recall"]
+        if "mean_average_precision" in metrics:
+            heading, figures = (
+                [*heading, "F1", "Av. precision"],
+                [*figures, "f1", "average_precision"],
+            )
         rows = [
             [
                 name,
                 f"{found['support']:,}",
-                percent(found["precision"]),
-                percent(found["recall"]),
-                _interval(found["intervals"]["recall"]),
+                *(percent(found[figure]) for figure in figures),
+                _interval(found["intervals"][figures[-1]]),
             ]
             for name, found in metrics["classes"].items()
             if found["support"]
         ]
         lines += table([["", "", "95% interval"], *headline])
-        lines += ["", *table([["Class", "Tested", "Precision", "Recall", "95% interval"], *rows])]
+        lines += ["", *table([[*heading, "95% interval"], *rows])]
     unmeasured = metrics["unmeasured"]
     for reason in dict.fromkeys(unmeasured.values()):
         names = [name for name in unmeasured if unmeasured[name] == reason]

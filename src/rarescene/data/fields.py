@@ -44,11 +44,14 @@ def read_attributes(
         findings.notices.append(
             f"{source}: '{name}' and '{code}' match one to one, and give class names and codes."
         )
-    others = [heading for heading in columns if heading != field]
-    group, split = find(others, headings.GROUP), find(others, headings.SPLIT)
-    return Attributes(
-        labels, codes, columns[group] if group else blank, columns[split] if split else blank
-    )
+    others = {heading: cells for heading, cells in columns.items() if heading != field}
+    return Attributes(labels, codes, *groups_and_splits(others, len(blank)))
+
+
+def groups_and_splits(columns: Columns, count: int) -> tuple[Sequence[str], Sequence[str]]:
+    """Those two columns of `count` rows, blank where there is none."""
+    group, split = find(columns, headings.GROUP), find(columns, headings.SPLIT)
+    return columns[group] if group else [""] * count, columns[split] if split else [""] * count
 
 
 def _named(source: str, columns: Columns, name: str) -> str:
@@ -62,9 +65,9 @@ def _only_choice(source: str, columns: Columns) -> str:
     filled = [field for field, cells in columns.items() if any(cells)]
     choices = [field for field in filled if plain(field) in _SURE]
     if not choices and not find(columns, headings.CLASS):
-        choices = [field for field in filled if _could_be_class(field, columns[field])]
+        choices = [field for field in filled if could_be_class(field, columns[field])]
         # Classes recur and vary; names of places and of the surveyor do only one or the other.
-        choices = [field for field in choices if _recurs_and_varies(columns[field])] or choices
+        choices = [field for field in choices if recurs_and_varies(columns[field])] or choices
     if not choices:
         raise InputError(
             f"{source} has no field that holds classes (it has: {listing(columns, 30) or 'none'}). "
@@ -80,11 +83,12 @@ def _only_choice(source: str, columns: Columns) -> str:
     return best
 
 
-def _could_be_class(field: str, cells: Sequence[str]) -> bool:
+def could_be_class(field: str, cells: Sequence[str]) -> bool:
+    """Whether a field is neither a measurement nor known to be something else."""
     if plain(field) in _NEVER:
         return False
     if plain(field) in _SERIALS:
-        return plain(field) == "id" and _recurs_and_varies(cells)
+        return plain(field) == "id" and recurs_and_varies(cells)
     return _is_whole(cells) or not all(_is_number(cell) for cell in set(cells) if cell)
 
 
@@ -94,14 +98,14 @@ def _partner(field: str, columns: Columns) -> str | None:
     others = [
         other
         for other, cells in columns.items()
-        if any(cells) and _is_whole(cells) != coded and _could_be_class(other, cells)
+        if any(cells) and _is_whole(cells) != coded and could_be_class(other, cells)
     ]
     matches = [other for other in others if _pair_off(columns[field], columns[other])]
     if sure := find(matches, (*_SURE, "name")):
         return sure
     # Where no class recurs, any serial number or remark pairs off with it.
     complete = [other for other in matches if columns[other].count("") == columns[field].count("")]
-    return complete[0] if len(complete) == 1 and _recurs_and_varies(columns[field]) else None
+    return complete[0] if len(complete) == 1 and recurs_and_varies(columns[field]) else None
 
 
 def _pair_off(first: Sequence[str], second: Sequence[str]) -> bool:
@@ -121,7 +125,8 @@ def _filled(names: Sequence[str], codes: Sequence[str]) -> list[str]:
     ]
 
 
-def _recurs_and_varies(cells: Sequence[str]) -> bool:
+def recurs_and_varies(cells: Sequence[str]) -> bool:
+    """As classes do."""
     return 1 < len(set(cells) - {""}) < len(cells) - cells.count("")
 
 

@@ -1,6 +1,5 @@
 """Finding image files, and the class and split that their folders stand for."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -14,16 +13,13 @@ from rarescene.data.images import IMAGE_SUFFIXES
 from rarescene.data.legend import listing
 from rarescene.data.tables import TABLE_SUFFIXES
 from rarescene.data.user_split import PARTS
+from rarescene.data.walking import is_image, walk
 from rarescene.errors import InputError
 from rarescene.limits import MAX_LABEL_FEATURES
 from rarescene.outputs import PathLike
 
-_LITTER = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"}
 _SIDECARS = {".xml", ".aux", ".ovr", ".msk", ".prj", ".wld", ".tfw", ".jgw", ".pgw", ".xmp", ".hdr"}
 _SIDECARS |= {".json", ".md", ".qml", "", *TABLE_SUFFIXES}
-# Our own outputs, which users write beside their data.
-_REPORT_FOLDER = {".rarescene.json", "report.html"}
-_MAP_FILES = (".tif", ".tiff", ".confidence.tif", ".novelty.tif", ".png")
 # How `augment` names its files, so that a chip and its copies stay in one fold without the table.
 _EXPORTED = re.compile(r"(group-\d{6,})_(?:original|copy)-\d{7,}")
 
@@ -32,7 +28,7 @@ def list_images(inputs: Sequence[PathLike]) -> Iterator[Path]:
     """The images among some files, under some folders, and listed in some tables."""
     for path in map(Path, inputs):
         if path.is_dir():
-            yield from filter(_is_image, _walk(path))
+            yield from filter(is_image, walk(path))
         elif path.suffix.lower() in TABLE_SUFFIXES:
             yield from listed_paths(path)
         elif path.exists():
@@ -58,6 +54,17 @@ def read_folders(folders: Sequence[Path], findings: Findings) -> list[Entry]:
     return [_with_group(entry) for entry in entries]
 
 
+def read_unlabelled_folder(folder: Path, findings: Findings) -> list[Entry]:
+    """The images under a folder, with their split if it has train, val and test folders."""
+    places = _places(folder, findings)
+    tops = {names[0] if names else "" for names in places.values()}
+    parted = all(map(_is_split, tops))
+    return [
+        _with_group(Entry(path, "", split=names[0] if parted else ""))
+        for path, names in places.items()
+    ]
+
+
 def _with_group(entry: Entry) -> Entry:
     exported = _EXPORTED.match(entry.path.stem)
     return replace(entry, group=exported[1]) if exported else entry
@@ -67,8 +74,8 @@ def _places(folder: Path, findings: Findings) -> dict[Path, tuple[str, ...]]:
     """Each image, with the names of the folders that lead to it."""
     places = {}
     skipped: Counter[str] = Counter()
-    for path in _walk(folder):
-        if _is_image(path):
+    for path in walk(folder):
+        if is_image(path):
             places[path] = path.relative_to(folder).parts[:-1]
         elif path.suffix.lower() not in _SIDECARS:
             skipped[path.suffix.lower()] += 1
@@ -105,30 +112,3 @@ def _entries(folder: Path, places: dict[Path, tuple[str, ...]]) -> list[Entry]:
 
 def _is_split(name: str) -> bool:
     return fold_name(name) in PARTS
-
-
-def _is_image(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES
-
-
-def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Files in order of name, without litter. Links are followed, but not in circles."""
-    if (real := folder.resolve()) in above:
-        return
-    try:
-        with os.scandir(folder) as scan:
-            children = sorted(scan, key=lambda child: child.name)
-    except OSError as error:
-        raise InputError(f"Cannot read {folder}: {error.strerror}. Check its rights.") from error
-    names = {child.name for child in children}
-    if above and names >= _REPORT_FOLDER:
-        return
-    maps = {name.removesuffix(".novelty.tif") for name in names if name.endswith(".novelty.tif")}
-    own = {stem + ending for stem in maps for ending in _MAP_FILES}
-    for child in children:
-        if child.name.startswith(".") or child.name.lower() in _LITTER or child.name in own:
-            continue
-        if child.is_dir():
-            yield from _walk(folder / child.name, above | {real})
-        else:
-            yield folder / child.name

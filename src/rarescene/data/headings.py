@@ -19,7 +19,9 @@ KNOWN = frozenset(PATH + CLASS + CODE + GROUP + SPLIT + LONGITUDE + LATITUDE + E
 
 
 def plain(heading: str) -> str:
-    """The form in which `File name`, `file_name` and `Filename (required)` are one heading."""
+    """The form in which `File name`, `file_name` and `Filename (required)` are one heading. So is
+    a table's corner, `File name \\ Label`, which says what lies below it and then what beside."""
+    heading = re.sub(r"\\[\w ]*$", "", heading)
     return re.sub(r"\([^()]*\)\W*$|[\W_]", "", heading).casefold()
 
 

@@ -1,13 +1,25 @@
-"""Tables that list images: `path`, and then `label`, `group` and `split` if they have them."""
+"""Tables that list images: `path`, and then labels, `group` and `split` if they have them."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 from rarescene.data import headings
 from rarescene.data.dataset import Findings
-from rarescene.data.fields import read_attributes
+from rarescene.data.fields import groups_and_splits, read_attributes
+from rarescene.data.image_names import ImageNames
+from rarescene.data.label_sets import (
+    LabelSet,
+    flag_columns,
+    note_separator,
+    read_flags,
+    split_cells,
+)
 from rarescene.data.options import DataOptions
 from rarescene.data.tables import Layout, Table, read_table
+from rarescene.data.walking import images_under
 from rarescene.errors import InputError
 
 _LAYOUT = Layout(headings.PATH, "a column called path, file, filename or image")
@@ -22,38 +34,117 @@ class Entry:
     code: str = ""
     group: str = ""
     split: str = ""
+    labels: LabelSet | None = None  # in place of `label`, where an image may have several
 
 
 def listed_paths(path: Path) -> list[Path]:
     """The files that a table names, in its order."""
-    return [file for file in _files(path, read_table(path, _LAYOUT)) if file]
+    return _files(path, [name for name in _names(path, read_table(path, _LAYOUT)) if name])
+
+
+def lists_images(path: Path, sheet: str | None) -> bool:
+    """Whether a table names images and no places. One of points may name a photo for each."""
+    try:
+        columns = read_table(path, _LAYOUT, sheet).columns
+    except InputError:
+        return False
+    return not headings.find(columns, headings.LONGITUDE + headings.EASTING)
 
 
 def read_image_list(path: Path, options: DataOptions, findings: Findings) -> list[Entry]:
     """The rows of a table that name a file."""
-    table = read_table(path, _LAYOUT, options.get("layer"))
-    files = _files(path, table)
-    if pathless := [row for row, file in zip(table.rows, files, strict=True) if not file]:
+    table, names = _named_rows(path, options.get("layer"), findings)
+    return _entries(path, table, _files(path, names), options, findings)
+
+
+def read_unlabelled_list(path: Path, findings: Findings) -> list[Entry]:
+    """The same, for images whose labels are in another table."""
+    table, names = _named_rows(path, None, findings)
+    rows = zip(_files(path, names), *groups_and_splits(table.columns, len(names)), strict=True)
+    return [Entry(file, "", "", group, split) for file, group, split in rows]
+
+
+def label_images(images: Sequence[Entry], options: DataOptions, findings: Findings) -> list[Entry]:
+    """The images, with the labels that the table `options["labels"]` gives them, and with its
+    groups and splits where they bring none. One that it does not name has no known label."""
+    path = Path(str(options.get("labels")))
+    table, names = _named_rows(path, options.get("layer"), findings)
+    known = ImageNames(image.path for image in images)
+    files = [known.find(name, path) for name in names]
+    if not any(files):
+        raise InputError(
+            f"{path} names none of the images: it starts with '{names[0]}', and they start with "
+            f"{images[0].path.name}. Check that the table belongs to these images."
+        )
+    # Other rows are read too: what the columns mean must not depend on the images chosen.
+    said, named = defaultdict(list), zip(files, names, strict=True)
+    every = [file or path / name for file, name in named]
+    for entry in _entries(path, table, every, options, findings):
+        said[entry.path].append(entry)
+    return [
+        replace(entry, group=image.group or entry.group, split=image.split or entry.split)
+        for image in images
+        for entry in said[image.path] or [Entry(image.path, "")]
+    ]
+
+
+def _named_rows(path: Path, sheet: str | None, findings: Findings) -> tuple[Table, list[str]]:
+    """The table without the rows that name no image, and the names."""
+    table = read_table(path, _LAYOUT, sheet)
+    names = _names(path, table)
+    if pathless := [row for row, name in zip(table.rows, names, strict=True) if not name]:
         findings.notices.append(
             f"{path}: rows without a path were passed over ({len(pathless):,}, "
             f"starting at row {pathless[0]})."
         )
-    columns = {
-        heading: [cell for cell, file in zip(cells, files, strict=True) if file]
-        for heading, cells in table.columns.items()
-    }
-    said = read_attributes(str(path), columns, options.get("class_field"), findings)
-    rows = zip(filter(None, files), said.labels, said.codes, said.groups, said.splits, strict=True)
-    return [Entry(*row) for row in rows]
+    if not any(names):
+        raise InputError(f"{path} names no image. Fill in its column of paths.")
+    columns = {heading: list(compress(cells, names)) for heading, cells in table.columns.items()}
+    return Table(columns, list(compress(table.rows, names))), list(filter(None, names))
 
 
-def _files(path: Path, table: Table) -> list[Path | None]:
-    """Paths are relative to the table, and may have been written on Windows."""
+def _entries(
+    path: Path, table: Table, files: Sequence[Path], options: DataOptions, findings: Findings
+) -> list[Entry]:
+    source, field, separator = str(path), options.get("class_field"), options.get("label_separator")
+    if separator is None and (flags := flag_columns(table.columns, field)):
+        sets = read_flags(source, table, flags, findings)
+    else:
+        said = read_attributes(source, table.columns, field, findings)
+        if separator is None:
+            note_separator(source, said.labels, findings)
+            rows = zip(files, said.labels, said.codes, said.groups, said.splits, strict=True)
+            return [Entry(*row) for row in rows]
+        sets = split_cells(source, _gathered(files, said.labels, separator), separator, findings)
+    rest = zip(files, *groups_and_splits(table.columns, len(files)), sets, strict=True)
+    entries = (Entry(file, "", "", group, split, own) for file, group, split, own in rest)
+    return list(dict.fromkeys(entries))
+
+
+def _gathered(files: Sequence[Path], cells: Sequence[str], separator: str) -> list[str]:
+    """Each row's cell, joined with those of the other rows for the same image."""
+    by_file = defaultdict(list)
+    for file, cell in zip(files, cells, strict=True):
+        by_file[file].append(cell)
+    joined = {file: separator.join(own) for file, own in by_file.items()}
+    return [joined[file] for file in files]
+
+
+def _names(path: Path, table: Table) -> list[str]:
+    """What the table calls each row's image. Paths may have been written on Windows."""
     heading = headings.find(table.columns, headings.PATH)
     assert heading, "the header was recognised by it"
     for row, cell in zip(table.rows, table.columns[heading], strict=True):
         if "\n" in cell:
             raise InputError(f"{path}, row {row}: {cell[:60]!r} is not a path. Check its quotes.")
-    return [
-        path.parent / cell.replace("\\", "/") if cell else None for cell in table.columns[heading]
-    ]
+    return [cell.replace("\\", "/") for cell in table.columns[heading]]
+
+
+def _files(path: Path, names: Sequence[str]) -> list[Path]:
+    """Paths are relative to the table. If all are bare names of no file, they are looked for in
+    the table's folder and below."""
+    files = [path.parent / name for name in names]
+    if any("/" in name for name in names) or any(file.is_file() for file in files):
+        return files
+    known = ImageNames(images_under(path.parent))
+    return [known.find(name, path) or file for name, file in zip(names, files, strict=True)]

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from rarescene.data.footprints import origins_if_overlapping
 from rarescene.data.grouping import huddles, in_metres, join
 from rarescene.data.image_lists import Entry
 from rarescene.data.images import ImageFacts, survey_images
-from rarescene.data.legend import NO_LABEL, identity, make_legend
+from rarescene.data.label_sets import legend_of_sets
+from rarescene.data.legend import NO_LABEL, Legend, identity, make_legend
 from rarescene.data.options import DataOptions
 from rarescene.data.user_split import split_rows
 from rarescene.errors import InputError
@@ -30,12 +32,8 @@ def draft_images(
     findings: Findings,
 ) -> Draft:
     """Check every image, and group those that are not independent."""
-    entries = sorted(entries)  # so that the order of a table's rows changes nothing
-    legend, labels = make_legend(
-        source, [entry.label for entry in entries], [entry.code for entry in entries], findings
-    )
-    rows = np.flatnonzero(labels != NO_LABEL)
-    legend.tally(findings, "no label", labels[labels == NO_LABEL])
+    entries, legend, labels = _labelled(source, entries, findings)
+    rows = np.arange(len(entries))
     if not len(rows):
         raise InputError(
             f"No image in {source} has a label. Put images in a folder per class, or fill in the "
@@ -58,7 +56,7 @@ def draft_images(
 
     indices = np.flatnonzero(readable).tolist()
     facts, rows = [survey.facts[index] for index in indices], rows[readable]
-    _note_duplicates(facts, [legend.names[label] for label in labels[rows]], findings)
+    _note_duplicates(facts, [_said(legend, label) for label in labels[rows]], findings)
     named = [identity(entries[row].group) for row in rows]
     groups = join(
         [fact.key for fact in facts],
@@ -73,6 +71,36 @@ def draft_images(
     if origins is not None:
         findings.notices.append("Some images overlap on the ground, so folds are blocks of ground.")
     return Draft(chips, labels[rows], legend, survey.imagery, groups, test[readable], origins)
+
+
+def _labelled(
+    source: str, entries: Sequence[Entry], findings: Findings
+) -> tuple[list[Entry], Legend, np.ndarray]:
+    """The entries whose labels are known, and those labels as a `Draft` holds them. They are
+    sorted, so that the order of a table's rows changes nothing."""
+    if several := [entry for entry in entries if entry.labels is not None]:
+        if any(entry.label for entry in entries):
+            raise InputError(
+                f"{source}: some images have one class, and others any number of labels. Give "
+                "them all in the same form."
+            )
+        several.sort()
+        sets = [entry.labels for entry in several if entry.labels is not None]
+        legend, targets = legend_of_sets(source, sets, findings)
+        legend.tally(findings, "no label", np.full(len(entries) - len(several), NO_LABEL))
+        return several, legend, targets
+    entries = sorted(entries)
+    legend, labels = make_legend(
+        source, [entry.label for entry in entries], [entry.code for entry in entries], findings
+    )
+    legend.tally(findings, "no label", labels[labels == NO_LABEL])
+    return list(compress(entries, labels != NO_LABEL)), legend, labels[labels != NO_LABEL]
+
+
+def _said(legend: Legend, label: np.ndarray) -> str:
+    if legend.several:
+        return "; ".join(compress(legend.names, label)) or "no label"
+    return legend.names[int(label)]
 
 
 def _readable(facts: Sequence[ImageFacts], skip_bad: bool, findings: Findings) -> np.ndarray:

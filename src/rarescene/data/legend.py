@@ -37,9 +37,13 @@ class Legend:
     source: str  # for messages
     names: tuple[str, ...]
     codes: tuple[int, ...] | None  # the user's own
+    several: bool = False  # a chip may have any number of them
 
     def tally(self, findings: Findings, reason: str, labels: np.ndarray) -> None:
-        """Record that these labels were dropped."""
+        """Record that these labels were dropped. They may be a (chips, classes) mask."""
+        if labels.ndim == 2:
+            labels = np.append(np.nonzero(labels)[1], [NO_LABEL] * (~labels.any(axis=1)).sum())
+            labels = labels.astype(int)
         for label, count in zip(*np.unique(labels, return_counts=True), strict=True):
             name = "(none)" if label == NO_LABEL else self.names[label]
             dropped = findings.dropped.setdefault(reason, {})
@@ -49,9 +53,8 @@ class Legend:
         """The classes among these labels."""
         present = np.unique(labels).tolist()
         names = tuple(self.names[label] for label in present)
-        if self.codes is None:
-            return Classes.numbered(names)
-        return Classes(names=names, codes=tuple(self.codes[label] for label in present))
+        codes = [self.codes[label] for label in present] if self.codes else range(1, len(names) + 1)
+        return Classes(names=names, codes=tuple(codes), several=self.several)
 
     def places_in(self, classes: Classes) -> np.ndarray:
         """Each class's index in `classes`, or NO_LABEL. Codes serve where a side has no name."""

@@ -17,9 +17,11 @@ class PixelOptions(TypedDict, total=False):
 class DataOptions(PixelOptions, total=False):
     """How to read labelled data."""
 
-    labels: PathLike | None  # points, polygons or a label raster, to go with a raster
+    labels: PathLike | None  # points, polygons or a label raster for a raster; a table for images
     class_field: str | None  # the field or column that holds the class
     layer: str | None  # the layer or sheet that holds the labels
+    label_separator: str | None  # what stands between several labels in a table's cell
+    min_cover: float | None  # a chip gets every class whose polygons cover this share of it
     chip_size: int | None  # pixels a side
     rgb: Sequence[int | str] | None  # the bands to treat as red, green and blue
     skip_bad: bool  # go on without images that cannot be read

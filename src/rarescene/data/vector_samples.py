@@ -34,7 +34,7 @@ def draft_vectors(layer: Layer, class_field: str | None, scene: Scene, findings:
     said = read_attributes(layer.source, layer.columns, class_field, findings)
     legend, labels = make_legend(layer.source, said.labels, said.codes, findings)
     used, test = split_rows(said.splits, scene.evaluating, findings)
-    shapes = _in_pixels(layer, scene, findings)
+    shapes = in_pixels(layer, scene, findings)
     for reason, lost in (
         ("no label", labels == NO_LABEL),
         ("no geometry", shapely.is_missing(layer.shapes) | shapely.is_empty(layer.shapes)),
@@ -75,7 +75,7 @@ def draft_vectors(layer: Layer, class_field: str | None, scene: Scene, findings:
     )
 
 
-def _in_pixels(layer: Layer, scene: Scene, findings: Findings) -> np.ndarray:
+def in_pixels(layer: Layer, scene: Scene, findings: Findings) -> np.ndarray:
     """The part of each feature that lies on the raster, or None. x is the column and y the row."""
     raster = scene.raster
     moved = layer.to_crs(raster.crs).shapes

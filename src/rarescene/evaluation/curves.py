@@ -65,15 +65,30 @@ class Reliability:
 
     @classmethod
     def of(cls, scored: Scored, weights: np.ndarray) -> "Reliability":
+        """Of the chosen classes."""
         confidence = scored.predictions.confidence.astype(float)
+        return cls._binned(confidence, scored.correct, scored.samples.groups, weights)
+
+    @classmethod
+    def of_labels(cls, scored: Scored, labels: np.ndarray) -> "Reliability":
+        """Of the probability of each of these labels, on chips that may have several."""
+        stated = scored.predictions.probabilities[:, labels].ravel().astype(float)
+        present = scored.samples.targets[:, labels].ravel()
+        groups = scored.samples.groups.repeat(len(labels))
+        return cls._binned(stated, present, groups, np.ones(len(stated)))
+
+    @classmethod
+    def _binned(
+        cls, confidence: np.ndarray, correct: np.ndarray, groups: np.ndarray, weights: np.ndarray
+    ) -> "Reliability":
         bins = np.minimum((confidence * BINS).astype(int), BINS - 1)
         mass = np.bincount(bins, weights, BINS)
         used = mass > 0
         return cls(
             share=mass[used] / mass.sum(),
             confidence=np.bincount(bins, weights * confidence, BINS)[used] / mass[used],
-            accuracy=np.bincount(bins, weights * scored.correct, BINS)[used] / mass[used],
-            effective=effective_counts(bins, scored.samples.groups, BINS, weights)[used],
+            accuracy=np.bincount(bins, weights * correct, BINS)[used] / mass[used],
+            effective=effective_counts(bins, groups, BINS, weights)[used],
         )
 
     @property

@@ -18,6 +18,12 @@ def count_groups(labels: np.ndarray, groups: np.ndarray, class_count: int) -> np
     return np.bincount(group_totals(labels, groups)[0], minlength=class_count)
 
 
+def groups_by_label(targets: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Groups per column of a (samples, classes) mask."""
+    rows, labels = np.nonzero(targets)
+    return count_groups(labels, groups[rows], targets.shape[1])
+
+
 def effective_counts(
     kinds: np.ndarray, groups: np.ndarray, kind_count: int, weights: np.ndarray | None = None
 ) -> np.ndarray:

@@ -1,10 +1,12 @@
 """All figures for one set of predictions, as metrics.json holds them. See docs/metrics.md."""
 
 from collections.abc import Mapping
+from typing import ClassVar
 
 import numpy as np
 from pydantic import BaseModel
 
+from rarescene.errors import InputError
 from rarescene.evaluation.curves import Reliability, Sweep
 from rarescene.evaluation.groups import count_groups
 from rarescene.evaluation.intervals import Interval, Posterior
@@ -43,6 +45,10 @@ class ClassMetrics(BaseModel):
 class Metrics(BaseModel):
     """Fractions, with 95% intervals. None is undefined."""
 
+    LEADING: ClassVar[dict[str, str]] = {
+        key: HEADLINE[key] for key in ("balanced_accuracy", "overall_accuracy", "macro_f1")
+    }
+
     overall_accuracy: float
     balanced_accuracy: float
     macro_f1: float
@@ -74,6 +80,11 @@ def measure(
     (true class, chosen class).
     """
     samples, chosen = scored.samples, scored.predictions.labels.astype(np.intp)
+    if samples.classes.several:
+        raise InputError(
+            "These figures are for one label per chip, and this data has several. Use `train` or "
+            "`evaluate`, which give mean average precision and F1."
+        )
     mix = scored.mix(shares)
     weights = scored.weights(mix)
     posterior = Posterior(samples.labels, chosen, samples.groups, mix)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from rarescene.errors import InputError
-from rarescene.samples import Predictions, Samples
+from rarescene.samples import Predictions, Samples, one_hot
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +24,16 @@ class Scored:
         return len(self.samples)
 
     @property
+    def chosen(self) -> np.ndarray:
+        """(n, classes) the model's answers, in the form of targets."""
+        present = self.predictions.present
+        width = len(self.samples.classes)
+        return one_hot(self.predictions.labels, width) if present is None else present
+
+    @property
     def correct(self) -> np.ndarray:
-        """Where the chosen class is the label."""
-        return self.predictions.labels == self.samples.labels
+        """Where the chosen class is the label, or the chosen classes are all of the labels."""
+        return (self.chosen == self.samples.targets).all(axis=1)
 
     def take(self, rows: np.ndarray) -> Self:
         """The rows at these indices, or where this mask is true."""

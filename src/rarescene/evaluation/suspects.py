@@ -20,6 +20,7 @@ from rarescene.spreadsheets import csv_rows
 _TINY = 1e-12
 _WRONG_BEFOREHAND = 0.1  # the share of any class's labels assumed to be wrong
 _SUPPORT = 5  # the factor by which a chip must raise the odds of the class it suggests
+_SURE = 0.95  # of several labels: the probability from which a model's dissent is worth showing
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +29,7 @@ class Suspect:
 
     row: int  # of the `Scored` that was ranked
     label: str
-    suggested: str  # the most probable other class
+    suggested: str  # the most probable other class; of several labels, the one to add or remove
     score: float  # 0 to 1: roughly the chance that the label is wrong
     probable: bool  # worth showing to a person
 
@@ -36,6 +37,8 @@ class Suspect:
 def rank_suspects(scored: Scored, shares: np.ndarray | None = None) -> list[Suspect]:
     """All samples, most suspect first. `shares` is the class mix for which the probabilities are
     calibrated, if it is not the labels'."""
+    if scored.samples.classes.several:
+        return _rank_by_label(scored)
     names, labels = scored.samples.classes.names, scored.samples.labels
     rows = np.arange(len(scored))
     others = scored.predictions.probabilities.copy()
@@ -53,6 +56,25 @@ def rank_suspects(scored: Scored, shares: np.ndarray | None = None) -> list[Susp
     return [
         Suspect(row, names[labels[row]], names[suggested[row]], scores[row], bool(probable[row]))
         for row in np.argsort(-evidence, kind="stable").tolist()
+    ]
+
+
+def _rank_by_label(scored: Scored) -> list[Suspect]:
+    """Each chip by the label that the model most surely would add or remove."""
+    targets, classes = scored.samples.targets, scored.samples.classes
+    dissent = np.abs(scored.predictions.probabilities - targets)
+    # A label that a fold never saw gets no probability there, which says nothing of the chip.
+    dissent[scored.predictions.probabilities < _TINY] = 0
+    worst, scores = dissent.argmax(axis=1), dissent.max(axis=1)
+    return [
+        Suspect(
+            row,
+            classes.listed(targets[row]),
+            f"{'without' if targets[row, worst[row]] else 'with'} {classes.names[worst[row]]}",
+            scores[row],
+            bool(scores[row] > _SURE),
+        )
+        for row in np.argsort(-scores, kind="stable").tolist()
     ]
 
 

@@ -2,18 +2,21 @@
 
 from collections.abc import Mapping
 
-from rarescene.evaluation.metrics import HEADLINE, Metrics
+from rarescene.evaluation.label_metrics import LabelMetrics
+from rarescene.evaluation.metrics import Metrics
 from rarescene.exhibits import Table
 
+AnyMetrics = Metrics | LabelMetrics
 
-def trade_off(wished: Metrics, usual: Metrics) -> Table:
+
+def trade_off(wished: AnyMetrics, usual: AnyMetrics) -> Table:
     """Both are of the same probabilities, under two decision rules."""
     rows = [
-        _row(HEADLINE[name], getattr(usual, name), getattr(wished, name))
-        for name in ("balanced_accuracy", "overall_accuracy", "macro_f1")
+        _row(title, getattr(usual, name), getattr(wished, name))
+        for name, title in wished.LEADING.items()
     ]
-    if wished.expected_cost is not None and usual.expected_cost is not None:
-        before, after = usual.expected_cost, wished.expected_cost
+    before, after = (getattr(each, "expected_cost", None) for each in (usual, wished))
+    if before is not None and after is not None:
         rows.append(["Cost per sample", f"{before:.3g}", f"{after:.3g}", f"{after - before:+.3g}"])
     for name, found in wished.classes.items():
         for figure in ("recall", "precision"):
@@ -29,14 +32,14 @@ def trade_off(wished: Metrics, usual: Metrics) -> Table:
     )
 
 
-def members_beside(fused: Metrics, members: Mapping[str, Metrics]) -> Table:
+def members_beside(fused: AnyMetrics, members: Mapping[str, AnyMetrics]) -> Table:
     """Each member of a model alone, on the same chips as their fusion."""
-    figures = ("balanced_accuracy", "overall_accuracy", "macro_f1")
+    figures = fused.LEADING
     named = [*members.items(), ("All of them, fused", fused)]
     return Table(
         title="The members beside their fusion",
         caption="Each member alone, calibrated and deciding as the model does, on the same chips.",
-        columns=["Member", *(HEADLINE[figure] for figure in figures)],
+        columns=["Member", *figures.values()],
         rows=[[name, *(f"{getattr(found, f):.1%}" for f in figures)] for name, found in named],
     )
 

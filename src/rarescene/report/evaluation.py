@@ -11,7 +11,8 @@ import numpy as np
 from rarescene.data.dataset import Dataset
 from rarescene.evaluation.curves import Reliability, Sweep
 from rarescene.evaluation.intervals import proportion_intervals
-from rarescene.evaluation.metrics import HEADLINE, Metrics
+from rarescene.evaluation.label_metrics import LabelMetrics
+from rarescene.evaluation.metrics import HEADLINE, ClassMetrics, Metrics
 from rarescene.evaluation.scored import Scored
 from rarescene.evaluation.suspects import Suspect
 from rarescene.evaluation.wording import percent
@@ -39,7 +40,7 @@ class Evaluation:
     protocol: str  # a sentence or two on how the figures were obtained
     dataset: Dataset  # all labels, for counts and findings
     scored: Scored | None  # None, like `metrics`, when no class can be measured
-    metrics: Metrics | None
+    metrics: Metrics | LabelMetrics | None
     recipe_yaml: str
     tuned: Mapping[str, Any]
     seed: int
@@ -83,26 +84,73 @@ def write_report(evaluation: Evaluation, path: Path) -> None:
     )
 
 
-def _results(scored: Scored, metrics: Metrics, order: list[str]) -> dict[str, object]:
-    weights = scored.weights(np.array([one.share for one in metrics.classes.values()]))
+def _results(
+    scored: Scored, metrics: Metrics | LabelMetrics, order: list[str]
+) -> dict[str, object]:
+    if isinstance(metrics, LabelMetrics):
+        weights = np.ones(len(scored))
+        own = _label_results(scored, metrics)
+    else:
+        weights = scored.weights(np.array([one.share for one in metrics.classes.values()]))
+        own = _class_results(scored, metrics, order, weights)
     f1 = {name: one.f1 for name, one in metrics.classes.items() if one.f1 is not None}
-    return {
+    return own | {
         "metrics": metrics,
-        "headline": HEADLINE,
         "reading": read_metrics(metrics),
         "order": order,
         "weakest": sorted(f1, key=f1.__getitem__)[:_MOST_WEAKEST],
-        "matrix": lay_out_matrix(metrics, order),
-        "curves": _class_curves(scored, metrics, weights),
-        "reliability": _reliability(Reliability.of(scored, weights)),
-        "mistakes": _worst_mistakes(scored),
-        "mistake_count": int((~scored.correct).sum()),
+        "curves": _class_curves(scored, metrics.classes, weights),
     }
 
 
-def _class_curves(scored: Scored, metrics: Metrics, weights: np.ndarray) -> list[dict[str, Any]]:
+def _class_results(
+    scored: Scored, metrics: Metrics, order: list[str], weights: np.ndarray
+) -> dict[str, object]:
+    wrong, chosen = np.flatnonzero(~scored.correct), scored.predictions.labels
+    names, confidence = scored.samples.classes.names, scored.predictions.confidence
+    captions = {
+        row: (names[chosen[row]], f"confidence {percent(confidence[row])}")
+        for row in _worst(wrong, scored.samples.labels, confidence)
+    }
+    bins = Reliability.of(scored, weights)
+    return {
+        "template": "results.html",
+        "headline": HEADLINE,
+        "matrix": lay_out_matrix(metrics, order),
+        "reliability": _reliability(bins, "Stated confidence", "Share right"),
+        "mistakes": _cards(scored, captions),
+        "mistake_count": len(wrong),
+    }
+
+
+def _label_results(scored: Scored, metrics: LabelMetrics) -> dict[str, object]:
+    """A chip's mistake is the label that the model was most wrong about."""
+    targets, probabilities = scored.samples.targets, scored.predictions.probabilities
+    mistaken = (scored.chosen != targets) & np.isin(np.arange(targets.shape[1]), metrics.measured)
+    errors = np.where(mistaken, np.abs(probabilities - targets), -1)
+    wrong, labels = np.flatnonzero(mistaken.any(axis=1)), errors.argmax(axis=1)
+    captions = {}
+    for row in _worst(wrong, labels, errors.max(axis=1)):
+        label = labels[row]
+        verb = "misses" if targets[row, label] else "adds"
+        captions[row] = (
+            f"{verb} {scored.samples.classes.names[label]}",
+            f"probability {percent(probabilities[row, label])}",
+        )
+    bins = Reliability.of_labels(scored, metrics.measured)
+    return {
+        "template": "label_results.html",
+        "reliability": _reliability(bins, "Stated probability", "Share present"),
+        "mistakes": _cards(scored, captions),
+        "mistake_count": len(wrong),
+    }
+
+
+def _class_curves(
+    scored: Scored, figures: Mapping[str, ClassMetrics], weights: np.ndarray
+) -> list[dict[str, Any]]:
     """Precision-recall and ROC curves of the weakest classes, weakest first."""
-    labels, classes = scored.samples.labels, list(metrics.classes.items())
+    targets, classes = scored.samples.targets, list(figures.items())
     ranked = sorted(
         (one.average_precision, index)
         for index, (_, one) in enumerate(classes)
@@ -111,7 +159,7 @@ def _class_curves(scored: Scored, metrics: Metrics, weights: np.ndarray) -> list
     panels = []
     for _, index in ranked[:_MOST_CURVES]:
         name, one = classes[index]
-        sweep = Sweep.of(scored.predictions.probabilities[:, index], labels == index, weights)
+        sweep = Sweep.of(scored.predictions.probabilities[:, index], targets[:, index], weights)
         if sweep is None:
             continue
         # Steps, since precision cannot be interpolated between thresholds.
@@ -131,34 +179,27 @@ def _panel(title: str, series: list[Series]) -> Chart:
     return Chart(title, Axis.unit(), Axis.unit(), series, width=190, height=150)
 
 
-def _reliability(bins: Reliability) -> list[Chart]:
+def _reliability(bins: Reliability, stated: str, found: str) -> list[Chart]:
     spans = proportion_intervals(bins.accuracy, bins.effective).tolist()
     accuracy = Series(bins.confidence, bins.accuracy, dots=True, spans=spans)
     bars = [(0, share) for share in bins.share]
     shares = Series(bins.confidence, bins.share, line=False, dots=True, spans=bars)
-    confidence = Axis.unit("Stated confidence")
+    confidence = Axis.unit(stated)
     return [
-        Chart("Reliability", confidence, Axis.unit("Share right"), [accuracy], diagonal=True),
+        Chart("Reliability", confidence, Axis.unit(found), [accuracy], diagonal=True),
         Chart("How confidence is spread", confidence, Axis.unit("Share of samples"), [shares]),
     ]
 
 
-def _worst_mistakes(scored: Scored) -> list[_Card]:
-    """The most confident ones. Classes take turns, or the largest would fill the gallery."""
-    labels, confidence = scored.samples.labels, scored.predictions.confidence
-    wrong = np.flatnonzero(~scored.correct)
+def _worst(wrong: np.ndarray, labels: np.ndarray, confidence: np.ndarray) -> list[int]:
+    """The most confident wrong rows. Classes take turns, or the largest would fill the gallery."""
     shown: Counter[int] = Counter()
     turns = {}
     for row in wrong[np.argsort(-confidence[wrong], kind="stable")].tolist():
         turns[row] = shown[labels[row]]
         shown[labels[row]] += 1
     rows = sorted(turns, key=turns.__getitem__)[:_MOST_CARDS]
-    names, chosen = scored.samples.classes.names, scored.predictions.labels
-    captions = {
-        row: (names[chosen[row]], f"confidence {percent(confidence[row])}")
-        for row in sorted(rows, key=lambda row: -confidence[row])
-    }
-    return _cards(scored, captions)
+    return sorted(rows, key=lambda row: -confidence[row])
 
 
 def _suspects(scored: Scored, suspects: Sequence[Suspect]) -> dict[str, object]:
@@ -174,9 +215,9 @@ def _cards(scored: Scored, captions: Mapping[int, tuple[str, str]]) -> list[_Car
     samples = scored.samples.take(np.array(list(captions), int))
     pictures = thumbnails(samples.chips, samples.imagery, side=160)
     return [
-        _Card(embedded(picture), chip.name, samples.classes.names[label], *caption)
-        for picture, chip, label, caption in zip(
-            pictures, samples.chips, samples.labels, captions.values(), strict=True
+        _Card(embedded(picture), chip.name, samples.classes.listed(labels) or "none", *caption)
+        for picture, chip, labels, caption in zip(
+            pictures, samples.chips, samples.targets, captions.values(), strict=True
         )
     ]
 

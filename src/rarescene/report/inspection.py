@@ -25,14 +25,14 @@ _ALL_SHEETS, _ALL_STRIPS = 4000, 400  # chips; with many classes each gets fewer
 def write_inspection(dataset: Dataset, folder: Path) -> None:
     """Write report.html, classes/*.jpg and, for a raster, labels.png."""
     samples = dataset.samples
-    names, labels = samples.classes.names, samples.labels
+    names = samples.classes.names
     per_sheet = int(np.clip(_ALL_SHEETS // len(names), 1, _PER_SHEET))
     per_strip = int(np.clip(_ALL_STRIPS // len(names), 1, _PER_STRIP))
     (folder / "classes").mkdir(parents=True, exist_ok=True)
     sheets, strips = {}, {}
     for index in track(np.flatnonzero(samples.counts).tolist(), "Drawing contact sheets"):
         name = names[index]
-        chips = _examples(samples, np.flatnonzero(labels == index), per_sheet)
+        chips = _examples(samples, np.flatnonzero(samples.targets[:, index]), per_sheet)
         sheets[name] = f"classes/{_file_name(index, name, len(names))}.jpg"
         contact_sheet({name: chips}, samples.imagery).save(folder / sheets[name], quality=92)
         pictures = thumbnails(chips[:per_strip], samples.imagery)

@@ -65,7 +65,8 @@ def contact_sheet(rows: Mapping[str, Sequence[Chip]], imagery: Imagery) -> Image
 
 
 def labels_over_raster(samples: Samples, overview: Overview) -> Image.Image:
-    """A dot in its class's colour at the centre of each chip. Rare classes are drawn last."""
+    """A dot in its class's colour at the centre of each chip. Rare classes are drawn last,
+    and so hide a chip's other labels."""
     picture = Image.fromarray(samples.imagery.picture(overview.pixels))
     zoom = max(1, round(_MAP_SIDE / max(picture.size)))
     picture = picture.resize(
@@ -75,11 +76,11 @@ def labels_over_raster(samples: Samples, overview: Overview) -> Image.Image:
         return picture
     picture = Image.blend(picture, Image.new("RGB", picture.size, "white"), _WASH)
     centres = (samples.origins + samples.imagery.chip_size / 2) / overview.step * zoom
-    colours, labels = class_colours(samples.classes), samples.labels
+    colours, (chips, labels) = class_colours(samples.classes), np.nonzero(samples.targets)
     crowded = len(samples) > 1500  # outlines would hide the colours
     radius, outline = (2, None) if crowded else (5, "white")
     draw = ImageDraw.Draw(picture)
     for index in np.argsort(-samples.counts[labels], kind="stable"):
-        row, column = centres[index].tolist()
+        row, column = centres[chips[index]].tolist()
         draw.circle((column, row), radius, fill=colours[labels[index]], outline=outline)
     return picture

@@ -1,5 +1,6 @@
 """Plain sentences on what one model's figures mean."""
 
+from rarescene.evaluation.label_metrics import LabelMetrics
 from rarescene.evaluation.metrics import Metrics
 from rarescene.evaluation.wording import count, listed, percent, span
 
@@ -7,9 +8,12 @@ _FEW_GROUPS = 10
 _NEAR = 0.05
 
 
-def read_metrics(metrics: Metrics) -> list[str]:
+def read_metrics(metrics: Metrics | LabelMetrics) -> list[str]:
     """The findings, most important first."""
-    sentences = [_on_accuracy(metrics), _on_weak_classes(metrics), _on_confidence(metrics)]
+    if isinstance(metrics, LabelMetrics):
+        sentences = _on_labels(metrics)
+    else:
+        sentences = [_on_accuracy(metrics), _on_weak_classes(metrics), _on_confidence(metrics)]
     few = [name for name, one in metrics.classes.items() if 0 < one.groups < _FEW_GROUPS]
     if few:
         sentences.append(
@@ -22,6 +26,25 @@ def read_metrics(metrics: Metrics) -> list[str]:
             f"well the model finds {'it' if len(metrics.unmeasured) == 1 else 'them'}."
         )
     return [sentence for sentence in sentences if sentence]
+
+
+def _on_labels(metrics: LabelMetrics) -> list[str]:
+    measured = {name: one for name, one in metrics.classes.items() if one.support}
+    chance = sum(one.share for one in measured.values()) / len(measured)
+    hardest = min(measured, key=lambda name: measured[name].f1 or 0)
+    found = measured[hardest]
+    weakest = f"The hardest label is {hardest}: the model finds it on {percent(found.recall)} of "
+    weakest += f"its {count(found.support, 'sample')}"
+    if found.precision is not None:
+        weakest += f", and is right {percent(found.precision)} of the times that it gives it"
+    return [
+        "Average precision says how well a label's chips are ranked above the others, whatever "
+        f"the threshold. Its mean is {percent(metrics.mean_average_precision)}, where guessing "
+        f"would give about {percent(chance)}.",
+        f"On {percent(metrics.exact_match)} of the chips, the model gives all of their labels and "
+        "no other.",
+        "" if found.f1 == 1 else f"{weakest}.",
+    ]
 
 
 def _on_accuracy(metrics: Metrics) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from rarescene.data.dataset import Dataset
-from rarescene.evaluation.groups import count_groups
+from rarescene.evaluation.groups import groups_by_label
 from rarescene.evaluation.wording import count, listed, percent
 
 _MOST_EXAMPLES = 10
@@ -26,6 +26,7 @@ class Summary(BaseModel):
     groups: int
     test_samples: int | None
     classes: dict[str, ClassSummary]
+    labels_per_sample: float | None = None  # the mean, where a chip may have any number
     imbalance_ratio: float  # the largest class over the smallest, before any draw of chips
     too_small: list[str]  # to measure
     bands: list[str | None]
@@ -64,6 +65,8 @@ class Summary(BaseModel):
 
     def describe_labels(self) -> str:
         text = f"{count(self.samples, 'sample')} of {count(len(self.classes), 'class')}"
+        if self.labels_per_sample is not None:
+            text += f", with {self.labels_per_sample:.1f} labels each on average"
         if self.groups < self.samples:
             text += f", in {count(self.groups, 'independent group')}"
         if self.test_samples is not None:
@@ -102,7 +105,7 @@ def summarise(dataset: Dataset) -> Summary:
     """Count and describe. No pixels are read."""
     samples, findings, test = dataset.samples, dataset.findings, dataset.test
     imagery, counts = samples.imagery, samples.counts
-    groups = count_groups(samples.labels, samples.groups, len(counts))
+    groups = groups_by_label(samples.targets, samples.groups)
     amounts = (counts if samples.shares is None else samples.shares)[counts > 0]
     tested = [None] * len(counts) if test is None else test.counts.tolist()
     classes = {
@@ -119,6 +122,7 @@ def summarise(dataset: Dataset) -> Summary:
         groups=len(np.unique(samples.groups)),
         test_samples=None if test is None else len(test),
         classes=classes,
+        labels_per_sample=counts.sum() / len(samples) if samples.classes.several else None,
         imbalance_ratio=amounts.max() / amounts.min(),
         # Cross-validation needs one group to learn from and another to test on.
         too_small=[
