@@ -1,5 +1,6 @@
 """What a model's chips look like: their bands, value range, size and ground resolution."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -25,17 +26,19 @@ class Scaling(BaseModel):
 
     def to_unit(self, chips: np.ndarray) -> np.ndarray:
         """Scale (..., bands, height, width) so that low is 0 and high is 1. Nothing is clipped."""
-        low, span = self._low_and_span()
+        low, span = self.low_and_span()
         return (chips - low) / span
 
     def from_unit(self, chips: np.ndarray) -> np.ndarray:
         """The inverse of `to_unit`."""
-        low, span = self._low_and_span()
+        low, span = self.low_and_span()
         return chips * span + low
 
-    def _low_and_span(self) -> tuple[np.ndarray, np.ndarray]:
-        low = np.array(self.low, np.float32)[:, None, None]
-        span = np.array(self.high, np.float32)[:, None, None] - low
+    def low_and_span(self, bands: Sequence[int] | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """What `to_unit` subtracts and divides by, (bands, 1, 1), for all bands or for some."""
+        chosen = slice(None) if bands is None else list(bands)
+        low = np.array(self.low, np.float32)[chosen, None, None]
+        span = np.array(self.high, np.float32)[chosen, None, None] - low
         return low, np.where(span > 0, span, np.float32(1))
 
 

@@ -1,7 +1,7 @@
 """Bounded memory, and no block decoded twice."""
 
-import threading
 import tracemalloc
+from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,10 +11,9 @@ import rasterio
 
 from rarescene.data import mosaic
 from rarescene.data.raster import open_raster
-from rarescene.mapping import budget
+from rarescene.mapping import budget, cells
 from rarescene.mapping.cells import Mapper
 from rarescene.mapping.grid import Grid
-from rarescene.mapping.prefetch import read_ahead
 from tests.mapping.planted import NORTH_UP, make_model, paint, random_labels, write_raster
 
 
@@ -27,9 +26,9 @@ def bytes_read():
     [(3, 256, 256, 1500), (3, 64, 1, 1500), (60, 15, 1, 400), (4, 15, 1000, 70)],
 )
 def test_windows_of_a_huge_raster_are_small(bands, chip, stride, features):
-    model = SimpleNamespace(width=features, classes=range(10))
+    model = SimpleNamespace(width=features, classes=range(10), encoders=())
     raster = SimpleNamespace(
-        band_names=[None] * bands, dtype="uint16", width=56_064, height=10**6, files=()
+        band_names=[None] * bands, dtype="uint16", width=56_064, height=10**6, block_height=1
     )
     grid = Grid(None, NORTH_UP, stride, chip, raster.height // stride, raster.width // stride)
     with rasterio.Env(GDAL_CACHEMAX=2**28):
@@ -67,6 +66,7 @@ def test_memory_does_not_grow_with_the_raster(tmp_path, monkeypatch):
 )
 def test_the_source_is_read_once(tmp_path, monkeypatch, layout):
     monkeypatch.setattr(budget, "_BLOCK_VALUES", 3 * 64**2)
+    monkeypatch.setattr(cells, "threadpool_limits", lambda *_: nullcontext())  # it reads files too
     pixels = np.random.default_rng(0).integers(256, size=(3, 256, 1024), dtype=np.uint8)
     path = write_raster(tmp_path / "in.tif", pixels, **layout)
     before = bytes_read()
@@ -75,14 +75,9 @@ def test_the_source_is_read_once(tmp_path, monkeypatch, layout):
     assert bytes_read() - before < 1.5 * path.stat().st_size
 
 
-def test_the_next_item_is_read_while_this_one_is_used():
-    started = [threading.Event() for _ in range(4)]
-
-    def read(index):
-        started[index].set()
-        return index
-
-    with read_ahead(read, range(4)) as results:
-        assert next(results) == 0
-        assert started[1].wait(timeout=30) and not started[2].is_set()
-        assert list(results) == [1, 2, 3]
+@pytest.mark.parametrize(("chip", "tile"), [(64, 256), (256, 512), (32, 128)])
+def test_windows_end_where_the_tiles_of_the_source_do(chip, tile):
+    model = SimpleNamespace(width=1000, classes=range(10), encoders=())
+    raster = SimpleNamespace(band_names=[None] * 3, dtype="uint8", width=10**6, block_height=tile)
+    rows, columns = budget.window_shape(model, raster, Grid(None, NORTH_UP, chip, chip, 999, 999))
+    assert rows * chip % tile == 0 == columns * chip % tile

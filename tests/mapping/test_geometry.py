@@ -12,7 +12,6 @@ from rasterio.warp import transform_geom
 
 from rarescene.data.raster import open_raster
 from rarescene.errors import InputError
-from rarescene.mapping import budget
 from rarescene.mapping.cells import Mapper
 from tests.mapping.planted import (
     NAMES,
@@ -25,11 +24,6 @@ from tests.mapping.planted import (
     read_map,
     write_raster,
 )
-
-
-@pytest.fixture
-def small_windows(monkeypatch):
-    monkeypatch.setattr(budget, "_CELL_VALUES", 16 * 310)
 
 
 def write_area(path, in_pixels):
@@ -183,8 +177,8 @@ def test_windows_outside_the_area_are_not_read(tmp_path, small_windows, monkeypa
     corners = shapely.box(1, 1, 2, 2) | shapely.box(125, 125, 200, 200)
     area = write_area(tmp_path / "area.geojson", corners)
     with open_raster([source], {}) as raster:
-        reads, read = [], raster.read
-        monkeypatch.setattr(raster, "read", lambda *block: reads.append(block) or read(*block))
+        reads, read = [], raster.read_once
+        monkeypatch.setattr(raster, "read_once", lambda *box: reads.append(box) or read(*box))
         tally = Mapper(make_model(), raster, {"stride": 8, "aoi": area}).run(lambda _: None, "")
     assert reads == [(0, 0, 32, 32), (96, 96, 32, 32)]
     assert tally.total == 2

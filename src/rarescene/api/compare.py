@@ -5,6 +5,7 @@ from itertools import product
 from typing import Unpack
 
 from rarescene.api.reading import announce, optional_folder, read
+from rarescene.cluster import connect
 from rarescene.data.dataset import Dataset
 from rarescene.data.load import load_dataset
 from rarescene.data.options import DataOptions
@@ -12,7 +13,7 @@ from rarescene.data.splits import without_leaks
 from rarescene.errors import InputError, RaresceneError
 from rarescene.evaluation.comparison import Comparison, compare_runs, write_results
 from rarescene.outputs import PathLike, protect_inputs
-from rarescene.progress import log, track
+from rarescene.progress import log
 from rarescene.recipe.files import Overrides
 from rarescene.recipe.lineup import Variations, line_up
 from rarescene.recipe.protocol import describe_protocol
@@ -32,13 +33,14 @@ def compare(
     repeats: int = 1,
     imbalance_ratios: Sequence[float] = (),
     seed: int = 0,
+    scheduler: str | None = None,
     overwrite: bool = False,
     **options: Unpack[DataOptions],
 ) -> Comparison:
     """Run recipes on identical folds, or on `test`, and rank them against a control.
 
     `test` is a folder or table or, for a raster, a second file of labels. With `output`, write
-    results.csv and report.html there.
+    results.csv and report.html there. With `scheduler`, the runs go to a Dask cluster.
     """
     if repeats < 1 or not all(ratio >= 1 for ratio in imbalance_ratios):
         raise InputError("--repeats and each --imbalance-ratio must be 1 or more.")
@@ -46,7 +48,7 @@ def compare(
     validation = lineup.recipes[lineup.control].validation
     inputs = [*data, options.get("labels"), test]
     runner = Runner()
-    with optional_folder(output, "comparison", overwrite, inputs) as folder:
+    with optional_folder(output, "comparison", overwrite, inputs) as folder, connect(scheduler):
         dataset = read(data, options, output, seed)
         announce(dataset)
         samples, tested = dataset.samples, dataset.test
@@ -63,10 +65,8 @@ def compare(
         ]
         protocol = describe_protocol(validation, *trials[0].split, tested)
 
-        jobs = list(product(trials, lineup.recipes.items()))
-        runs = [
-            runner.run(name, recipe, trial) for trial, (name, recipe) in track(jobs, "Comparing")
-        ]
+        jobs = product(trials, lineup.recipes.items())
+        runs = runner.run_all([(name, recipe, trial) for trial, (name, recipe) in jobs])
         if all(run.error for run in runs):
             raise RaresceneError(f"Every recipe failed. The first: {runs[0].error}")
         comparison = compare_runs(runs, lineup.control)

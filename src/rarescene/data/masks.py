@@ -31,12 +31,21 @@ def missing_pixels(values: np.ndarray, marks: Sequence[Sequence[float]], photo: 
     In an 8-bit colour `photo` the nodata value is also a colour's darkest or brightest, so a pixel
     is missing only if every band has it. Elsewhere it is a gap in that band or date.
     """
-    marked = np.zeros(values.shape, bool)
-    for band, own_marks, flags in zip(values, marks, marked, strict=True):
-        for mark in own_marks:
-            if abs(mark) < _ABSURD:
-                flags |= band == float(mark)  # compared in the band's own precision
-    missing = np.asarray(marked.all(axis=0) if photo else marked.any(axis=0))
+    missing = np.full(values.shape[1:], photo and all(marks))
+    for band, own_marks in zip(values, marks, strict=True):
+        if own_marks and photo:
+            missing &= _marked(band, own_marks)
+        elif own_marks:
+            missing |= _marked(band, own_marks)
     if values.dtype.kind == "f":
         missing |= ~(np.abs(values) < np.float32(_ABSURD)).all(axis=0)
     return missing
+
+
+def _marked(band: np.ndarray, marks: Sequence[float]) -> np.ndarray:
+    flags = np.zeros(band.shape, bool)
+    for mark in (float(mark) for mark in marks if abs(mark) < _ABSURD):
+        # Compared in the band's own type: a float would have small integers widened first.
+        narrow = band.dtype.kind != "f" and band.itemsize < 8 and mark.is_integer()
+        flags |= band == (int(mark) if narrow else mark)
+    return flags

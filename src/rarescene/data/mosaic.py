@@ -4,11 +4,13 @@ import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
+from rasterio.windows import Window
 
 from rarescene.data.grid import Grid
-from rarescene.data.raster_file import MaskFile, RasterFile
+from rarescene.data.raster_file import MaskFile, RasterFile, as_floats
 from rarescene.data.tiles import Tile
 from rarescene.data.warping import Manner, project
 
@@ -31,6 +33,11 @@ class Mosaic:
         self._blocks: OrderedDict[tuple[int, int], np.ndarray] = OrderedDict()
         self._open: OrderedDict[RasterFile, None] = OrderedDict()
         self._lock = threading.Lock()
+        self._places: dict[RasterFile, tuple[int, int] | None] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For another process: without open files or cached pixels."""
+        return Mosaic, (self._tiles, self.grid, self._mask)
 
     def read(self, row: int, column: int, height: int, width: int) -> np.ndarray:
         """(bands, height, width), NaN off the grid."""
@@ -41,6 +48,23 @@ class Mosaic:
             for (top, to_rows, of_rows), (left, to_columns, of_columns) in product(rows, columns):
                 pixels[:, to_rows, to_columns] = self._block(top, left)[:, of_rows, of_columns]
         return pixels
+
+    def read_once(self, row: int, column: int, height: int, width: int) -> np.ndarray | None:
+        """The values of `read`, for a window that is not asked for again. They keep the files' type
+        if no pixel is missing, and there are none if all are."""
+        window = Window(column, row, width, height)
+        tiles = self._near(window)
+        files = [file for tile in tiles for file in tile.files]
+        if not tiles:
+            return None
+        if any(self._place(file) is None for file in [*files, self._mask] if file):
+            pixels = self.read(row, column, height, width)
+            return None if np.isnan(pixels[0]).all() else pixels
+        with self._lock:
+            values, missing = self._join(tiles, window)
+        if missing.all():
+            return None
+        return as_floats(values, missing) if missing.any() else values
 
     def shrunk(self, step: float) -> np.ndarray:
         """Every `step`-th pixel of the whole grid."""
@@ -54,12 +78,80 @@ class Mosaic:
             while self._open:
                 self._open.popitem()[0].close()
 
+    def _near(self, window: Window) -> list[Tile]:
+        left, top, right, bottom = self._extents.T
+        near = (left < window.col_off + window.width) & (right > window.col_off)
+        near &= (top < window.row_off + window.height) & (bottom > window.row_off)
+        return [self._tiles[index] for index in np.flatnonzero(near).tolist()]
+
+    def _place(self, file: RasterFile) -> tuple[int, int] | None:
+        """The row and column of the grid at which a file starts, unless it has to be warped."""
+        if file not in self._places:
+            self._places[file] = None if file.control_points else file.grid.offset_in(self.grid)
+        return self._places[file]
+
+    def _join(self, tiles: Sequence[Tile], window: Window) -> tuple[np.ndarray, np.ndarray]:
+        """Values as stored and the mask of missing pixels, from files that need no warping."""
+        whole = Window(0, 0, self.grid.width, self.grid.height)
+        parts = [
+            (tile, part) for tile in tiles if (part := self._within(window, whole, *tile.files))
+        ]
+        if [part for _, part in parts] == [window]:
+            values, missing = self._stored(*parts[0])
+        else:
+            types = {file.dtype(number) for tile in tiles for file, number in tile.origins}
+            shape = (window.height, window.width)
+            values = np.zeros((self.band_count, *shape), np.result_type(*types))
+            missing = np.ones(shape, bool)
+            for tile, part in parts:
+                rows, columns = _moved(part, window.row_off, window.col_off).toslices()
+                if (empty := missing[rows, columns]).any():
+                    own, own_missing = self._stored(tile, part)
+                    np.copyto(values[:, rows, columns], own, where=empty.all() or empty)
+                    empty &= own_missing
+        if self._mask is not None and (flagged := self._within(window, self._mask)):
+            rows, columns = _moved(flagged, window.row_off, window.col_off).toslices()
+            shape = (flagged.height, flagged.width)
+            flags = self._mask.read([1], self._own_window(self._mask, flagged), shape)
+            missing[rows, columns] |= flags[0] > 0
+        return values, missing
+
+    def _within(self, *areas: Window | RasterFile) -> Window | None:
+        """What some windows of the grid, and files that lie on it, have in common."""
+        boxes = []
+        for area in areas:
+            corner = (area.row_off, area.col_off) if isinstance(area, Window) else self._place(area)
+            assert corner is not None
+            boxes.append((*corner, corner[0] + area.height, corner[1] + area.width))
+        tops, lefts, bottoms, rights = zip(*boxes, strict=True)
+        height, width = min(bottoms) - max(tops), min(rights) - max(lefts)
+        return Window(max(lefts), max(tops), width, height) if min(height, width) > 0 else None
+
+    def _stored(self, tile: Tile, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        """A window that lies within all the tile's files."""
+        bands: dict[int, np.ndarray] = {}
+        shape = (window.height, window.width)
+        missing = np.zeros(shape, bool)
+        for file in tile.files:
+            slots = [slot for slot, (origin, _) in enumerate(tile.origins) if origin is file]
+            numbers = [tile.origins[slot][1] for slot in slots]
+            values, own_missing = file.read_stored(numbers, self._own_window(file, window), shape)
+            if len(slots) == self.band_count:
+                return values, own_missing
+            bands.update(zip(slots, values, strict=True))
+            missing |= own_missing
+        return np.stack([bands[slot] for slot in range(self.band_count)]), missing
+
+    def _own_window(self, file: RasterFile, window: Window) -> Window:
+        """A window of the grid in the pixels of a file that is about to be read."""
+        self._use(file)
+        corner = self._place(file)
+        assert corner is not None
+        return _moved(window, *corner)
+
     def _block(self, row: int, column: int) -> np.ndarray:
         if (row, column) not in self._blocks:
-            left, top, right, bottom = self._extents.T
-            near = (left < column + self._side) & (right > column)
-            near &= (top < row + self._side) & (bottom > row)
-            tiles = [self._tiles[index] for index in np.flatnonzero(near).tolist()]
+            tiles = self._near(Window(column, row, self._side, self._side))
             block = self._compose(self.grid.part(row, column, self._side, self._side), tiles)
             while self._blocks and len(self._blocks) * block.nbytes >= _CACHE_BYTES:
                 self._blocks.popitem(last=False)
@@ -99,6 +191,11 @@ class Mosaic:
         self._open.move_to_end(file)
         if len(self._open) > _OPEN_FILES + len(self._tiles[0].files):
             self._open.popitem(last=False)[0].close()
+
+
+def _moved(window: Window, row: int, column: int) -> Window:
+    """The window, counted from that row and column."""
+    return Window(window.col_off - column, window.row_off - row, window.width, window.height)
 
 
 def _extent(tile: Tile, grid: Grid) -> tuple[float, ...]:

@@ -27,6 +27,7 @@ _CACHE_BYTES = 2**28  # GDAL's own default is a twentieth of the machine's memor
 _KEPT_WHOLE_BYTES = _CACHE_BYTES // 4
 _LARGE_BLOCK_BYTES = 2**25
 _MAX_BLOCK_BYTES = 2**30
+_USUAL_BLOCK = 512
 _VECTOR_SUFFIXES = (".gpkg", ".shp", ".geojson", ".kml", ".fgb")
 _PHOTO_DRIVERS = ("PNG", "JPEG", "GIF", "BIGGIF", "WEBP", "BMP")
 
@@ -93,16 +94,26 @@ def check_photo_size(path: str, width: int, height: int) -> None:
         raise InputError(f"{path} {_too_many_pixels(width, height)}")
 
 
-def local_files(dataset: DatasetReader) -> list[Path]:
+def files_of(dataset: DatasetReader) -> list[str]:
     """The file, its sidecars and, to any depth, the sources of a VRT."""
-    found = [Path(name) for name in dataset.files if not is_remote(name)]
+    found = list(dataset.files)
     seen = {Path(dataset.name).resolve()}
-    for path in found:  # grows as nested VRTs are opened
-        if path.suffix.lower() == ".vrt" and path.resolve() not in seen:
-            seen.add(path.resolve())
-            with open_dataset(str(path)) as nested:
-                found.extend(Path(name) for name in nested.files if not is_remote(name))
+    for name in found:  # grows as nested VRTs are opened
+        is_nested = name.lower().endswith(".vrt") and not is_remote(name)
+        if is_nested and Path(name).resolve() not in seen:
+            seen.add(Path(name).resolve())
+            with open_dataset(name) as nested:
+                found.extend(nested.files)
     return list(dict.fromkeys(found))
+
+
+def block_height(dataset: DatasetReader) -> int:
+    """Rows that are decoded together, or 1 for strips. A VRT does not tell those of its sources,
+    and gets a multiple of the usual ones."""
+    if dataset.driver == "VRT":
+        return _USUAL_BLOCK
+    height, width = dataset.block_shapes[0]
+    return height if width < dataset.width else 1
 
 
 def resists_windows(dataset: DatasetReader) -> bool:

@@ -52,6 +52,10 @@ class Raster:
         stored = {file.dtype(number) for tile in tiles for file, number in tile.origins}
         self.dtype: str = np.result_type(*stored).name
         self.files: tuple[Path, ...] = ()
+        opened = [file for tile in tiles for file in tile.files] + ([mask] if mask else [])
+        # Whether the pixels cannot change unless one of `files` does. Those of a server can.
+        self.is_plain = all(file.is_plain for file in opened)
+        self.block_height = opened[0].block_height
         self.notices: list[str] = []
         marks = [mark for tile in tiles for file in tile.files for mark in file.missing_marks]
         marks += [f"mask {mask.path}"] if mask else []
@@ -72,6 +76,11 @@ class Raster:
     def read(self, row: int, column: int, height: int, width: int) -> np.ndarray:
         """float32 (bands, height, width). A pixel that is missing or off the raster is all NaN."""
         return self._mosaic.read(int(row), int(column), int(height), int(width))
+
+    def read_once(self, row: int, column: int, height: int, width: int) -> np.ndarray | None:
+        """As `read`, and quicker for a window that is not asked for again: it keeps the files' type
+        if no pixel is missing, and is None if all are."""
+        return self._mosaic.read_once(int(row), int(column), int(height), int(width))
 
     def describe(self, chip_size: int, rgb: Sequence[int | str] | None = None) -> Imagery:
         """Fit the scaling, and say what chips of this size look like."""
@@ -119,7 +128,7 @@ class Raster:
         """(bands, pixels) valid pixels from all over the raster, the same every time."""
         sample = PixelSample(len(self.band_names))
         for row, column in product(_lattice(self.height), _lattice(self.width)):
-            sample.add(self.read(row, column, _PATCH, _PATCH))
+            sample.add(self._patch(row, column))
         is_sparse = sample.seen - sample.missing < _ENOUGH_PIXELS
         if is_sparse and max(self.height, self.width) > _PATCHES_A_SIDE * _PATCH:
             # A corridor, or tiles far apart: look where the pixels are.
@@ -128,8 +137,14 @@ class Raster:
             sample.add(overview.pixels)
             for place in places[:: len(places) // _PATCHES_A_SIDE**2 + 1]:
                 row, column = (place + 0.5) * overview.step - _PATCH / 2
-                sample.add(self.read(row, column, _PATCH, _PATCH))
+                sample.add(self._patch(row, column))
         return sample.values
+
+    def _patch(self, row: int, column: int) -> np.ndarray:
+        pixels = self.read_once(row, column, _PATCH, _PATCH)
+        if pixels is None:
+            return np.full((len(self.band_names), _PATCH, _PATCH), np.nan, np.float32)
+        return pixels.astype(np.float32, copy=False)
 
 
 def open_raster(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from rasterio.control import GroundControlPoint
@@ -16,7 +17,9 @@ from rarescene.data.grid import Grid
 from rarescene.data.masks import alpha_is_mask, missing_pixels
 from rarescene.data.opening import (
     GDAL_ERRORS,
-    local_files,
+    block_height,
+    files_of,
+    is_remote,
     open_dataset,
     reading,
     resists_windows,
@@ -26,6 +29,9 @@ from rarescene.errors import InputError
 from rarescene.outputs import PathLike
 
 _PROBE_ROWS, _PROBE_COLUMNS = 32, 512
+# Formats for which GDAL lists every file that pixels come from. A tile index or a store is not one.
+_PLAIN_SUFFIXES = (".tif", ".tiff", ".vrt", ".jp2", ".png", ".jpg", ".jpeg", ".img")
+_SIDECARS = (".aux.xml", ".ovr", ".msk", ".tfw", ".jgw", ".pgw", ".wld", ".prj")
 # Masks that GDAL merely derives from nodata values or alpha, which are judged here instead.
 _NO_MASK_BAND = (
     {MaskFlags.all_valid},
@@ -45,7 +51,13 @@ class RasterFile:
 
     def _read_header(self, dataset: DatasetReader, nodata: float | None) -> None:
         self.width, self.height, self.count = dataset.width, dataset.height, dataset.count
-        self.files = local_files(dataset)
+        names = files_of(dataset)
+        self.files = [Path(name) for name in names if not is_remote(name)]
+        # Whether the pixels cannot change unless one of `files` does.
+        self.is_plain = 0 < len(self.files) == len(names) and all(
+            name.lower().endswith(_PLAIN_SUFFIXES + _SIDECARS) for name in names
+        )
+        self.block_height = block_height(dataset)
         self.exif: dict[str, str] = {}
         with suppress(*GDAL_ERRORS):  # damaged tags do not spoil the pixels
             self.exif = dataset.tags(ns="EXIF")
@@ -61,8 +73,8 @@ class RasterFile:
             [mark for mark in dict.fromkeys([declared, nodata]) if mark is not None]
             for declared in dataset.nodatavals
         ]
-        names = {(band.name or "").casefold() for band in self._all_bands}
-        self._is_photo = self.count <= 4 and set(self._dtypes) == {"uint8"} and {*RGB} <= names
+        colours = {(band.name or "").casefold() for band in self._all_bands}
+        self._is_photo = self.count <= 4 and set(self._dtypes) == {"uint8"} and {*RGB} <= colours
         flags = dataset.mask_flag_enums
         self._masked = [n for n, own in enumerate(flags, 1) if set(own) not in _NO_MASK_BAND]
         self._one_mask = MaskFlags.per_dataset in flags[0]
@@ -70,6 +82,11 @@ class RasterFile:
         self._has_only_rpcs = not self.grid.is_placed and bool(dataset.tags(ns="RPC"))
         self._palette = _palette(dataset)
         self._alphas = _judge_alphas(dataset, tags)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For another process, which opens the file itself and has its own working folder."""
+        path = Path(self.path).absolute().as_posix() if Path(self.path).exists() else self.path
+        return vars(self) | {"path": path, "_dataset": None}
 
     @property
     def bands(self) -> list[Band]:
@@ -120,6 +137,12 @@ class RasterFile:
 
         A shape smaller than the window skips pixels, or uses the file's overviews.
         """
+        return as_floats(*self.read_stored(numbers, window, shape))
+
+    def read_stored(
+        self, numbers: Sequence[int], window: Window, shape: tuple[int, int]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(bands, *shape) in the file's own type, and a mask of the missing pixels."""
         wanted = [1] if self._palette is not None else list(numbers)
         # Whether a photo's pixel is missing depends on all its colours, wanted or not.
         stored = [band.number for band in self.bands] if self._is_photo else sorted(set(wanted))
@@ -138,10 +161,7 @@ class RasterFile:
             values, rows = colours, [number - 1 for number in numbers]
         else:
             rows = [stored.index(number) for number in wanted]
-        with np.errstate(over="ignore"):  # a nodata value past float32
-            pixels = values[rows].astype(np.float32, copy=False)
-        pixels[:, missing] = np.nan
-        return pixels
+        return (values if rows == list(range(len(values))) else values[rows]), missing
 
     def prepare_for_windows(self) -> None:
         """Call before reading in many windows, so that nothing is decoded over and over."""
@@ -174,6 +194,15 @@ class MaskFile(RasterFile):
         with reading(self.path):
             values = _read_bands(self._open(), numbers, window, shape)
         return (values != 0).astype(np.float32)
+
+
+def as_floats(values: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    """(bands, height, width) as float32, with NaN where missing. May reuse `values`."""
+    with np.errstate(over="ignore"):  # a nodata value past float32
+        pixels = values.astype(np.float32, copy=False)
+    if missing.any():
+        np.copyto(pixels, np.nan, where=missing)
+    return pixels
 
 
 def _read_bands(

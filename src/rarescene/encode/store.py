@@ -1,20 +1,28 @@
 """Features, each computed once: kept in memory for a run, and a network's on disk as well."""
 
+import threading
 import time
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 
 import numpy as np
 
 from rarescene.caching import Cache
+from rarescene.cluster import connected
 from rarescene.errors import InputError
 from rarescene.imagery import Imagery
 from rarescene.model.model import Encoder
 from rarescene.model.network import Network
 from rarescene.model.runtime import device
 from rarescene.progress import progress
-from rarescene.samples import Chip, Samples, read_chips
+from rarescene.samples import Chip, ChipSource, Samples, read_chips
+from rarescene.threads import ahead, limited_to, thread_count
 
 _CHIPS_TIMED = 8
 _CHIPS_PER_STEP = 64  # of the progress bar, and between writes to the cache
+_STEPS_AT_ONCE = 3  # one is decoded while the others keep the network busy
+_reading = threading.Lock()  # a source of chips need not be safe for threads
 
 
 class FeatureStore:
@@ -42,8 +50,10 @@ class FeatureStore:
         pixels = samples.read(range(min(len(samples), samples.imagery.batch_size, _CHIPS_TIMED)))
         encoder.encode(pixels[:1], samples.imagery)  # the first call sets the network up
         start = time.perf_counter()
-        encoder.encode(pixels, samples.imagery)
-        return (time.perf_counter() - start) / len(pixels) * (len(missing) + unseen)
+        with limited_to(1):
+            encoder.encode(pixels, samples.imagery)
+        each = (time.perf_counter() - start) / len(pixels) / thread_count()
+        return each * (len(missing) + unseen)
 
     def features(self, encoder: Encoder, samples: Samples) -> np.ndarray:
         """(samples, width), for one sample or more."""
@@ -79,14 +89,39 @@ def _encode(
                 advance(1)
         chips = [chip for chip in chips if chip.key not in found]
         step = min(imagery.batch_size, _CHIPS_PER_STEP) if on_disk else imagery.batch_size
-        for start in range(0, len(chips), step):
-            batch = chips[start : start + step]
-            rows = encoder.encode(read_chips(batch, imagery), imagery)
-            for chip, row in zip(batch, np.ascontiguousarray(rows), strict=True):
-                if not np.isfinite(row).all():
-                    raise InputError(f"{chip.name} gives features that are not finite numbers.")
-                found[chip.key] = row
-                if on_disk:
-                    cache.put(f"{name} {chip.key}", row.tobytes())
-            advance(len(batch))
+        batches = [chips[start : start + step] for start in range(0, len(chips), step)]
+        with _encoded(encoder, batches, imagery) as encoded:
+            for batch, rows in zip(batches, encoded, strict=True):
+                for chip, row in zip(batch, np.ascontiguousarray(rows), strict=True):
+                    if not np.isfinite(row).all():
+                        raise InputError(f"{chip.name} gives features that are not finite numbers.")
+                    found[chip.key] = row
+                    if on_disk:
+                        cache.put(f"{name} {chip.key}", row.tobytes())
+                advance(len(batch))
     return found
+
+
+def _encoded(
+    encoder: Encoder, batches: Sequence[Sequence[Chip]], imagery: Imagery
+) -> AbstractContextManager[Iterator[np.ndarray]]:
+    """The features of each batch. A network's are made on the cluster, if there is one."""
+    sources = {id(chip.source): chip.source for batch in batches for chip in batch}
+    places = {source: place for place, source in enumerate(sources)}
+    references = ([(places[id(chip.source)], chip.index) for chip in batch] for batch in batches)
+    shared = encoder, imagery, list(sources.values())
+    if batches and isinstance(encoder, Network) and (cluster := connected()):
+        return nullcontext(cluster.map(_encode_batch, shared, references))
+    return ahead(partial(_encode_batch, *shared), references, min(_STEPS_AT_ONCE, thread_count()))
+
+
+def _encode_batch(
+    encoder: Encoder,
+    imagery: Imagery,
+    sources: Sequence[ChipSource],
+    references: Sequence[tuple[int, int]],
+) -> np.ndarray:
+    chips = [Chip(sources[place], index, key="") for place, index in references]
+    with _reading:
+        pixels = read_chips(chips, imagery)
+    return encoder.encode(pixels, imagery)

@@ -1,56 +1,46 @@
-"""Classifying a raster window by window.
+"""Classifying a raster window by window: on this machine's cores or on a cluster, and from where an
+interrupted run stopped."""
 
-A window's result depends on nothing but the window, and writers take them in any order.
-"""
-
+import hashlib
+import json
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from rasterio.windows import Window
+from threadpoolctl import threadpool_limits
 
+from rarescene.cluster import connect, connected
 from rarescene.data.raster import Raster
 from rarescene.errors import InputError
-from rarescene.mapping.budget import window_shape
+from rarescene.mapping.budget import window_shape, windows_at_once
 from rarescene.mapping.grid import Grid
+from rarescene.mapping.journal import Journal
 from rarescene.mapping.options import PredictOptions
-from rarescene.mapping.prefetch import read_ahead
 from rarescene.mapping.summary import Tally
+from rarescene.mapping.windows import Block, Outcome, Patch, Surveyor, Task
 from rarescene.model.model import Model
-from rarescene.progress import progress
-from rarescene.samples import Predictions
+from rarescene.model.part import Store
+from rarescene.model.runtime import device
+from rarescene.progress import log, progress
+from rarescene.threads import ahead
 
 if TYPE_CHECKING:
     from rarescene.mapping.area import Area
 
-
-@dataclass(frozen=True, eq=False)
-class Patch:
-    """The classified cells of one window."""
-
-    window: Window
-    wanted: np.ndarray  # (rows, columns) mask of the cells that have a class
-    predictions: Predictions  # for those, in row-major order
-
-
-@dataclass(frozen=True, eq=False)
-class Block:
-    """The pixels that hold the chips of one window."""
-
-    window: Window
-    wanted: np.ndarray
-    pixels: np.ndarray | None  # None if no cell is wanted
+__all__ = ["Mapper", "Patch"]
 
 
 class Mapper:
     """A model, a raster, and the cells to classify."""
 
     def __init__(self, model: Model, raster: Raster, options: PredictOptions) -> None:
-        self.model, self.raster = model, raster
+        self.model, self.raster, self._options = model, raster, options
         stride = options.get("stride") or model.stride
         self.grid = Grid(
             crs=raster.crs,
@@ -66,44 +56,39 @@ class Mapper:
 
             self.area = area.Area(aoi, raster, self.grid)
             self.grid = self.area.grid
+        self._surveyor = Surveyor(model, raster, self.grid)
+        self._shape = window_shape(model, raster, self.grid)
+        self._journal: Journal | None = None
 
     @contextmanager
     def resumable(self, output: Path) -> Iterator[None]:
-        """Wrap all writing of the outputs named after `output`."""
-        yield
+        """Wrap all writing of the outputs named after `output`. If the block fails or is killed,
+        the same job goes on next time from where it was."""
+        files = [_state_of(path) for path in self.raster.files]
+        with closing(Journal(output, lambda: self._describe(files))) as self._journal:
+            yield
+            self._journal.remove()
+        self._journal = None
 
     def read(self, window: Window) -> Block:
-        """A window outside the area of interest is not read at all."""
-        wanted = np.ones((window.height, window.width), bool)
-        if self.area is not None:
-            wanted = self.area.covers(window)
-        if not wanted.any():
-            return Block(window, wanted, None)
-        pixels = self.raster.read(*self.grid.block(window))
-        wanted &= self.grid.occupied(pixels)
-        return Block(window, wanted, pixels if wanted.any() else None)
-
-    def classify(self, block: Block) -> Patch | None:
-        """None for an empty window."""
-        if block.pixels is None:
-            return None
-        predictions = self.model.classify_grid(block.pixels, self.grid.stride, block.wanted)
-        return Patch(block.window, block.wanted, predictions)
+        """The pixels of a window, and which of its cells get a class."""
+        return self._surveyor.read(self._task(window))
 
     def run(self, write: Callable[[Patch], None], name: str) -> Tally:
-        """Classify every window, and hand those that are not empty to `write`."""
+        """Classify every window, and hand those that are not empty to `write`, row by row."""
         tally = Tally(self.model.classes)
-        windows = self.grid.windows(*window_shape(self.model, self.raster, self.grid))
         with (
             progress("Mapping cells", self.grid.rows * self.grid.columns) as advance,
-            read_ahead(self.read, windows) as blocks,
+            closing(self._outcomes(advance)) as outcomes,
         ):
-            for block in blocks:
-                if patch := self.classify(block):
-                    write(patch)
-                    tally.add(patch.predictions)
-                advance(block.wanted.size)
+            for outcome in outcomes:
+                if outcome.patch is not None:
+                    write(outcome.patch)
+                    tally.add(outcome.patch.predictions)
+                advance(outcome.window.height * outcome.window.width)
         if not tally.total:
+            if self._journal:
+                self._journal.remove()
             where = " in the area of interest" if self.area else ""
             raise InputError(
                 f"{name} has no valid pixel{where}, so there is nothing to map. "
@@ -111,3 +96,89 @@ class Mapper:
             )
         tally.notices += self.raster.notices
         return tally
+
+    def _outcomes(self, skip: Callable[[int], None]) -> Generator[Outcome, None, None]:
+        """Those of an earlier run, and then new ones."""
+        tasks = self._tasks(skip)
+        if self._journal is not None and self._journal.path.exists():
+            tasks = yield from self._replay(self._journal, tasks)
+        with ExitStack() as stack:
+            for outcome in self._survey(tasks, stack):
+                yield outcome
+                if self._journal is not None:
+                    self._journal.add(outcome.to_bytes())
+
+    def _replay(
+        self, journal: Journal, tasks: Iterator[Task]
+    ) -> Generator[Outcome, None, Iterator[Task]]:
+        """Yields what still holds of an earlier run, and returns the tasks that are left."""
+        windows, cells, left = 0, 0, tasks
+        for record, task in zip(journal.replay(), tasks, strict=False):
+            outcome = Outcome.from_bytes(task.window, record)
+            if outcome.checksum != self._surveyor.checksum(task):
+                left = chain([task], tasks)
+                break
+            windows += 1
+            cells += len(outcome.patch.predictions) if outcome.patch else 0
+            yield outcome
+        if windows:
+            log.info(f"Resuming an interrupted map: {cells:,} cells were already done.")
+        else:
+            log.info("An interrupted map had another model, input or options, so this starts anew.")
+        return left
+
+    def _survey(self, tasks: Iterator[Task], stack: ExitStack) -> Iterator[Outcome]:
+        """Outcomes in the order of the tasks. Threads and connections end with `stack`."""
+        surveyor = self._surveyor
+        stack.enter_context(connect(self._options.get("scheduler")))
+        if cluster := connected():
+            return cluster.map(Surveyor.survey, [surveyor], tasks)
+
+        def read(task: Task) -> tuple[Block, int]:
+            block = surveyor.read(task)
+            return block, surveyor.checksum(task, block)
+
+        stack.enter_context(threadpool_limits(1, "blas"))  # the windows have the cores already
+        blocks = stack.enter_context(ahead(read, tasks))
+        work = ahead(lambda block: surveyor.classify(*block), blocks, windows_at_once())
+        return stack.enter_context(work)
+
+    def _tasks(self, skip: Callable[[int], None]) -> Iterator[Task]:
+        """The windows that touch the area of interest. `skip` is told the cells of the others."""
+        for task in map(self._task, self.grid.windows(*self._shape)):
+            if task.asked.any():
+                yield task
+            else:
+                skip(task.asked.size)
+
+    def _task(self, window: Window) -> Task:
+        if self.area is None:
+            return Task(window, np.ones((window.height, window.width), bool))
+        return Task(window, self.area.covers(window))
+
+    def _describe(self, files: Sequence[object]) -> str:
+        """All that outcomes depend on, apart from what their checksums cover."""
+        given = self._options
+        options = [given.get("bands"), given.get("nodata"), bool(given.get("mask"))]
+        layout = [self.grid, tuple(self.grid.pixel_transform), self._shape]
+        return repr([version("rarescene"), device(), _digest(self.model), files, options, layout])
+
+
+def _state_of(path: Path) -> tuple[object, ...]:
+    """The time of the last change counts too, since a copy can keep the date of its content."""
+    try:
+        status = path.stat()
+    except OSError:  # a VRT may name a file that no window needs
+        return (str(path),)
+    return str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _digest(model: Model) -> str:
+    store = Store()
+    fields = model.model_dump(mode="json", context=store, exclude={"metrics"})
+    digest = hashlib.sha256(json.dumps(fields).encode())
+    for array in store.arrays.values():
+        digest.update(array.tobytes())
+    for graph in store.graphs.values():
+        digest.update(graph)
+    return digest.hexdigest()

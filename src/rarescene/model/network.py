@@ -1,9 +1,10 @@
 """A neural encoder, stored as an ONNX graph, and how chips are made ready for it."""
 
 import hashlib
+import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -12,13 +13,20 @@ from pydantic import Field, NonNegativeInt
 from rarescene.imagery import Imagery
 from rarescene.limits import MAX_CHIP_SIZE
 from rarescene.model.part import Graph, Part
+from rarescene.model.resizing import resize_whole
 from rarescene.model.runtime import device, session
-from rarescene.model.views import View, resize
+from rarescene.model.views import View
+from rarescene.threads import side_by_side
 
-# Pixels per call: activations of larger batches fall out of a CPU's cache and only cost memory.
-_PIXELS_PER_CALL = {"cpu": 2**17, "mps": 2**20, "cuda": 2**22}
+if TYPE_CHECKING:
+    from rarescene.model.gpu import DeviceEncoder
+
 # Values past the 2nd and 98th percentile keep some contrast, but a glint does not swamp the chip.
-_LOWEST, _HIGHEST = -0.25, 1.25
+UNIT_RANGE = -0.25, 1.25
+# Activations of larger batches fall out of a core's cache, and take up to 40% longer.
+_PIXELS_PER_CALL = 2**15
+_VALUES_PER_UPLOAD = 2**25
+_starting = threading.Lock()  # so that threads which need a network at once set up only one
 _MIRROR_ROUNDS = 6
 
 
@@ -49,45 +57,86 @@ class Network(Part):
 
     def encode(self, chips: np.ndarray, imagery: Imagery) -> np.ndarray:
         """(n, bands, size, size) to (n, width)."""
-        features = self._encode(chips, imagery)
-        for view in self.views:
-            features = features + self._encode(view(chips, imagery), imagery)
-        return features / (1 + len(self.views))
-
-    def _encode(self, chips: np.ndarray, imagery: Imagery) -> np.ndarray:
-        step = max(1, _PIXELS_PER_CALL[device()] // self.size**2)
-        batches = (chips[start : start + step] for start in range(0, len(chips), step))
-        return np.concatenate(
-            [self._run(prepare(batch, imagery, self.bands, self.size)) for batch in batches]
-        )
+        return self._encode(chips.__getitem__, len(chips), imagery)
 
     def encode_grid(
         self, block: np.ndarray, imagery: Imagery, stride: int, wanted: np.ndarray
     ) -> np.ndarray:
-        """`encode` for the wanted ones of the chips taken from a block every `stride` pixels."""
+        """`encode` for the wanted ones of the chips taken from a block every `stride` pixels.
+        A block without missing pixels may be of any type, and only wanted chips are converted."""
         windows = sliding_window_view(block, (imagery.chip_size,) * 2, axis=(1, 2))
         chips = np.moveaxis(windows[:, ::stride, ::stride], 0, 2)
         rows, columns = np.nonzero(wanted)
-        step = imagery.batch_size
-        parts = (slice(start, start + step) for start in range(0, len(rows), step))
-        return np.concatenate([self.encode(chips[rows[at], columns[at]], imagery) for at in parts])
+        return self._encode(lambda part: chips[rows[part], columns[part]], len(rows), imagery)
+
+    def _encode(
+        self, cut: Callable[[slice], np.ndarray], count: int, imagery: Imagery
+    ) -> np.ndarray:
+        """`cut` gives some of the `count` chips, so that few are ever held as floats."""
+        features = self._features(cut, count, imagery)
+        for view in self.views:
+
+            def seen(part: slice, view: View = view) -> np.ndarray:
+                return view(np.asarray(cut(part), np.float32), imagery)
+
+            features += self._features(seen, count, imagery)
+        return features / (1 + len(self.views)) if self.views else features
+
+    def _features(
+        self, cut: Callable[[slice], np.ndarray], count: int, imagery: Imagery
+    ) -> np.ndarray:
+        if self.architecture and device() != "cpu":
+            with _starting:
+                gpu = self._gpu
+            fitting = _VALUES_PER_UPLOAD // (len(imagery.bands) * imagery.chip_size**2)
+            return gpu(map(cut, _batches(count, min(gpu.batch_size, fitting))), imagery)
+        with _starting:
+            running = self._session
+
+        def run(part: slice) -> np.ndarray:
+            inputs = prepare(cut(part), imagery, self.bands, self.size)
+            return running.run(None, {"chips": inputs})[0]
+
+        step = min(_PIXELS_PER_CALL // self.size**2, imagery.batch_size)
+        return np.concatenate(side_by_side(run, _batches(count, step)))
 
     @cached_property
-    def _run(self) -> Callable[[np.ndarray], np.ndarray]:
-        if self.architecture and device() != "cpu":
-            from rarescene.model.torch_network import runner
+    def _session(self) -> Any:
+        return session(self.graph)
 
-            return runner(self, self.architecture, device())
-        running = session(self.graph)
-        return lambda inputs: running.run(None, {"chips": inputs})[0]
+    @cached_property
+    def _gpu(self) -> "DeviceEncoder":
+        from rarescene.model.gpu import DeviceEncoder
+
+        assert self.architecture is not None
+        return DeviceEncoder(self, self.architecture, device())
+
+
+def _batches(count: int, step: int) -> list[slice]:
+    step = max(step, 1)
+    return [slice(start, start + step) for start in range(0, count, step)]
 
 
 def prepare(chips: np.ndarray, imagery: Imagery, bands: Sequence[int], size: int) -> np.ndarray:
     """Chips as a network takes them: the chosen bands, near 0..1, without holes, resized."""
-    unit = imagery.scaling.to_unit(chips)[:, list(bands)].clip(_LOWEST, _HIGHEST)
-    for row in np.flatnonzero(np.isnan(unit).any(axis=(1, 2, 3))):
-        unit[row] = fill_holes(unit[row])
-    return resize(unit, size)
+    low, span = imagery.scaling.low_and_span(bands)
+    if list(bands) != list(range(chips.shape[1])):
+        chips = chips[:, list(bands)]
+    unit = chips.astype(np.float32, order="C")
+    if low.any():
+        unit -= low
+    unit /= span
+    if not _stays_in_range(chips.dtype, low, span):
+        unit.clip(*UNIT_RANGE, out=unit)
+    if chips.dtype.kind == "f":
+        for row in np.flatnonzero(np.isnan(unit).any(axis=(1, 2, 3))):
+            unit[row] = fill_holes(unit[row])
+    return resize_whole(unit, size)
+
+
+def _stays_in_range(dtype: np.dtype, low: np.ndarray, span: np.ndarray) -> bool:
+    """Whether no value of this type needs clipping, as in 8-bit colour."""
+    return dtype == np.uint8 and not low.any() and 255 / span.min() <= UNIT_RANGE[1]
 
 
 def fill_holes(chip: np.ndarray) -> np.ndarray:

@@ -13,13 +13,13 @@ _DEVICES = ("cpu", "cuda", "mps")
 
 
 def session(graph: bytes) -> Any:
-    """An ONNX Runtime session on the CPU."""
+    """An ONNX Runtime session on the CPU. It works on the thread that calls it, and any number of
+    threads may call it at once."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # failures are raised; it need not print them too
-    # Spinning threads would take the cores that decode the next batch.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.intra_op_num_threads = 1
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 

@@ -55,6 +55,8 @@ class PooledBackbone(nn.Module):
             maps = [mixer(stage) for mixer, stage in zip(self.mixers, maps, strict=True)]
         pooled = []
         for stage in maps:
+            if stage.dtype == torch.float16:  # too narrow for squares, and for the constant below
+                stage = stage.float()
             mean = stage.mean(dim=(2, 3), keepdim=True)
             # The small constant keeps the gradient finite where a channel is flat.
             deviation = ((stage - mean).square().mean(dim=(2, 3)) + 1e-8).sqrt()
@@ -90,7 +92,7 @@ def create_body(backbone: str, band_count: int, size: int, **options: Any) -> nn
 
 
 def export(module: nn.Module, band_count: int, size: int) -> bytes:
-    """The module as an ONNX graph. Weights stay unfolded and keep their names, for `runner`."""
+    """The module as an ONNX graph. Weights stay unfolded and keep their names, for `restore`."""
     return export_graph(module, torch.zeros(2, band_count, size, size), "chips", "features")
 
 
@@ -112,10 +114,8 @@ def export_graph(module: nn.Module, example: torch.Tensor, takes: str, gives: st
     return graph.getvalue()
 
 
-def runner(
-    network: Network, architecture: Architecture, device: str
-) -> Callable[[np.ndarray], np.ndarray]:
-    """Run a network's weights through PyTorch."""
+def restore(network: Network, architecture: Architecture, device: str) -> nn.Module:
+    """A network's weights in PyTorch, checked against its graph."""
     band_count = len(network.bands)
     # Names with a source, such as hf-hub:, would have timm fetch what a stranger's model points at.
     if ":" in architecture.backbone or not timm.is_model(architecture.backbone):
@@ -128,12 +128,26 @@ def runner(
     # The graph holds only the weights that the chosen stages use, so the rest are absent from it.
     module.load_state_dict(_weights_of(network.graph), strict=False)
     module.to(device).eval()
+    # If timm has renamed a weight, its layer would otherwise run on random values.
+    if not agrees_with_graph(_as_function(module, device), network):
+        raise ModelError(
+            "PyTorch does not reproduce this model's network. Set RARESCENE_DEVICE=cpu to run it."
+        )
+    return module
 
+
+def runner(
+    network: Network, architecture: Architecture, device: str
+) -> Callable[[np.ndarray], np.ndarray]:
+    """Run a network's weights through PyTorch in full precision, on what `prepare` gives."""
+    return _as_function(restore(network, architecture, device), device)
+
+
+def _as_function(module: nn.Module, device: str) -> Callable[[np.ndarray], np.ndarray]:
     def run(inputs: np.ndarray) -> np.ndarray:
         with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             return module(torch.from_numpy(inputs).to(device)).cpu().numpy()
 
-    _check_against_graph(run, network)
     return run
 
 
@@ -150,14 +164,11 @@ def _weights_of(graph: bytes) -> dict[str, torch.Tensor]:
     return weights
 
 
-def _check_against_graph(run: Callable[[np.ndarray], np.ndarray], network: Network) -> None:
-    """If timm has renamed a weight, its layer would otherwise run on random values."""
+def agrees_with_graph(run: Callable[[np.ndarray], np.ndarray], network: Network) -> bool:
+    """Whether `run` gives the features of the network's graph to within 1%, on a chip of noise."""
     shape = (1, len(network.bands), network.size, network.size)
     probe = np.random.default_rng(0).random(shape, np.float32)
     expected, found = session(network.graph).run(None, {"chips": probe})[0], run(probe)
-    if found.shape != expected.shape or (
-        np.linalg.norm(found - expected) > 0.01 * np.linalg.norm(expected)
-    ):
-        raise ModelError(
-            "PyTorch does not reproduce this model's network. Set RARESCENE_DEVICE=cpu to run it."
-        )
+    return found.shape == expected.shape and bool(
+        np.linalg.norm(found - expected) <= 0.01 * np.linalg.norm(expected)
+    )
