@@ -1,6 +1,8 @@
 """A model made by hand, and rasters and photos whose classes are known."""
 
+import csv
 import warnings
+from pathlib import Path
 
 import numpy as np
 import rasterio
@@ -74,6 +76,12 @@ def write_raster(path, pixels, transform=NORTH_UP, crs=UTM, **profile):
     return path
 
 
+def write_labels(path, labels, transform=NORTH_UP, crs=UTM):
+    """A pixel for each label, and a missing one for −1."""
+    labels = np.asarray(labels)
+    return write_raster(path, paint(labels) * (labels >= 0), transform, crs, nodata=0)
+
+
 def write_photo(path, label, position=None, side=8):
     path.parent.mkdir(parents=True, exist_ok=True)
     exif = Image.Exif()
@@ -87,6 +95,11 @@ def write_photo(path, label, position=None, side=8):
 def predict(model, inputs, output, overwrite=False, protected=(), **options):
     inputs = inputs if isinstance(inputs, list) else [inputs]
     return predict_to(model, inputs, output, options, overwrite, protected)
+
+
+def read_table(path):
+    with Path(path).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
 
 
 def read_map(path):

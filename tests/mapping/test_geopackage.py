@@ -8,8 +8,7 @@ from affine import Affine
 
 from rarescene.classes import Classes
 from rarescene.errors import InputError
-from rarescene.mapping import budget
-from rarescene.mapping.geopackage import probability_fields
+from rarescene.mapping.fields import class_fields, name_lists
 from tests.mapping.planted import (
     NAMES,
     NORTH_UP,
@@ -26,19 +25,18 @@ from tests.mapping.planted import (
 @pytest.mark.parametrize(
     ("transform", "crs"), [(NORTH_UP @ Affine.rotation(30), UTM), (Affine.identity(), None)]
 )
-def test_cells_are_polygons_on_their_ground(tmp_path, monkeypatch, transform, crs):
-    monkeypatch.setattr(budget, "_CELL_VALUES", 4 * 310)
-    labels, codes = random_labels(3, 5), (0, -4, 2**40)
+def test_cells_are_polygons_on_their_ground(tmp_path, small_windows, transform, crs):
+    labels, codes = random_labels(3, 7), (0, -4, 2**40)
     pixels = paint(labels, 8)
     pixels[:, :8, :8] = 0
     source = write_raster(tmp_path / "in.tif", pixels, transform, crs, nodata=0)
     predict(make_model(codes=codes), source, tmp_path / "out.gpkg", stride=8)
 
     cells = geopandas.read_file(tmp_path / "out.gpkg")
-    assert len(cells) == 14 and cells.crs == crs
-    assert cells.area.tolist() == pytest.approx([64 * abs(transform.determinant)] * 14)
+    assert len(cells) == 20 and cells.crs == crs
+    assert cells.area.tolist() == pytest.approx([64 * abs(transform.determinant)] * 20)
     assert cells.exterior.is_ccw.all()
-    for row, column in list(np.ndindex(3, 5))[1:]:
+    for row, column in list(np.ndindex(3, 7))[1:]:
         place = shapely.Point(transform @ (column * 8 + 1, row * 8 + 7))
         (cell,) = cells[cells.contains(place)].to_dict("records")
         label = labels[row, column]
@@ -72,4 +70,10 @@ def test_photos_without_any_position_are_refused(tmp_path):
 def test_field_names_are_plain_and_distinct():
     names = ['a "b"', "A/b", "a_b_2", "森林", "<>", "x" * 80]
     expected = ["p_a_b", "p_A_b_2", "p_a_b_2_2", "p_森林", "p_", "p_" + "x" * 50]
-    assert probability_fields(Classes.numbered(names)) == expected
+    assert class_fields("p_", Classes.numbered(names)) == expected
+
+
+def test_a_list_of_names_can_be_taken_apart():
+    classes = Classes.numbered(["a", 'b; "c"', "d"])
+    lists = name_lists(np.array([[1, 1, 0], [0, 0, 0]], bool), classes)
+    assert lists.tolist() == ['a; "b; ""c"""', ""]

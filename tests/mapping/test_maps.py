@@ -13,7 +13,7 @@ from scipy.ndimage import binary_opening
 from rarescene.classes import Classes
 from rarescene.errors import InputError
 from rarescene.mapping import picture
-from rarescene.mapping.geotiff import Band, Layer
+from rarescene.mapping.geotiff import Bands, Layer
 from rarescene.mapping.grid import Grid
 from rarescene.mapping.maps import class_band
 from rarescene.mapping.summary import Tally
@@ -102,7 +102,7 @@ def test_a_map_that_may_pass_4_gb_is_a_bigtiff(tmp_path, monkeypatch):
     monkeypatch.setattr(rasterio.shutil, "copy", lambda *_, **options: asked.update(options))
     monkeypatch.setattr(Layer, "_check", lambda _: None)
     grid = Grid(UTM, NORTH_UP, stride=1, chip_size=1, rows=40_000, columns=40_000)
-    layer = Layer(tmp_path / "map.tif", grid, Band("novelty", "float32", np.nan, "AVERAGE"))
+    layer = Layer(tmp_path / "map.tif", grid, Bands(("novelty",), "float32", np.nan, "AVERAGE"))
     layer.close()
     (scratch,) = tmp_path.iterdir()
     assert scratch.read_bytes()[:4] == b"II+\0"
@@ -153,7 +153,8 @@ def test_the_scale_bar_has_its_stated_length(tmp_path):
 def test_a_long_legend_keeps_the_largest_classes_and_adds_up():
     tally = Tally(Classes.numbered(f"kind {index}" for index in range(1000)))
     tally.counts[:] = np.arange(1000)
-    entries = picture._legend_entries(tally, missing_letters={"8"})
+    tally.total = tally.counts.sum()
+    entries = picture._legend_entries(tally, picture.Page(tally.classes, {"8"}).names)
     assert [entry.name for entry in entries[:2]] == ["kind 999", "class 999"]
     assert entries[-1].name == "975 more classes"
     assert sum(entry.share for entry in entries) == pytest.approx(1)

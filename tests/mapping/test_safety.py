@@ -9,7 +9,6 @@ import rasterio
 
 from rarescene.errors import OutputError
 from rarescene.mapping.geotiff import Layer
-from rarescene.model.model import Model
 from tests.mapping.planted import (
     make_model,
     paint,
@@ -48,16 +47,6 @@ for source, output in zip(sys.argv[1::2], map(Path, sys.argv[2::2])):
     size = max(path.stat().st_size for path in output.parent.iterdir())
     print(*(outcome(source, output, limit) for limit in (10, size // 2, size - 1, 2**24)))
 """
-
-
-@pytest.fixture
-def source(tmp_path):
-    return write_raster(tmp_path / "in.tif", paint(random_labels(3, 4), 8))
-
-
-@pytest.fixture
-def no_work(monkeypatch):
-    monkeypatch.setattr(Model, "judge", lambda *_: pytest.fail("the work was started"))
 
 
 def contents(folder):

@@ -1,6 +1,5 @@
 """A label per image, as a CSV."""
 
-import csv
 import subprocess
 import sys
 from pathlib import Path
@@ -12,12 +11,15 @@ from affine import Affine
 from rarescene.data.folders import list_images
 from rarescene.errors import InputError
 from rarescene.imagery import Imagery
-from tests.mapping.planted import NORTH_UP, make_model, paint, predict, write_photo, write_raster
-
-
-def read_table(path):
-    with Path(path).open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
+from tests.mapping.planted import (
+    NORTH_UP,
+    make_model,
+    paint,
+    predict,
+    read_table,
+    write_photo,
+    write_raster,
+)
 
 
 def test_rows_keep_their_order_around_bad_images(tmp_path, monkeypatch):
@@ -79,9 +81,10 @@ def test_one_scene_in_more_pixels_is_labelled(tmp_path):
     assert [row["label"] for row in read_table(tmp_path / "out.csv")] == ["forest", "water"]
 
 
-def test_options_for_maps_are_not_ignored(tmp_path):
-    with pytest.raises(InputError, match="--stride"):
-        predict(make_model(), write_photo(tmp_path / "a.png", 0), tmp_path / "out.csv", stride=4)
+@pytest.mark.parametrize("option", [{"stride": 4}, {"min_area": 1}, {"scheduler": "local"}])
+def test_options_for_maps_are_not_ignored(tmp_path, option):
+    with pytest.raises(InputError, match="--" + min(option).replace("_", "-")):
+        predict(make_model(), write_photo(tmp_path / "a.png", 0), tmp_path / "out.csv", **option)
 
 
 def test_an_address_gets_advice(tmp_path):

@@ -28,21 +28,67 @@ def predict(
         int | None, Option(metavar="PIXELS", help="A cell's side. Smaller gives a finer map.")
     ] = None,
     aoi: Annotated[str | None, Option(metavar="FILE", help="Map these polygons only.")] = None,
+    zones: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Give each polygon its classes' shares and hectares."),
+    ] = None,
+    layer: Annotated[
+        str | None, Option(metavar="NAME", help="The layer that holds the zones.")
+    ] = None,
+    min_area: Annotated[
+        float | None,
+        Option(metavar="HECTARES", help="Give smaller patches the class around them."),
+    ] = None,
+    dissolve: Annotated[
+        bool, Option("--dissolve", help="Write a polygon for each patch, not for each cell.")
+    ] = False,
+    coverage: Annotated[
+        float | None,
+        Option(metavar="LEVEL", help="List the classes that cannot be ruled out at, say, 0.9."),
+    ] = None,
     scheduler: shared.Scheduler = None,
     overwrite: shared.Overwrite = False,
     **_: object,
 ) -> None:
-    """Classify images into a table, or rasters into a map."""
+    """Classify images into a table, or rasters into a map, polygons or figures per zone."""
     show(prediction_lines(rarescene.predict(model, *data, **keywords(context.params))))
 
 
 def prediction_lines(summary: Any) -> list[str]:
     """Counts per class, the unfamiliar share and the files of a `PredictionSummary`."""
-    total = max(sum(summary.counts.values()), 1)
+    total = max(summary.total, 1)
     rows = [[name, f"{count:,}", percent(count / total)] for name, count in summary.counts.items()]
     lines = table([["Class", "Count", "Share"], *rows])
+    if summary.specks:
+        lines += ["", *_speck_lines(summary.specks), ""]
+    if summary.sets:
+        lines += _set_lines(summary.sets)
     if summary.unfamiliar_share is not None:
         lines.append(f"Unlike anything in training: {percent(summary.unfamiliar_share)}")
     if summary.failed:
         lines.append(f"Could not be read: {summary.failed:,}")
     return lines + [f"Wrote {path}" for path in summary.files]
+
+
+def _speck_lines(specks: dict[str, Any]) -> list[str]:
+    """The rarest class first."""
+    rows = [["Specks, in hectares", "Before", "Removed", "Share removed", "Gained"]]
+    largest = max(found.before for found in specks.values())
+    form = ",.2f" if largest >= 10 else ".5f"  # a drone's map may not have a hectare in all
+    for name, found in sorted(specks.items(), key=lambda pair: pair[1].before):
+        if found.before:
+            before, removed = format(found.before, form), format(found.removed, form)
+            share = percent(found.removed / found.before)
+            rows.append([name, before, removed, share, format(found.gained, form)])
+    return table(rows)
+
+
+def _set_lines(sets: Any) -> list[str]:
+    lines = [
+        f"Sets for about {100 * sets.level:g}% coverage: {sets.mean_size:.2f} classes on average, "
+        f"{percent(sets.empty_share)} empty"
+    ]
+    if sets.always_kept:
+        names = ", ".join(sets.always_kept)
+        lines.append(f"Always kept, as too few labels cannot vouch for that level: {names}")
+    return lines

@@ -1,6 +1,7 @@
 """An area of interest, laid on a map's cells."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -32,9 +33,9 @@ class Area:
         if overlap.is_empty:
             raise InputError(
                 f"The area of interest {path} does not overlap the raster. In the raster's "
-                f"coordinates the area spans {_bounds(polygons)}, and the raster "
-                f"{_bounds(_moved(extent, raster.transform))}. Check that both state the right "
-                "coordinate system."
+                f"coordinates the area spans {describe_bounds(polygons.bounds)}, and the raster "
+                f"{describe_bounds(_moved(extent, raster.transform).bounds)}. Check that both "
+                "state the right coordinate system."
             )
         cells = _moved(overlap, Affine.scale(1 / grid.stride))
         left, top = map(math.floor, cells.bounds[:2])
@@ -61,6 +62,7 @@ def _moved(geometry: shapely.Geometry, transform: Affine) -> shapely.Geometry:
     return affine_transform(geometry, transform.to_shapely())
 
 
-def _bounds(geometry: shapely.Geometry) -> str:
-    west, south, east, north = geometry.bounds
+def describe_bounds(bounds: Sequence[float]) -> str:
+    """For a message."""
+    west, south, east, north = bounds
     return f"x {west:.9g} to {east:.9g}, y {south:.9g} to {north:.9g}"

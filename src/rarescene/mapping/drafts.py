@@ -2,7 +2,8 @@
 files they keep on the side."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from rarescene.errors import OutputError
@@ -22,14 +23,32 @@ class WriteError(Exception):
     """A library failed to write a draft. The message is the cause, in its words."""
 
 
+@dataclass(frozen=True)
+class Target:
+    """Where an output goes."""
+
+    path: Path
+    overwrite: bool
+    protected: Sequence[PathLike]  # inputs, which it never replaces
+
+    def drafts(
+        self, beside: Sequence[Path] = (), outdated: Sequence[Path] = ()
+    ) -> AbstractContextManager[list[Path]]:
+        """Of the output, and of the files beside it."""
+        return drafts_of([self.path, *beside], self.overwrite, self.protected, outdated)
+
+
 @contextmanager
 def drafts_of(
-    targets: Sequence[Path], overwrite: bool, inputs: Sequence[PathLike]
+    targets: Sequence[Path],
+    overwrite: bool,
+    inputs: Sequence[PathLike],
+    outdated: Sequence[Path] = (),
 ) -> Iterator[list[Path]]:
-    """Yield a draft for each target. They take their places if the block succeeds."""
-    for target in targets:
-        for companion in _companions(target):
-            protect_inputs(companion, inputs)
+    """Yield a draft for each target. If the block succeeds they take their places, and the
+    `outdated` parts of an earlier output go."""
+    for path in [*outdated, *(each for target in targets for each in _companions(target))]:
+        protect_inputs(path, inputs)
     with new_files(targets, overwrite=overwrite, inputs=inputs) as drafts:
         try:
             yield drafts
@@ -41,6 +60,8 @@ def drafts_of(
         for draft, target in zip(drafts, targets, strict=True):
             for new, old in zip(_companions(draft), _companions(target), strict=True):
                 _renew(old, new)
+        for old in outdated:
+            _renew(old, drafts[0].with_name(old.name))
 
 
 def _companions(path: Path) -> list[Path]:

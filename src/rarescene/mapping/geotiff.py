@@ -1,4 +1,4 @@
-"""One-band Cloud Optimized GeoTIFFs, written window by window and checked before they count."""
+"""Cloud Optimized GeoTIFFs, written window by window and checked before they count."""
 
 import warnings
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ import numpy as np
 import rasterio
 import rasterio.shutil
 from rasterio.errors import NotGeoreferencedWarning
+from rasterio.io import DatasetWriter
 from rasterio.windows import Window
 
 from rarescene.data.opening import GDAL_ERRORS
@@ -18,13 +19,15 @@ from rarescene.mapping.grid import Grid
 from rarescene.palette import Colour
 
 _DRAFT_TILE = 128
+_TILE = 512
+_MANY_BANDS = 16  # a COG's tile holds every band, so with more of them it is made smaller
 
 
 @dataclass(frozen=True)
-class Band:
-    """What a map's band holds."""
+class Bands:
+    """What a map's bands hold."""
 
-    description: str
+    descriptions: tuple[str, ...]
     dtype: str
     nodata: float
     overviews: str  # GDAL's name for a way to resample
@@ -33,60 +36,45 @@ class Band:
 
 
 class Layer:
-    """A map being written. A COG cannot be written piecemeal, so cells go to a scratch file first:
-    uncompressed, so that a tile can be filled in several goes, and sparse."""
+    """A map being written. A COG cannot be written piecemeal, so cells go to a scratch file."""
 
-    def __init__(self, path: Path, grid: Grid, band: Band) -> None:
-        self.path, self.band = path, band
-        self._scratch = path.with_name(f"{band.description}.scratch")
+    def __init__(self, path: Path, grid: Grid, bands: Bands) -> None:
+        self.path, self.bands = path, bands
+        self._scratch = path.with_suffix(".scratch")
         self._checksum = 0
-        with _writing(), warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-            self._file = rasterio.open(
-                self._scratch,
-                "w",
-                driver="GTiff",
-                width=grid.columns,
-                height=grid.rows,
-                count=1,
-                dtype=band.dtype,
-                nodata=band.nodata,
-                crs=grid.crs,
-                transform=grid.transform,
-                tiled=True,
-                blockxsize=_DRAFT_TILE,
-                blockysize=_DRAFT_TILE,
-                sparse_ok=True,
-                bigtiff="IF_SAFER",
-            )
-            self._file.set_band_description(1, band.description)
-            self._file.update_tags(**band.tags)
-            if band.colours:
-                self._file.write_colormap(1, band.colours)
+        self._file = _create(
+            self._scratch, grid, bands.dtype, len(bands.descriptions), bands.nodata
+        )
+        with writing():
+            self._file.descriptions = bands.descriptions
+            self._file.update_tags(**bands.tags)
+            if bands.colours:
+                self._file.write_colormap(1, bands.colours)
 
     def write(self, window: Window, wanted: np.ndarray, values: np.ndarray) -> None:
-        """Put values, in row-major order, in the wanted cells of a window."""
-        cells = np.full(wanted.shape, self.band.nodata, self.band.dtype)
-        cells[wanted] = values
+        """Put values, (n,) or (n, bands) in row-major order, in the wanted cells of a window."""
+        cells = np.full((self._file.count, *wanted.shape), self.bands.nodata, self.bands.dtype)
+        cells[:, wanted] = values.T
         self._checksum += self._sum(cells)
-        with _writing():
-            self._file.write(cells, 1, window=window)
+        with writing():
+            self._file.write(cells, window=window)
 
     def close(self) -> None:
         """Let go of the scratch file."""
-        with rasterio.Env():  # or GDAL prints its complaints about a file that is being given up
-            self._file.close()
+        _close(self._file)
 
     def finish(self) -> None:
         """Write the COG."""
-        with _writing(), warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+        with writing(), warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
             self.close()
             rasterio.shutil.copy(
                 self._scratch,
                 self.path,
                 driver="COG",
                 compress="DEFLATE",
-                predictor="YES" if self.band.dtype == "float32" else "NO",
-                overview_resampling=self.band.overviews,
+                predictor="YES" if self.bands.dtype == "float32" else "NO",
+                blocksize=_TILE if len(self.bands.descriptions) <= _MANY_BANDS else _DRAFT_TILE,
+                overview_resampling=self.bands.overviews,
                 bigtiff="IF_SAFER",
                 num_threads="ALL_CPUS",
             )
@@ -105,18 +93,58 @@ class Layer:
                 self._sum_of(overview)
 
     def _sum_of(self, file: rasterio.DatasetReader) -> int:
-        return sum(self._sum(file.read(1, window=tile)) for _, tile in file.block_windows(1))
+        return sum(self._sum(file.read(window=tile)) for _, tile in file.block_windows(1))
 
     def _sum(self, cells: np.ndarray) -> int:
         """A checksum to which nodata adds nothing, and the order of the cells does not matter."""
-        known = ~np.isnan(cells) if cells.dtype.kind == "f" else cells != self.band.nodata
+        known = ~np.isnan(cells) if cells.dtype.kind == "f" else cells != self.bands.nodata
         bits = cells[known].view(f"u{cells.itemsize}")
         return int(bits.sum(dtype=np.uint64)) + len(bits)
 
 
 @contextmanager
-def _writing() -> Iterator[None]:
+def open_scratch(path: Path, grid: Grid, dtype: str, count: int = 1) -> Iterator[DatasetWriter]:
+    """A map of zeros to write to and read from."""
+    file = _create(path, grid, dtype, count, nodata=None)
+    try:
+        yield file
+    finally:
+        _close(file)
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    """Report GDAL's failures as those of a draft."""
     try:
         yield
     except GDAL_ERRORS as error:
         raise WriteError(str(error.__cause__ or error)) from error
+
+
+def _create(path: Path, grid: Grid, dtype: str, count: int, nodata: float | None) -> DatasetWriter:
+    """Uncompressed, so that a tile can be filled in several goes, and sparse."""
+    with writing(), warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+        return rasterio.open(
+            path,
+            "w+",
+            driver="GTiff",
+            width=grid.columns,
+            height=grid.rows,
+            count=count,
+            dtype=dtype,
+            nodata=nodata,
+            crs=grid.crs,
+            transform=grid.transform,
+            photometric="MINISBLACK",  # or three bands of bytes are colours, and a fourth is alpha
+            interleave="band",
+            tiled=True,
+            blockxsize=_DRAFT_TILE,
+            blockysize=_DRAFT_TILE,
+            sparse_ok=True,
+            bigtiff="IF_SAFER",
+        )
+
+
+def _close(file: DatasetWriter) -> None:
+    with rasterio.Env():  # or GDAL prints its complaints about a file that is being given up
+        file.close()

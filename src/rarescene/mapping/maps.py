@@ -1,85 +1,147 @@
-"""A map as files: classes, confidence and novelty as rasters, a QGIS style and a picture."""
+"""A map as files: rasters of classes or labels and of how sure they are, styles and a picture."""
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from rarescene.classes import Classes
-from rarescene.errors import OutputError
-from rarescene.mapping.cells import Mapper, Patch
-from rarescene.mapping.geotiff import Band, Layer
+from rarescene.data.opening import open_dataset
+from rarescene.errors import InputError, OutputError
+from rarescene.mapping.cells import Patch
+from rarescene.mapping.geotiff import Bands, Layer
+from rarescene.mapping.job import Job
+from rarescene.mapping.panels import write_panels
 from rarescene.mapping.picture import write_picture
-from rarescene.mapping.style import write_style
+from rarescene.mapping.style import write_band_layers, write_band_style, write_style
 from rarescene.mapping.summary import Tally
 from rarescene.palette import class_colours
 from rarescene.progress import track
+from rarescene.samples import Predictions
 
 _CODE_TYPES = ("uint8", "uint16", "int32", "uint32", "int64")
 _TYPES_WITH_COLOURS = ("uint8", "uint16")  # all that TIFF allows
 _HIGHEST_NODATA = 2**31 - 1  # it travels as a float, so it must be exact as one
 
+_MAP = ""
+_OF_ONE_LABEL = (".confidence.tif", ".novelty.tif", ".qml", ".png")
+_OF_SEVERAL_LABELS = (".probabilities.tif", ".novelty.tif", ".qml", ".qlr", ".png")
+_OF_SETS = (".possible.tif", ".possible.qlr")
 
-def map_files(output: Path) -> list[Path]:
+_Content = tuple[Bands, Callable[[Predictions], np.ndarray]]
+
+
+def map_files(output: Path, several_labels: bool = False, with_sets: bool = False) -> list[Path]:
     """The map, and the files beside it, in the order that `write_map` takes them."""
-    endings = (".confidence.tif", ".novelty.tif", ".qml", ".png")
-    return [output, *(output.with_name(output.stem + ending) for ending in endings)]
+    endings = _OF_SEVERAL_LABELS if several_labels else _OF_ONE_LABEL
+    return [output, *_beside(output, endings + _OF_SETS if with_sets else endings)]
 
 
-def write_map(mapper: Mapper, paths: Sequence[Path], name: str) -> Tally:
-    """Classify the raster called `name` into the files of `map_files`."""
-    *rasters, style, picture = paths
+def outdated_files(files: Sequence[Path]) -> list[Path]:
+    """What went with an earlier map in the place of these files, and would pass for one of them."""
+    try:
+        with open_dataset(str(files[0])) as earlier:
+            listed = earlier.tags().get("files", "").split()
+    except InputError:
+        return []
+    endings = {*listed} & {*_OF_ONE_LABEL, *_OF_SEVERAL_LABELS, *_OF_SETS}
+    return [path for path in _beside(files[0], sorted(endings)) if path not in files]
+
+
+def write_map(job: Job, drafts: Sequence[Path]) -> Tally:
+    """Classify the raster into the files of `map_files`."""
+    mapper = job.mapper
+    beside = {path.name.removeprefix(drafts[0].stem): path for path in drafts[1:]}
+    paths = {_MAP: drafts[0], **beside}
     classes = mapper.model.classes
-    bands = [
-        class_band(classes),
-        Band("confidence", "float32", math.nan, overviews="AVERAGE"),
-        Band("novelty", "float32", math.nan, overviews="AVERAGE"),
-    ]
-    codes = np.array(classes.codes, bands[0].dtype)
-    with ExitStack() as stack:
-        layers = [
-            stack.enter_context(closing(Layer(path, mapper.grid, band)))
-            for path, band in zip(rasters, bands, strict=True)
-        ]
-
-        def write(patch: Patch) -> None:
-            found = patch.predictions
-            columns = (codes[found.labels], found.confidence, found.novelty)
-            for layer, values in zip(layers, columns, strict=True):
-                layer.write(patch.window, patch.wanted, values)
-
-        tally = mapper.run(write, name)
-        for layer in track(layers, "Compressing maps"):
-            layer.finish()
-    if not bands[0].colours:
-        tally.notices.append(
-            "A GeoTIFF has no colour table for class codes below 0 or above 65535. "
-            f"The colours are in {style.name}."
-        )
-    write_style(style, classes)
+    tally = _write_rasters(job, paths)
     pixel_size = mapper.raster.pixel_size
     cell_metres = pixel_size * mapper.grid.stride if pixel_size else None
-    tally.notices += write_picture(picture, rasters[0], tally, cell_metres)
+    if job.sets:
+        write_band_layers(paths[".possible.qlr"], paths[".possible.tif"], tally, mapper.grid.crs)
+    if mapper.model.several_labels:
+        write_band_style(paths[".qml"], tally)
+        write_band_layers(paths[".qlr"], paths[_MAP], tally, mapper.grid.crs)
+        tally.notices += write_panels(paths[".png"], paths[_MAP], tally, cell_metres)
+        return tally
+    if not class_band(classes).colours:
+        tally.notices.append(
+            "A GeoTIFF has no colour table for class codes below 0 or above 65535. "
+            f"The colours are in {paths['.qml'].name}."
+        )
+    write_style(paths[".qml"], classes)
+    tally.notices += write_picture(paths[".png"], paths[_MAP], tally, cell_metres)
     return tally
 
 
-def class_band(classes: Classes) -> Band:
+def class_band(classes: Classes) -> Bands:
     """The band of class codes. Overviews pick one cell: a mean would invent classes, and the most
     frequent class would wipe out the rare ones."""
     dtype, nodata = _storage(classes.codes)
     colours = dict(zip(classes.codes, class_colours(classes), strict=True))
     names = dict(zip(classes.codes, classes.names, strict=True))
-    return Band(
-        "class",
+    return Bands(
+        ("class",),
         dtype,
         nodata,
         overviews="NEAREST",
         colours=colours if dtype in _TYPES_WITH_COLOURS else {},
         tags={"classes": json.dumps(names)},
     )
+
+
+def _beside(output: Path, endings: Sequence[str]) -> list[Path]:
+    return [output.with_name(output.stem + ending) for ending in endings]
+
+
+def _write_rasters(job: Job, paths: dict[str, Path]) -> Tally:
+    contents = _contents(job)
+    bands, values_of = contents[_MAP]
+    contents[_MAP] = replace(bands, tags=bands.tags | {"files": " ".join(paths).strip()}), values_of
+    with ExitStack() as stack:
+        layers = {
+            stack.enter_context(closing(Layer(paths[ending], job.mapper.grid, bands))): values_of
+            for ending, (bands, values_of) in contents.items()
+        }
+
+        def write(patch: Patch) -> None:
+            for layer, values_of in layers.items():
+                layer.write(patch.window, patch.wanted, values_of(patch.predictions))
+
+        tally = job.run(write, paths[_MAP].parent)
+        for layer in track(list(layers), "Compressing maps"):
+            layer.finish()
+    return tally
+
+
+def _contents(job: Job) -> dict[str, _Content]:
+    """By the ending of each raster: its bands, and how predictions give their values."""
+    model = job.mapper.model
+    names = model.classes.names
+    # Not the tag `classes`, which says that values are class codes.
+    yes_or_no = Bands(names, "uint8", 255, "NEAREST", tags={"labels": json.dumps(names)})
+    contents: dict[str, _Content] = {
+        ".novelty.tif": (_real("novelty"), lambda found: found.novelty)
+    }
+    if model.several_labels:
+        contents[_MAP] = (yes_or_no, lambda found: np.asarray(found.present))
+        contents[".probabilities.tif"] = (_real(*names), lambda found: found.probabilities)
+    else:
+        band = class_band(model.classes)
+        codes = np.array(model.classes.codes, band.dtype)
+        contents[_MAP] = (band, lambda found: codes[found.labels])
+        contents[".confidence.tif"] = (_real("confidence"), lambda found: found.confidence)
+    if job.sets:
+        contents[".possible.tif"] = (yes_or_no, job.sets)
+    return contents
+
+
+def _real(*descriptions: str) -> Bands:
+    return Bands(descriptions, "float32", math.nan, overviews="AVERAGE")
 
 
 def _storage(codes: Sequence[int]) -> tuple[str, int]:

@@ -14,7 +14,7 @@ from rarescene.data.pictures import PHOTO_SUFFIXES, image_size
 from rarescene.data.raster import open_raster
 from rarescene.data.sources import georeferenced_shape, name_inputs
 from rarescene.errors import InputError
-from rarescene.mapping.options import PredictOptions
+from rarescene.mapping.options import FOR_RASTERS, PredictOptions, given
 from rarescene.mapping.prefetch import read_ahead
 from rarescene.mapping.summary import Tally
 from rarescene.model.model import Model
@@ -46,12 +46,16 @@ class Labeller:
     """A model, and the images to classify. Their list is walked anew each time, never held."""
 
     def __init__(self, model: Model, inputs: Sequence[PathLike], options: PredictOptions) -> None:
-        for option in ("stride", "aoi", "scheduler"):
-            if options.get(option) is not None:
-                raise InputError(
-                    f"--{option} shapes the map of a raster, but here each image gets one label. "
-                    f"Leave out --{option}, or map a raster to a .tif."
-                )
+        if unfit := given(options, FOR_RASTERS):
+            raise InputError(
+                f"{unfit[0]} shapes the map of a raster, but here each image is labelled as a "
+                f"whole. Leave out {unfit[0]}, or map a raster to a .tif or .gpkg."
+            )
+        if given(options, ["scheduler"]):
+            raise InputError(
+                "--scheduler shares out the windows of a raster, but images are labelled on this "
+                "machine. Leave it out, or give each machine a folder of its own."
+            )
         if remote := [source for source in inputs if is_remote(str(source))]:
             raise InputError(
                 f"{remote[0]} is not a local file, and only maps are made from addresses. "
@@ -109,9 +113,7 @@ class Labeller:
 
     def _classify(self, chips: list[np.ndarray]) -> Predictions:
         if not chips:
-            return Predictions(
-                np.empty((0, len(self.model.classes))), np.empty(0, int), np.empty(0)
-            )
+            return self.model.rule.predictions(np.empty((0, len(self.model.classes))), np.empty(0))
         return self.model.classify(np.stack(chips))
 
     def _refuse_raster(self, path: Path) -> None:

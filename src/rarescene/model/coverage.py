@@ -1,7 +1,5 @@
 """Prediction sets: class-conditional conformal prediction on out-of-fold probabilities."""
 
-import math
-
 import numpy as np
 
 from rarescene.model.part import Floats, Part
@@ -16,11 +14,21 @@ class Coverage(Part):
         """(classes,) the probability below which a class is ruled out. It is 0, so that the class
         never is, where there are too few samples to vouch for this level."""
         floors = np.zeros(len(self.scores))
-        for index, scores in enumerate(self.scores):
-            if missed := math.floor(round((len(scores) + 1) * (1 - level), 9)):
-                floors[index] = scores[missed - 1]
+        for index, missed in enumerate(self._allowed_misses(level)):
+            if missed:
+                floors[index] = self.scores[index][missed - 1]
         return floors
+
+    def too_small(self, level: float) -> np.ndarray:
+        """(classes,) mask of those with fewer than level / (1 − level) scores."""
+        return self._allowed_misses(level) == 0
 
     def possible(self, probabilities: np.ndarray, level: float) -> np.ndarray:
         """(n, classes) mask of the classes that cannot be ruled out."""
         return probabilities.astype(np.float32) >= self.floors(level)
+
+    def _allowed_misses(self, level: float) -> np.ndarray:
+        """A new sample is as likely to take any of the n + 1 ranks among n scores. Rounding keeps
+        10 × (1 − 0.9) from falling short of 1."""
+        counts = np.array([len(scores) for scores in self.scores])
+        return np.floor(((counts + 1) * (1 - level)).round(9)).astype(int).clip(max=counts)

@@ -1,0 +1,55 @@
+"""A map of several labels per cell as a PNG: a small map for each label, since labels overlap."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from rarescene.data.opening import open_dataset
+from rarescene.evaluation.wording import percent
+from rarescene.mapping import picture
+from rarescene.mapping.picture import FAINT_INK, GAP, INK, LINE
+from rarescene.mapping.summary import Tally
+from rarescene.palette import class_colours
+
+_MOST_PANELS = 36
+_PAGE_WIDTH = 1500
+_SIDES = (300, 700)  # the least and the most of a panel
+_LETTER, _SHARE = 12, 80  # widths in a title
+_ABSENT = (238, 238, 238)
+
+
+def write_panels(path: Path, map_path: Path, tally: Tally, cell_metres: float | None) -> list[str]:
+    """Draw the band of each label at `map_path`, the commonest first. Returns notices."""
+    shown = np.argsort(-tally.counts, kind="stable")[:_MOST_PANELS].tolist()
+    columns = math.ceil(math.sqrt(len(shown)))
+    side = int(np.clip(_PAGE_WIDTH // columns, *_SIDES))
+    colours = class_colours(tally.classes)
+    with open_dataset(str(map_path)) as file:
+        panels = [
+            picture.draw_band(file, index + 1, {0: _ABSENT, 1: colours[index]}, side)
+            for index in shown
+        ]
+    first, pixels_per_cell = panels[0]
+    width, height = max(first.width, _SIDES[0]), LINE + first.height
+    rows = math.ceil(len(shown) / columns)
+    sheet = Image.new("RGBA", (columns * (width + GAP) - GAP, rows * (height + GAP) - GAP))
+    with picture.new_page(tally.classes) as page:
+        for place, (index, (panel, _)) in enumerate(zip(shown, panels, strict=True)):
+            left, top = place % columns * (width + GAP), place // columns * (height + GAP)
+            sheet.paste(panel, (left, top + LINE))
+            name = picture.shortened(page.names[index], (width - _SHARE) // _LETTER)
+            share, baseline = percent(tally.counts[index] / tally.total), top + LINE * 2 // 3
+            page.axes.text(left, baseline, name, color=INK)
+            page.axes.text(left + width, baseline, share, color=FAINT_INK, ha="right")
+        bottom = sheet.height
+        if cell_metres:
+            bottom += 2 * LINE
+            picture.draw_scale(page.axes, 0, bottom, width, cell_metres / pixels_per_cell)
+        notices = page.save(path, sheet, sheet.width, bottom)
+    if len(shown) < len(tally.classes):
+        notices.append(
+            f"{path.name} shows the {len(shown)} commonest labels. The map has them all."
+        )
+    return notices

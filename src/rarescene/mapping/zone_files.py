@@ -1,0 +1,105 @@
+"""A file of zones: their geometry and fields as the user has them, to be written out again."""
+
+import json
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyogrio
+import shapely
+from rasterio.crs import CRS
+
+from rarescene.data.dataset import Findings
+from rarescene.data.vectors import Layer, layer_names, read_layer
+from rarescene.errors import InputError, suggest
+from rarescene.outputs import PathLike
+
+_EXACT_AS_FLOAT = 2**53
+
+
+@dataclass(frozen=True, eq=False)
+class ZoneFile:
+    """Fields are masked where they are null."""
+
+    layer: Layer  # flat shapes, to lay over a map
+    geometries: np.ndarray  # with their heights
+    fields: dict[str, np.ndarray]
+    key: str | None  # the field that holds the features' own numbers
+
+
+def read_zones(path: PathLike, wanted: str | None, crs: CRS | None, findings: Findings) -> ZoneFile:
+    """The only layer of polygons, or the wanted one. `crs` is the imagery's."""
+    name = _choose_layer(str(path), wanted)
+    layer = read_layer(path, name, crs, findings)
+    with warnings.catch_warnings(action="ignore"), np.errstate(invalid="ignore"):
+        facts, numbers, outlines, columns = pyogrio.raw.read(
+            str(path), layer=name, return_fids=True, datetime_as_string=True
+        )
+        geometries = shapely.from_wkb(outlines, on_invalid="fix")
+        key = pyogrio.read_info(str(path), layer=name)["fid_column"]
+    fields = {}
+    for field, kind, values in zip(facts["fields"], facts["dtypes"], columns, strict=True):
+        fields[field] = _as_stored(values, kind)
+        if kind == "int64" and values.dtype.kind == "f" and (abs(values) >= _EXACT_AS_FLOAT).any():
+            fields[field][~np.isnan(values)] = _read_without_nulls(str(path), name, field)
+    if not key and not np.array_equal(numbers, np.arange(len(numbers))):
+        key = "id"  # as GeoJSON numbers its features, where other formats merely count them
+    if not key or key.casefold() in map(str.casefold, fields):
+        return ZoneFile(layer, geometries, fields, None)
+    return ZoneFile(layer, geometries, {key: numbers, **fields}, key)
+
+
+def _choose_layer(path: str, wanted: str | None) -> str:
+    names = layer_names(path)
+    if wanted is not None:
+        if wanted not in names:
+            raise InputError(f"{path} has no layer '{wanted}'. {suggest(wanted, names)}")
+        return wanted
+    with warnings.catch_warnings(action="ignore"):
+        kinds = dict(pyogrio.list_layers(path))
+    names = [name for name in names if "Point" not in kinds[name] and "Line" not in kinds[name]]
+    if not names:
+        raise InputError(
+            f"{path} holds no polygons. Give --zones a file of fields or districts; points and "
+            "lines become zones when they are buffered."
+        )
+    if len(names) > 1:
+        raise InputError(f"{path} has several layers: {', '.join(names)}. Name one with --layer.")
+    return names[0]
+
+
+def _as_stored(values: np.ndarray, kind: str) -> np.ndarray:
+    """pyogrio turns whole numbers and yes-or-no fields into floats if any is null."""
+    if values.dtype.kind == "f":
+        missing = np.isnan(values)
+        return np.ma.array(np.where(missing, 0, values).astype(kind), mask=missing)
+    if values.dtype.kind != "O":
+        return values
+    texts = np.array([_text(value) for value in values], object)
+    missing = np.array([text is None for text in texts])
+    if kind.startswith("datetime") and all(map(_is_local_time, texts[~missing])):
+        return np.ma.array(texts.astype(kind), mask=missing)
+    return np.ma.array(texts, mask=missing)
+
+
+def _is_local_time(text: str) -> bool:
+    """NumPy's dates have no time zone, so those with one stay text."""
+    return not set(text.partition("T")[2]) & set("Z+-")
+
+
+def _text(value: Any) -> str | None:
+    if isinstance(value, np.ndarray):
+        return json.dumps(value.tolist(), ensure_ascii=False)
+    if isinstance(value, bytes):
+        return value.hex()
+    return None if value is None else str(value)
+
+
+def _read_without_nulls(path: str, layer: str, field: str) -> np.ndarray:
+    """As floats, the long numbers of a land register would lose their last digits."""
+    quoted = field.replace('"', '""')
+    *_, (values,) = pyogrio.raw.read(
+        path, layer=layer, columns=[field], read_geometry=False, where=f'"{quoted}" IS NOT NULL'
+    )
+    return values

@@ -1,0 +1,85 @@
+"""Zones, such as fields or districts, laid on a map's cells."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pyproj
+import shapely
+from rasterio.windows import Window
+
+from rarescene.data.dataset import Findings
+from rarescene.data.vectors import Layer, repaired
+from rarescene.errors import InputError
+from rarescene.mapping.area import Area, describe_bounds
+from rarescene.mapping.grid import Grid
+from rarescene.mapping.overlay import Overlay
+from rarescene.mapping.zone_files import read_zones
+from rarescene.outputs import PathLike
+
+# A straight edge of this length bends by a few centimetres in another coordinate system.
+_STRAIGHT_METRES = 1000
+_METRES_PER_RADIAN = 6_371_000
+_MOST_STEPS = 10_000  # round one zone
+
+
+class Zones(Area):
+    """The cells that some zones overlap, within any area of interest."""
+
+    def __init__(self, path: PathLike, layer: str | None, grid: Grid, within: Area | None) -> None:
+        self.grid, self._within = grid, within
+        findings = Findings()
+        self.file = read_zones(path, layer, grid.crs, findings)
+        self.notices = findings.notices
+        flat = replace(self.file.layer, shapes=repaired(self.file.layer.shapes))
+        self.is_polygon = shapely.area(flat.shapes) > 0
+        if not self.is_polygon.any():
+            raise InputError(
+                f"{path} holds no polygons. Give --zones a file of fields or districts."
+            )
+        flat.shapes[~self.is_polygon] = None
+        to_cells = ~grid.transform
+        cells = shapely.transform(
+            _reprojected(flat, grid), lambda x, y: to_cells @ (x, y), interleaved=False
+        )
+        self.overlay = Overlay(repaired(cells))
+        extent = shapely.box(0, 0, grid.columns, grid.rows)
+        if not shapely.intersects(self.overlay.polygons, extent).any():
+            raise InputError(
+                f"No zone of {path} overlaps the map. In their own coordinates the zones span "
+                f"{describe_bounds(shapely.total_bounds(flat.shapes))}, and the map spans "
+                f"{describe_bounds(_bounds_of(grid))}. Check that both state the right coordinate "
+                "system."
+            )
+
+    def covers(self, window: Window) -> np.ndarray:
+        covered = self.overlay.covers(window)
+        return covered & self._within.covers(window) if self._within else covered
+
+
+def _reprojected(layer: Layer, grid: Grid) -> np.ndarray:
+    """Zones far from the map become None: a projection may tear them right across it."""
+    if not layer.crs or not grid.crs:
+        return layer.shapes
+    own, maps = pyproj.CRS(layer.crs), pyproj.CRS(grid.crs.to_wkt())
+    if own == maps:
+        return layer.shapes
+    unit = own.axis_info[0].unit_conversion_factor * (
+        _METRES_PER_RADIAN if own.is_geographic else 1
+    )
+    steps = np.fmax(shapely.length(layer.shapes) / _MOST_STEPS, _STRAIGHT_METRES / unit)
+    moved = replace(layer, shapes=shapely.segmentize(layer.shapes, steps)).to_crs(grid.crs).shapes
+    if own.is_geographic and maps.is_projected:
+        to_zones = pyproj.Transformer.from_crs(maps, own, always_xy=True)
+        west, south, east, north = to_zones.transform_bounds(*_bounds_of(grid))
+        if west < east and math.isfinite(west + south + east + north):
+            # Longitudes may also be counted from 0 to 360.
+            boxes = [shapely.box(west + turn, south, east + turn, north) for turn in (0, 360)]
+            near = shapely.dwithin(layer.shapes, shapely.union_all(boxes), 1)
+            moved[~near] = None
+    return repaired(moved)
+
+
+def _bounds_of(grid: Grid) -> tuple[float, float, float, float]:
+    x, y = grid.transform @ np.meshgrid((0, grid.columns), (0, grid.rows))
+    return x.min(), y.min(), x.max(), y.max()
