@@ -11,6 +11,9 @@ from rarescene.errors import RaresceneError
 
 _DEVICES = ("cpu", "cuda", "mps")
 
+# ONNX Runtime reports its use to its maker, on threads of its own, unless it finds this on import.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 
 def session(graph: bytes) -> Any:
     """An ONNX Runtime session on the CPU. It works on the thread that calls it, and any number of
