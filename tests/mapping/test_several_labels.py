@@ -67,7 +67,7 @@ def test_a_map_has_a_named_band_per_label(tmp_path, raster):
     layers = ElementTree.parse(tmp_path / "map.qlr").findall("maplayers/maplayer")
     found = [(layer.findtext("layername"), layer.find("pipe/*").get("band")) for layer in layers]
     assert found == [("water", "3"), ("urban", "1"), ("forest", "2")]
-    assert ElementTree.parse(tmp_path / "map.qml").find("pipe/*").get("band") == "3"
+    assert ElementTree.parse(tmp_path / "map.qml").find("pipe/*").get("band") == "1"
     pixels = np.asarray(Image.open(tmp_path / "map.png").convert("RGB"))
     painted = np.array(
         [(pixels == colour).all(axis=-1).sum() for colour in class_colours(MODEL.classes)]

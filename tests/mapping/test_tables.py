@@ -11,6 +11,7 @@ from affine import Affine
 from rarescene.data.folders import list_images
 from rarescene.errors import InputError
 from rarescene.imagery import Imagery
+from rarescene.model.model import Model
 from tests.mapping.planted import (
     NORTH_UP,
     make_model,
@@ -81,10 +82,23 @@ def test_one_scene_in_more_pixels_is_labelled(tmp_path):
     assert [row["label"] for row in read_table(tmp_path / "out.csv")] == ["forest", "water"]
 
 
-@pytest.mark.parametrize("option", [{"stride": 4}, {"min_area": 1}, {"scheduler": "local"}])
+@pytest.mark.parametrize("option", [{"stride": 4}, {"min_area": 1}])
 def test_options_for_maps_are_not_ignored(tmp_path, option):
     with pytest.raises(InputError, match="--" + min(option).replace("_", "-")):
         predict(make_model(), write_photo(tmp_path / "a.png", 0), tmp_path / "out.csv", **option)
+
+
+def test_a_cluster_gives_the_same_table(tmp_path, monkeypatch):
+    monkeypatch.setattr(Imagery, "batch_size", 16)
+    monkeypatch.setenv("RARESCENE_THREADS", "1")
+    for number in range(7):
+        write_photo(tmp_path / "photos" / f"{number}.png", number % 3)
+    (tmp_path / "photos" / "3a.png").touch()
+    monkeypatch.chdir(tmp_path)
+    predict(make_model(), "photos", "here.csv")
+    monkeypatch.setattr(Model, "judge", lambda *_: pytest.fail("classified in this process"))
+    predict(make_model(), "photos", "there.csv", scheduler="local")
+    assert read_table("there.csv") == read_table("here.csv")
 
 
 def test_an_address_gets_advice(tmp_path):
@@ -100,4 +114,12 @@ def test_labelling_imports_no_slow_library(tmp_path):
     photo = write_photo(tmp_path / "a.png", 0)
     command = [sys.executable, "-c", script, photo, tmp_path / "out.csv"]
     loaded = subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True).split()
-    assert not {"torch", "pandas", "matplotlib", "sklearn", "pyogrio"} & set(loaded)
+    assert not {
+        "torch",
+        "pandas",
+        "matplotlib",
+        "sklearn",
+        "pyogrio",
+        "scipy",
+        "distributed",
+    } & set(loaded)

@@ -62,10 +62,11 @@ def write_map(job: Job, drafts: Sequence[Path]) -> Tally:
     pixel_size = mapper.raster.pixel_size
     cell_metres = pixel_size * mapper.grid.stride if pixel_size else None
     if job.sets:
-        write_band_layers(paths[".possible.qlr"], paths[".possible.tif"], tally, mapper.grid.crs)
+        layers, raster = paths[".possible.qlr"], paths[".possible.tif"]
+        write_band_layers(layers, raster, classes, job.sets.counts, mapper.grid.crs)
     if mapper.model.several_labels:
         write_band_style(paths[".qml"], tally)
-        write_band_layers(paths[".qlr"], paths[_MAP], tally, mapper.grid.crs)
+        write_band_layers(paths[".qlr"], paths[_MAP], classes, tally.counts, mapper.grid.crs)
         tally.notices += write_panels(paths[".png"], paths[_MAP], tally, cell_metres)
         return tally
     if not class_band(classes).colours:

@@ -11,13 +11,14 @@ from rarescene.evaluation.wording import percent
 from rarescene.mapping import picture
 from rarescene.mapping.picture import FAINT_INK, GAP, INK, LINE
 from rarescene.mapping.summary import Tally
-from rarescene.palette import class_colours
+from rarescene.palette import Colour, class_colours
 
 _MOST_PANELS = 36
 _PAGE_WIDTH = 1500
 _SIDES = (300, 700)  # the least and the most of a panel
 _LETTER, _SHARE = 12, 80  # widths in a title
 _ABSENT = (238, 238, 238)
+_LIGHTEST = 160
 
 
 def write_panels(path: Path, map_path: Path, tally: Tally, cell_metres: float | None) -> list[str]:
@@ -25,7 +26,7 @@ def write_panels(path: Path, map_path: Path, tally: Tally, cell_metres: float | 
     shown = np.argsort(-tally.counts, kind="stable")[:_MOST_PANELS].tolist()
     columns = math.ceil(math.sqrt(len(shown)))
     side = int(np.clip(_PAGE_WIDTH // columns, *_SIDES))
-    colours = class_colours(tally.classes)
+    colours = [_standing_out(colour) for colour in class_colours(tally.classes)]
     with open_dataset(str(map_path)) as file:
         panels = [
             picture.draw_band(file, index + 1, {0: _ABSENT, 1: colours[index]}, side)
@@ -53,3 +54,10 @@ def write_panels(path: Path, map_path: Path, tally: Tally, cell_metres: float | 
             f"{path.name} shows the {len(shown)} commonest labels. The map has them all."
         )
     return notices
+
+
+def _standing_out(colour: Colour) -> Colour:
+    """Darkened, if it is too pale to see against the cells without the label."""
+    shade = min(1, _LIGHTEST / np.dot(colour, (0.3, 0.59, 0.11)))
+    red, green, blue = (round(value * shade) for value in colour)
+    return red, green, blue

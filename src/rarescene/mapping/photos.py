@@ -1,12 +1,14 @@
 """Classifying image files, a batch at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
+from rarescene.cluster import connect, connected
 from rarescene.data.folders import list_images
 from rarescene.data.images import ImageReader
 from rarescene.data.opening import is_remote
@@ -15,14 +17,15 @@ from rarescene.data.raster import open_raster
 from rarescene.data.sources import georeferenced_shape, name_inputs
 from rarescene.errors import InputError
 from rarescene.mapping.options import FOR_RASTERS, PredictOptions, given
-from rarescene.mapping.prefetch import read_ahead
 from rarescene.mapping.summary import Tally
 from rarescene.model.model import Model
 from rarescene.outputs import PathLike
 from rarescene.progress import progress
 from rarescene.samples import Predictions
+from rarescene.threads import ahead
 
 _CHIPS_IN_A_RASTER = 2  # along a side; a georeferenced file of this many is no single scene
+_TASKS_IN_A_BATCH = 8  # on a cluster, where several tasks wait in memory for each thread
 
 
 @dataclass(frozen=True)
@@ -51,17 +54,12 @@ class Labeller:
                 f"{unfit[0]} shapes the map of a raster, but here each image is labelled as a "
                 f"whole. Leave out {unfit[0]}, or map a raster to a .tif or .gpkg."
             )
-        if given(options, ["scheduler"]):
-            raise InputError(
-                "--scheduler shares out the windows of a raster, but images are labelled on this "
-                "machine. Leave it out, or give each machine a folder of its own."
-            )
         if remote := [source for source in inputs if is_remote(str(source))]:
             raise InputError(
                 f"{remote[0]} is not a local file, and only maps are made from addresses. "
                 "Download it, or end the output's name in .tif."
             )
-        self.model, self.inputs = model, inputs
+        self.model, self.inputs, self._scheduler = model, inputs, options.get("scheduler")
         self._reader = ImageReader(model.imagery, options)
 
     def paths(self) -> Iterator[Path]:
@@ -73,20 +71,18 @@ class Labeller:
         count = sum(1 for _ in self.paths())
         if not count:
             raise InputError(f"There are no images in {name_inputs(self.inputs)}. Check the path.")
-        paths = self.paths()
-        groups = iter(lambda: list(islice(paths, self.model.imagery.batch_size)), [])
         with (
             progress("Labelling images", count) as advance,
-            read_ahead(self._read, groups) as batches,
+            connect(self._scheduler),
+            closing(self._batches()) as batches,
         ):
-            for photos, chips in batches:
-                predictions = self._classify(chips)
-                write(Batch(photos, predictions))
-                tally.add(predictions)
-                errors = [photo.error for photo in photos if photo.error is not None]
+            for batch in batches:
+                write(batch)
+                tally.add(batch.predictions)
+                errors = [photo.error for photo in batch.photos if photo.error is not None]
                 tally.failed += len(errors)
                 first_error = first_error or next(iter(errors), None)
-                advance(len(photos))
+                advance(len(batch.photos))
         if not tally.total:
             preface = f"None of the {count:,} images can be labelled. " if count > 1 else ""
             raise InputError(f"{preface}{first_error}")
@@ -97,6 +93,18 @@ class Labeller:
             )
         tally.notices += self._reader.notices
         return tally
+
+    def _batches(self) -> Generator[Batch, None, None]:
+        """Files are read here even for a cluster, whose workers then need not see them."""
+        cluster, paths, size = connected(), self.paths(), self.model.imagery.batch_size
+        if cluster:
+            size = max(1, size // _TASKS_IN_A_BATCH)
+        groups = iter(lambda: list(islice(paths, size)), [])
+        with ahead(self._read, groups) as read:
+            if cluster:
+                yield from cluster.map(_classify, [self.model], read)
+            else:
+                yield from (_classify(self.model, files) for files in read)
 
     def _read(self, paths: list[Path]) -> tuple[list[Photo], list[np.ndarray]]:
         photos, chips = [], []
@@ -110,11 +118,6 @@ class Labeller:
                 photos.append(Photo(path, position))
                 chips.append(chip)
         return photos, chips
-
-    def _classify(self, chips: list[np.ndarray]) -> Predictions:
-        if not chips:
-            return self.model.rule.predictions(np.empty((0, len(self.model.classes))), np.empty(0))
-        return self.model.classify(np.stack(chips))
 
     def _refuse_raster(self, path: Path) -> None:
         """Shrunk to one chip, a whole landscape would get one meaningless label."""
@@ -135,6 +138,13 @@ class Labeller:
                 f"{chips:,.0f} of the model's chips across, so one label cannot describe it. "
                 "Map it: end the output's name in .tif or .gpkg."
             )
+
+
+def _classify(model: Model, files: tuple[list[Photo], list[np.ndarray]]) -> Batch:
+    photos, chips = files
+    if not chips:
+        return Batch(photos, model.rule.predictions(np.empty((0, len(model.classes))), np.empty(0)))
+    return Batch(photos, model.classify(np.stack(chips)))
 
 
 def path_in_table(path: Path, table: Path) -> str:

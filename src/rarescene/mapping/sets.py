@@ -18,11 +18,13 @@ class Sets:
                 "those of format 1 do not. Train it again, or leave out --coverage."
             )
         self._coverage, self._level, self._names = model.coverage, level, model.classes.names
+        self.counts = np.zeros(len(self._names), np.int64)  # of the sets that hold each class
         self._sizes = np.zeros(len(self._names) + 1, np.int64)
 
     def __call__(self, predictions: Predictions) -> np.ndarray:
         """(n, classes) mask of the classes that cannot be ruled out."""
         possible = self._coverage.possible(predictions.probabilities, self._level)
+        self.counts += possible.sum(axis=0)
         self._sizes += np.bincount(possible.sum(axis=1), minlength=len(self._sizes))
         return possible
 

@@ -4,7 +4,7 @@ Whether a cell lies in a speck is known only when the map around it is. So predi
 and are then handed on with their new class, whose probability becomes their confidence.
 
 rasterio's sieve would hold the whole map in memory, and counts cells, which may differ in area.
-Here each tile is cleaned by itself, and only what is left at the seams is settled for the whole map.
+Here each tile is cleaned by itself, and what is left at the seams is settled for the whole map.
 """
 
 from collections.abc import Callable, Iterator

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
+import numpy as np
 from rasterio.crs import CRS
 
 from rarescene.classes import Classes
@@ -24,24 +25,26 @@ def write_style(path: Path, classes: Classes) -> None:
 
 
 def write_band_style(path: Path, tally: Tally) -> None:
-    """One layer shows one band. This is that of the rarest label on the map."""
-    index = _rarest_first(tally)[0]
+    """One layer shows one band. This is that of the label nearest to covering half of the map."""
+    index = int(abs(tally.counts - tally.total / 2).argmin())
     name, colour = tally.classes.names[index], class_colours(tally.classes)[index]
     root = Element("qgis", version="3.22.0", styleCategories="Symbology")
     _add_palette(root, index + 1, [(1, name, colour), (0, f"no {name}", _ABSENT)])
     _write(root, path)
 
 
-def write_band_layers(path: Path, map_path: Path, tally: Tally, crs: CRS | None) -> None:
-    """A layer for each band, clear where the class is absent. Rare ones lie on top, so that common
-    ones do not hide them."""
+def write_band_layers(
+    path: Path, map_path: Path, classes: Classes, counts: np.ndarray, crs: CRS | None
+) -> None:
+    """A layer for each band, clear where the class is absent. Those of the lowest `counts` lie on
+    top, so that common ones do not hide them."""
     root = Element("qlr")
     tree = SubElement(root, "layer-tree-group")
     group = SubElement(tree, "layer-tree-group", name=_text(map_path.stem), checked="Qt::Checked")
     layers = SubElement(root, "maplayers")
-    colours = class_colours(tally.classes)
-    for index in _rarest_first(tally):
-        key, name = f"rarescene_band_{index + 1:04}", _text(tally.classes.names[index])
+    colours = class_colours(classes)
+    for index in np.argsort(counts, kind="stable").tolist():
+        key, name = f"rarescene_band_{index + 1:04}", _text(classes.names[index])
         SubElement(group, "layer-tree-layer", id=key, name=name, checked="Qt::Checked")
         layer = SubElement(layers, "maplayer", type="raster")
         facts = {"id": key, "datasource": f"./{map_path.name}", "layername": name}
@@ -52,11 +55,6 @@ def write_band_layers(path: Path, map_path: Path, tally: Tally, crs: CRS | None)
             SubElement(system, "wkt").text = crs.to_wkt()
         _add_palette(layer, index + 1, [(1, name, colours[index])])
     _write(root, path)
-
-
-def _rarest_first(tally: Tally) -> list[int]:
-    """Classes that are nowhere on the map come last."""
-    return sorted(range(len(tally.classes)), key=lambda index: tally.counts[index] or float("inf"))
 
 
 def _add_palette(layer: Element, band: int, entries: Iterable[tuple[int, str, Colour]]) -> None:
