@@ -1,5 +1,55 @@
 """The command `label`."""
 
-from typer import Typer
+from typing import Annotated
+
+from typer import Argument, Context, Option, Typer
+
+import rarescene
+from rarescene.cli import options as shared
+from rarescene.cli.options import also_takes, keywords
+from rarescene.cli.printing import show, table
 
 app = Typer()
+
+_READING = ("class_field", "layer", "chip_size", "rgb", *shared.PIXELS)
+
+
+@app.command(epilog="Example: rarescene label scene.tif -o labels.gpkg")
+@also_takes({name: shared.LABELLED[name] for name in _READING})
+def label(
+    context: Context,
+    data: Annotated[
+        list[str], Argument(metavar="RASTER|FOLDER", help="Rasters, or folders of images.")
+    ],
+    output: Annotated[
+        str,
+        Option(
+            "--output",
+            "-o",
+            metavar="LABELS",
+            help="A .gpkg for a raster, a .csv for images. Name it again to carry on.",
+        ),
+    ],
+    labels: Annotated[
+        str | None, Option(metavar="EXISTING", help="Labels to start from. They are only read.")
+    ] = None,
+    points: Annotated[
+        str | None, Option(metavar="FILE", help="Label the points from `rarescene sample`, blind.")
+    ] = None,
+    recipe: shared.RecipeName = "auto",
+    settings: shared.Settings = None,
+    max_chips: Annotated[
+        int | None, Option(metavar="N", help="The most candidates to embed. By default 20,000.")
+    ] = None,
+    seed: shared.Seed = 0,
+    port: Annotated[
+        int | None, Option(metavar="N", help="By default 8642 or, if that is taken, any other.")
+    ] = None,
+    browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
+    **_: object,
+) -> None:
+    """Label chips in a browser, those first that teach the most."""
+    summary = rarescene.label(*data, **keywords(context.params))
+    rows = [[name, f"{count:,}"] for name, count in summary.counts.items()]
+    show([*table([["Class", "Labels"], *rows]), f"Wrote {summary.file}"])
+    show([f"Next: {summary.next_step}"])

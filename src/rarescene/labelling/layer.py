@@ -1,0 +1,133 @@
+"""The output for a raster: a GeoPackage with a point at the centre of each labelled chip."""
+
+import sqlite3
+import warnings
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pyogrio
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from rarescene.data.raster import Raster
+from rarescene.errors import OutputError
+from rarescene.labelling import geopackage
+from rarescene.labelling.pool import Pixel
+from rarescene.labelling.store import FIELDS, Record, not_ours, replacing
+from rarescene.progress import log
+
+LAYER = "labels"
+CHIP_SIZE = "RARESCENE_CHIP_SIZE"  # in the layer's metadata, where it also marks the layer as ours
+
+
+def create_layer(path: Path, raster: Raster, chip_size: int) -> None:
+    """Write a GeoPackage without points."""
+    nothing = np.empty(0, object)
+    with replacing(path) as draft, warnings.catch_warnings(action="ignore"):  # of a missing CRS
+        pyogrio.raw.write(
+            draft,
+            nothing,
+            [nothing],
+            ["label"],
+            layer=LAYER,
+            driver="GPKG",
+            geometry_type="Point",
+            crs=raster.crs.to_wkt() if raster.crs else None,
+            layer_metadata={CHIP_SIZE: str(chip_size)},
+            dataset_options={"VERSION": "1.2"},  # older QGIS warns of newer ones
+        )
+
+
+def stored_chip_size(path: Path) -> int:
+    """The side of the chips that an earlier run's labels describe."""
+    try:
+        geopackage.recover(path)
+        with warnings.catch_warnings(action="ignore"):
+            return int(pyogrio.read_info(path, layer=LAYER)["layer_metadata"][CHIP_SIZE])
+    except (DataSourceError, DataLayerError, KeyError, TypeError, ValueError):
+        raise not_ours(path) from None
+
+
+class LabelLayer:
+    """A store whose places are the raster's pixels."""
+
+    def __init__(self, path: Path, raster: Raster) -> None:
+        self.path, self._raster = path, raster
+        self._crs: str | None = None
+        self._fids: dict[Pixel, list[int]] = {}
+
+    def read(self) -> dict[Pixel, Record]:
+        points = geopackage.read_points(self.path, LAYER, list(FIELDS))
+        if "label" not in points.columns:
+            raise OutputError(f"{self.path} has lost its field 'label'. Put it back.")
+        pixels = geopackage.to_pixels(points.xy, points.crs, self._raster)
+        inside = geopackage.on_raster(pixels, self._raster)
+        if not inside.all():
+            log.warning(f"{self.path}: {(~inside).sum():,} points lie off the raster, and stay.")
+        blank = [""] * len(pixels)
+        fields = [points.columns.get(name, blank) for name in FIELDS]
+        fids, records = defaultdict(list), {}
+        for row in np.flatnonzero(inside).tolist():
+            place = (int(pixels[row, 0]), int(pixels[row, 1]))
+            fids[place].append(points.fids[row])
+            if fields[0][row]:
+                records[place] = Record(*(field[row] for field in fields))
+        self._crs, self._fids = points.crs, dict(fids)
+        return records
+
+    def write(self, records: Mapping[Pixel, Record]) -> None:
+        centres = np.array(list(records), float).reshape(-1, 2) + 0.5
+        coordinates = geopackage.to_coordinates(centres, self._crs, self._raster).tolist()
+        with geopackage.transaction(self.path) as database:
+            rows = _Rows(database)
+            fids = {
+                place: rows.put(self._fids.get(place, []), record, xy)
+                for (place, record), xy in zip(records.items(), coordinates, strict=True)
+            }
+            # Without a stored extent, readers work it out from the points.
+            database.execute(
+                "UPDATE gpkg_contents SET min_x = NULL, min_y = NULL, max_x = NULL, max_y = NULL, "
+                "last_change = strftime('%Y-%m-%dT%H:%M:%fZ') WHERE table_name = ?",
+                [LAYER],
+            )
+        self._fids |= fids
+
+    def rename(self, old: str, new: str) -> None:
+        geopackage.rename_class(self.path, LAYER, old, new)
+
+
+class _Rows:
+    """The layer's table, with whatever columns the user has added to it."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._run = database.execute
+        self._run("BEGIN IMMEDIATE")
+        where = "SELECT srs_id FROM gpkg_geometry_columns WHERE table_name = ?"
+        (self._srs_id,) = self._run(where, [LAYER]).fetchone()
+        self._columns = {column[1].lower() for column in self._run(f"PRAGMA table_info({LAYER})")}
+
+    def put(self, fids: list[int], record: Record, xy: list[float]) -> list[int]:
+        """Label the rows at one place, or a new one. Returns the rows that are then there."""
+        update = f"UPDATE {LAYER} SET label = ? WHERE fid = ?"
+        fids = [fid for fid in fids if self._run(update, [record.label or None, fid]).rowcount]
+        if not record.label:
+            return [fid for fid in fids if not self._delete_if_bare(fid)]
+        if not fids:
+            blob = geopackage.point_blob(xy[0], xy[1], self._srs_id)
+            insert = f"INSERT INTO {LAYER} (geom, label) VALUES (?, ?)"
+            fids = [self._run(insert, [blob, record.label]).lastrowid or 0]
+        for name, text in (("group", record.group), ("split", record.split)):
+            if text and name not in self._columns:
+                self._run(f'ALTER TABLE {LAYER} ADD COLUMN "{name}" TEXT')
+                self._columns.add(name)
+            if text:
+                self._run(f'UPDATE {LAYER} SET "{name}" = ? WHERE fid = ?', [text, fids[0]])
+        return fids
+
+    def _delete_if_bare(self, fid: int) -> bool:
+        row = self._run(f"SELECT * FROM {LAYER} WHERE fid = ?", [fid]).fetchone()
+        bare = sum(cell not in (None, "") for cell in row) <= 2  # its number and its point
+        if bare:
+            self._run(f"DELETE FROM {LAYER} WHERE fid = ?", [fid])
+        return bare

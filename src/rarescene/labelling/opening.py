@@ -1,0 +1,171 @@
+"""From what the user named to a desk: new work, or the work of an earlier run carried on."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from rarescene.data.folders import list_images
+from rarescene.data.options import DataOptions
+from rarescene.data.raster import Raster, open_raster
+from rarescene.data.scene import Scene
+from rarescene.data.sources import find_rasters, name_inputs
+from rarescene.errors import InputError, OutputError
+from rarescene.imagery import SMALLEST_SCENE
+from rarescene.labelling import existing
+from rarescene.labelling.desk import Desk
+from rarescene.labelling.embedding import Embedding, embedding_order, frozen_encoders
+from rarescene.labelling.layer import LabelLayer, create_layer, stored_chip_size
+from rarescene.labelling.ledger import Ledger
+from rarescene.labelling.pictures import RasterView
+from rarescene.labelling.pool import ImagePool, Pool, RasterPool
+from rarescene.labelling.reference import ReferenceDesk
+from rarescene.labelling.store import (
+    UNSPELLABLE,
+    not_ours,
+    notes_path,
+    read_notes,
+    sole_writer,
+    write_notes,
+)
+from rarescene.labelling.table import LabelTable
+from rarescene.labelling.teaching import TeachingDesk
+from rarescene.limits import MAX_LABEL_FEATURES
+from rarescene.model.model import Encoder
+from rarescene.outputs import PathLike, protect_inputs
+from rarescene.progress import log
+from rarescene.recipe.schema import Recipe
+
+
+@dataclass(frozen=True)
+class Job:
+    """What `label` was given."""
+
+    data: Sequence[PathLike]
+    output: Path  # resolved; a .csv for images, else a .gpkg
+    options: DataOptions
+    recipe: Recipe
+    max_chips: int
+    seed: int = 0
+    points: Path | None = None
+
+    @property
+    def labels(self) -> Path | None:
+        """Those to start from."""
+        named = self.options.get("labels")
+        return Path(named) if named else None
+
+
+@contextmanager
+def open_desk(job: Job) -> Iterator[Desk]:
+    """A desk whose output is held against other runs."""
+    protect_inputs(job.output, [*filter(None, [job.labels]), *_files(job.data)])
+    if job.output.is_dir():
+        raise OutputError(f"{job.output} is a folder. Name a file as the output.")
+    with sole_writer(job.output):
+        if job.output.suffix.lower() == ".csv":
+            yield _for_images(job)
+            return
+        with _open_raster(job) as raster:
+            if job.points:
+                view = RasterView(raster, raster.describe(1, job.options.get("rgb")))
+                yield ReferenceDesk(view, job.points, job.output)
+            else:
+                yield _for_raster(job, raster)
+
+
+def _files(data: Sequence[PathLike]) -> list[PathLike]:
+    return [path for path in data if not Path(path).is_dir()]
+
+
+def _open_raster(job: Job) -> Raster:
+    advice = "To label them one by one, end the output's name in .csv."
+    paths, notices = find_rasters(job.data, [job.labels, job.options.get("mask")], advice)
+    raster = open_raster(paths, job.options)
+    for notice in notices + raster.notices:
+        log.info(notice)
+    return raster
+
+
+def _for_raster(job: Job, raster: Raster) -> TeachingDesk:
+    size = job.options.get("chip_size")
+    if job.output.exists():
+        stored = stored_chip_size(job.output)
+        if size not in (None, stored):
+            raise OutputError(
+                f"The labels in {job.output} describe chips of {stored} pixels. Leave out "
+                "--chip-size, or give them as --labels and choose another output."
+            )
+        size = stored
+    size = raster.default_chip_size() if size is None else size
+    imagery = raster.describe(size, job.options.get("rgb"))
+    notes = read_notes(job.output)
+    read = partial(
+        existing.on_raster, options=job.options, scene=Scene(raster, imagery, job.seed, False)
+    )
+    brought = existing.unless_taken(job.labels, notes, read)
+    encoders = frozen_encoders(job.recipe, imagery, job.seed)
+
+    if not job.output.exists():
+        write_notes(job.output, notes)
+        create_layer(job.output, raster, size)
+    layer = LabelLayer(job.output, raster)
+    existing.take(layer, brought, job.labels, notes)
+    pool = RasterPool(RasterView(raster, imagery), layer.read(), job.max_chips)
+    described = "its centre pixel" if size < SMALLEST_SCENE else "all of it"
+    log.info(
+        f"{pool.on_lattice:,} candidate chips of {size} pixels a side, one every {pool.step:,} "
+        f"pixels. A chip's label describes {described}."
+    )
+    return _teaching(job, pool, Ledger(layer, pool.places, notes), encoders)
+
+
+def _for_images(job: Job) -> TeachingDesk:
+    if job.output.exists() and not notes_path(job.output).exists():
+        raise not_ours(job.output)
+    table, notes = LabelTable(job.output), read_notes(job.output)
+    read = partial(existing.of_images, options=job.options, table=table)
+    brought = existing.unless_taken(job.labels, notes, read)
+    labelled = [*(table.read() if job.output.exists() else ()), *brought]
+    places = list(dict.fromkeys([*_candidates(job, table), *labelled]))
+    pool = ImagePool(job.output.parent, places, job.options)
+    encoders = frozen_encoders(job.recipe, pool.imagery, job.seed)
+
+    if not job.output.exists():
+        write_notes(job.output, notes)
+        table.create()
+    existing.take(table, brought, job.labels, notes)
+    return _teaching(job, pool, Ledger(table, places, notes), encoders)
+
+
+def _candidates(job: Job, table: LabelTable) -> list[str]:
+    paths = list(islice(list_images(job.data), MAX_LABEL_FEATURES + 1))
+    source = name_inputs(job.data)
+    if len(paths) > MAX_LABEL_FEATURES:
+        raise InputError(f"{source} has more than {MAX_LABEL_FEATURES:,} images. Use a sample.")
+    every = [table.place_of(path.absolute()) for path in paths]
+    places = [place for place in every if not UNSPELLABLE.search(place) and "\\" not in place]
+    if len(places) < len(every):
+        log.warning(
+            f"{len(every) - len(places):,} images are left out, since a table cannot name them. "
+            "Take backslashes, line breaks and broken letters out of their names."
+        )
+    if len(places) < 2:
+        raise InputError(
+            f"{source} holds {'only one image' if places else 'no images'}. Name a folder of "
+            "images or, to label chips of a raster, end the output's name in .gpkg."
+        )
+    if len(places) > job.max_chips:
+        log.info(f"Of {len(places):,} images, {job.max_chips:,} are drawn (--max-chips).")
+        drawn = np.random.default_rng(job.seed).permutation(len(places))[: job.max_chips]
+        places = [places[at] for at in np.sort(drawn)]
+    return places
+
+
+def _teaching(job: Job, pool: Pool, ledger: Ledger, encoders: list[Encoder]) -> TeachingDesk:
+    order = embedding_order(ledger.having(lambda mark: mark.label), job.seed)
+    return TeachingDesk(pool, ledger, Embedding(pool, encoders, order), job.seed)

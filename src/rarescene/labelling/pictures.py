@@ -1,0 +1,81 @@
+"""What the page is shown of a raster: a place with its surroundings, an overview, and tiles."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from rarescene.data.dataset import Overview
+from rarescene.data.raster import Raster
+from rarescene.imagery import Imagery
+
+TILE = 256  # pixels a side
+_SIDES = (256, 640)  # of the pictures at zoom 0, and above
+# For each zoom, a window's side: in pixels at least, and in sides of the box at least.
+_WINDOWS = ((21, 1.6), (61, 3), (161, 6), (401, 12))
+MOST_ZOOM = len(_WINDOWS) - 1
+_MOST_VALUES = 2**24  # read for one picture
+_MARKER = (255, 235, 59)
+
+
+class Box(NamedTuple):
+    """What a label describes, in pixels, which need not be whole."""
+
+    top: float
+    left: float
+    height: float
+    width: float
+
+
+@dataclass(frozen=True, eq=False)
+class RasterView:
+    """A raster in the colours of its imagery."""
+
+    raster: Raster
+    imagery: Imagery
+
+    @cached_property
+    def overview(self) -> Overview:
+        """All of it, made small."""
+        return self.raster.overview(2048)
+
+    def whole(self) -> Image.Image:
+        """The overview as a picture."""
+        return self._see_through(self.overview.pixels)
+
+    def tile(self, row: int, column: int) -> Image.Image:
+        """One square of the raster at full resolution."""
+        return self._see_through(self.raster.read(row * TILE, column * TILE, TILE, TILE))
+
+    def around(self, box: Box, zoom: int) -> Image.Image:
+        """A box, outlined, in the middle of its surroundings."""
+        least, times = _WINDOWS[zoom]
+        widest = math.isqrt(_MOST_VALUES // len(self.imagery.bands))
+        window = min(max(least, round(times * max(box.height, box.width))), widest)
+        top = round(box.top + (box.height - window) / 2)
+        left = round(box.left + (box.width - window) / 2)
+        colours = self.imagery.picture(self.raster.read(top, left, window, window))
+        picture = enlarged(colours, zoom)
+
+        scale = picture.width / window
+        x, y = (box.left - left) * scale, (box.top - top) * scale
+        corners = np.array([x, y, x + box.width * scale - 1, y + box.height * scale - 1])
+        draw = ImageDraw.Draw(picture)
+        # Outside the box, so that the line hides nothing of what is to be judged.
+        for reach, colour in ((4, (0, 0, 0)), (3, _MARKER)):
+            outline = corners + np.array([-1, -1, 1, 1]) * reach
+            draw.rectangle(outline.round().tolist(), outline=colour, width=reach)
+        return picture
+
+    def _see_through(self, pixels: np.ndarray) -> Image.Image:
+        alpha = np.where(np.isnan(pixels[0]), 0, 255).astype(np.uint8)
+        return Image.fromarray(np.dstack([self.imagery.picture(pixels), alpha]))
+
+
+def enlarged(colours: np.ndarray, zoom: int) -> Image.Image:
+    """(side, side, 3) at the size that the page shows it in."""
+    side = _SIDES[zoom > 0]
+    return Image.fromarray(colours).resize((side, side), Image.Resampling.BICUBIC)

@@ -1,0 +1,113 @@
+// Wiring: events become actions, which run one after another, and then the page is drawn.
+
+import { byId, toast } from "./dom.js";
+import { drawGrid } from "./grid.js";
+import { actionFor } from "./keys.js";
+import { drawMap, updateMap, watchMap } from "./map.js";
+import { post, refresh, state } from "./server.js";
+import { drawSidebar } from "./sidebar.js";
+import * as does from "./work.js";
+
+const { work } = does;
+const POLL_MILLISECONDS = 1000;
+let turn = Promise.resolve();
+let waiting = 0;
+let failures = 0;
+
+function draw() {
+  document.body.dataset.mode = state.mode;
+  document.body.classList.toggle("mapping", work.mapping);
+  byId("map").hidden = byId("opacity").hidden = !work.mapping;
+  drawSidebar();
+  drawGrid();
+  drawMap();
+}
+
+// Keys may be typed faster than the disk answers, and each must find the cursor where the one
+// before left it. So they are dropped if one before them fails or brings another batch.
+function run(action) {
+  const [batch, failedBefore] = [work.batch, failures];
+  waiting++;
+  document.body.ariaBusy = true;
+  turn = turn.then(async () => {
+    try {
+      if (batch === work.batch && failedBefore === failures) await action();
+      if (work.mapping) await updateMap();
+    } catch (error) {
+      toast(error.message, true);
+      failures++;
+    }
+    document.body.ariaBusy = --waiting > 0;
+    if (state.run) draw();
+  });
+}
+
+function poll() {
+  if (byId("done").open) return;
+  if (!waiting) {
+    run(async () => {
+      await refresh().catch(() => {}); // the user's next action will say so
+      if (state.ready && !work.started) await does.openQueue({ queue: "best" });
+    });
+  }
+  setTimeout(poll, work.started ? POLL_MILLISECONDS : POLL_MILLISECONDS / 4);
+}
+
+async function finish() {
+  await post("finish");
+  byId("next-step").textContent = state.nextStep;
+  byId("done").showModal();
+}
+
+document.addEventListener("keydown", (event) => {
+  if (byId("help").open && event.key === "?") return byId("help").close();
+  const pressesButton = event.target.matches("button") && [" ", "Enter"].includes(event.key);
+  if (document.querySelector("dialog[open]") || pressesButton) return;
+  const action = actionFor(event);
+  if (!action) return;
+  event.preventDefault();
+  run(action);
+});
+
+// A clicked button would keep the focus, and with it Space and Enter.
+document.addEventListener("mousedown", (event) => {
+  if (event.target.closest("button")) event.preventDefault();
+});
+
+for (const button of document.querySelectorAll("[data-key]")) {
+  button.onclick = () => run(actionFor({ key: button.dataset.key }) ?? (() => {}));
+}
+byId("finish").onclick = () => run(finish);
+byId("add-class").onclick = () => run(does.addClass);
+byId("skipped").onclick = () => run(() => does.openQueue({ queue: "skipped" }));
+byId("help").onclick = () => byId("help").close();
+
+byId("classes").onclick = ({ target }) => {
+  const name = target.closest("li")?.dataset.name;
+  const action = {
+    give: () => !work.mapping && does.label(name),
+    show: () => does.openQueue({ queue: "labelled", label: name }),
+    rename: () => does.renameClass(name),
+    remove: () => does.removeClass(name),
+  }[target.closest("button")?.dataset.act];
+  if (action) run(action);
+};
+
+function point(event, at) {
+  const { batch } = work;
+  if (event.type === "pointerover") batch.selected.add(batch.current).add(batch.cards[at]);
+  else if (event.ctrlKey || event.metaKey) batch.toggle(batch.cards[at]);
+  else if (event.shiftKey) {
+    batch.select(batch.cards.slice(Math.min(at, batch.cursor), Math.max(at, batch.cursor) + 1));
+  } else batch.select([]);
+  batch.cursor = at;
+}
+
+byId("grid").onpointerdown = byId("grid").onpointerover = (event) => {
+  const at = event.target.closest(".card")?.dataset.at;
+  const entersCard = !event.target.closest(".card")?.contains(event.relatedTarget);
+  if (at && event.buttons === 1 && entersCard) run(() => point(event, Number(at)));
+};
+
+watchMap((pixel) => run(() => does.openQueue({ queue: "near", pixel })));
+poll();

@@ -1,0 +1,35 @@
+// Talking to the server. `state` is what it last said.
+
+export const state = { classes: [] };
+
+export const address = (path) => `/run/${state.run}/${path}`;
+export const colourOf = (name) => state.classes.find((each) => each.name === name)?.colour;
+
+async function ask(path, options) {
+  let response;
+  try {
+    response = await fetch(path, options);
+  } catch {
+    throw new Error("The server does not answer. Start it again with the same command.");
+  }
+  if (response.status === 409) location.reload();
+  const answer = await response.json().catch(() => undefined);
+  if (!response.ok) {
+    const explained = typeof answer?.detail === "string";
+    throw new Error(explained ? answer.detail : "The server failed. Its terminal says why.");
+  }
+  return answer;
+}
+
+export async function refresh() {
+  const latest = await ask("/state");
+  if (state.run && state.run !== latest.run) location.reload();
+  else Object.assign(state, latest);
+}
+
+export async function post(path, body = {}) {
+  const headers = { "Content-Type": "application/json" };
+  const answer = await ask(address(path), { method: "POST", headers, body: JSON.stringify(body) });
+  Object.assign(state, answer?.state);
+  return answer;
+}
