@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 import rarescene
 from rarescene.cli.app import app
 from rarescene.errors import InputError
+from rarescene.labelling.layer import CHIP_SIZE, LAYER
 from rarescene.mapping import class_map
 from tests.mapping.class_maps import NAMES, cells_of, landscape, points_at, read_points, write_map
 
@@ -174,6 +175,8 @@ def test_a_class_that_the_map_lacks_gets_its_ground(points, measure, tmp_path):
     [
         (lambda p: p.assign(label=""), "no labelled points"),
         (lambda p: p.assign(label=p.label.replace("Forest", "Forrest")), "Did you mean 'Forest'"),
+        (lambda p: p.assign(label=p.label.replace("Water", "Lake")), "never uses the label"),
+        (lambda p: p.set_geometry(p.geometry.where(p.id > 1)), "no coordinates"),
         (lambda p: p.assign(label="Wald"), "most labels"),
         (lambda p: p[p.stratum != "Water"], "no labelled point on the ground mapped as Water"),
         (lambda p: p.set_geometry(p.translate(30)), "no longer lies on its stratum"),
@@ -203,3 +206,10 @@ def test_a_sites_own_grid_works_without_degrees(tmp_path):
     drawn.assign(label=drawn.stratum).to_file(tmp_path / "reference.gpkg")
     result = rarescene.areas(path, tmp_path / "reference.gpkg")
     assert result.total_hectares == pytest.approx(1) and result.overall_accuracy == 1
+
+
+def test_training_labels_from_the_labelling_app_are_refused(sampled, points, tmp_path):
+    path = tmp_path / "labels.gpkg"
+    points[["label", "geometry"]].to_file(path, layer=LAYER, layer_metadata={CHIP_SIZE: "15"})
+    with pytest.raises(InputError, match="training labels from"):
+        rarescene.areas(sampled / "map.tif", path)

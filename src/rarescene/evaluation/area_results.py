@@ -16,7 +16,7 @@ Design = Literal["sampled", "redrawn", "assumed"]
 UNCORRECTED = (
     "These are uncorrected pixel counts. They carry every mistake of the map, and can be far out "
     "for rare classes. For figures to publish, draw points with `rarescene sample`, label them, "
-    "and pass them as --reference."
+    "and pass them as `--reference`."
 )
 
 
@@ -87,7 +87,7 @@ def corrected_areas(
             points_found=int(found.point_matrix[:, index].sum()),
         )
     notices = []
-    if widened := [names[index] for index in np.flatnonzero(found.widened)]:
+    if widened := [names[index] for index in np.flatnonzero(found.widened).tolist()]:
         notices.append(
             f"The intervals of {listed(widened)} are wider than ±1.96 standard errors, to allow "
             "for ground that lies unseen between the points. More points narrow them."

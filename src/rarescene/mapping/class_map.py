@@ -32,7 +32,7 @@ _DENSE_CODES = 2**16
 class ClassMap:
     """A map with its classes counted. Codes that share a name are one class.
 
-    `names`, `cells` and `hectares` run in the order of the codes. `digest` changes if a cell does.
+    `names`, `cells` and `hectares` run in the order of the codes. `digest` changes with any cell.
     """
 
     def __init__(
@@ -102,7 +102,8 @@ class ClassMap:
         digest = zlib.crc32(json.dumps(header, sort_keys=True).encode())
         for window in track(self.windows, "Counting cells"):
             valid, codes = self._read(window)
-            digest = zlib.crc32(codes.astype("<u4"), zlib.crc32(np.packbits(valid), digest))
+            for part in (np.packbits(valid), codes.astype("<u4")):
+                digest = zlib.crc32(part.data, digest)
             present, places = _distinct(codes)
             if len(present) > MAX_CLASSES or len({*cells, *present.tolist()}) > MAX_CLASSES:
                 raise InputError(

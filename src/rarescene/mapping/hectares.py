@@ -95,7 +95,8 @@ def _ground_ratios(
     node_rows, node_columns = (
         np.arange(cells[0] // step, cells[-1] // step + 2) * step + 0.5 for cells in (rows, columns)
     )
-    ratios = _measure(system, *(metres @ np.meshgrid(node_columns, node_rows)))
+    x, y = metres @ np.meshgrid(node_columns, node_rows)
+    ratios = _measure(system, np.asarray(x), np.asarray(y))
     if (abs(ratios - 1) <= NOMINAL_TOLERANCE).all():
         return np.ones((1, 1))
     for cells in (rows, columns):  # interpolate along the first axis, then turn the other first

@@ -15,7 +15,7 @@ from rarescene.evaluation.area_estimators import ReferenceSample
 from rarescene.evaluation.area_results import Design
 from rarescene.evaluation.wording import count, listed
 from rarescene.mapping.class_map import NO_CLASS, ClassMap
-from rarescene.mapping.reference_labels import match_labels
+from rarescene.mapping.reference_labels import match_labels, refuse_synonyms
 from rarescene.mapping.reference_strata import DESIGN_FIELDS, Strata, field, find_strata
 from rarescene.outputs import PathLike
 
@@ -69,6 +69,7 @@ def read_reference(
         truth=truth[used],
         class_count=len(names),
     )
+    refuse_synonyms(layer.source, names, sample, class_map)
     notices = [_DESIGNS[strata.design]] if strata.design in _DESIGNS else []
     notices += findings.notices + _left_out(truth, mapped) + _check_strata(layer, strata, used)
     if extra := names[len(class_map.names) :]:
@@ -146,6 +147,9 @@ def _places(layer: Layer) -> np.ndarray:
     places = np.full((len(layer.shapes), 2), np.nan)
     coordinates, owners = shapely.get_coordinates(layer.shapes, return_index=True)
     places[owners] = coordinates
+    if field(layer, "stratum") and len(owners) < len(places):
+        name = layer.names[np.isnan(places[:, 0]).argmax()]
+        raise InputError(f"{layer.source}, {name}: there are no coordinates. Restore them.")
     return places
 
 

@@ -9,9 +9,11 @@ import numpy as np
 
 from rarescene.data.legend import check_class_count, identity, listing, whole_number
 from rarescene.errors import InputError
+from rarescene.evaluation.area_estimators import ReferenceSample
 from rarescene.mapping.class_map import NO_CLASS, ClassMap
 
 _SLIP = 0.8  # likeness from which an unknown name is more probably a typing mistake than a class
+_TELLING = 10  # points
 
 
 def is_blank(label: str) -> bool:
@@ -53,6 +55,20 @@ def match_labels(
         )
     found = [index.get(pair, NO_CLASS) for pair in zip(labels, codes, strict=True)]
     return names, np.array(found, int)
+
+
+def refuse_synonyms(
+    source: str, names: list[str], sample: ReferenceSample, class_map: ClassMap
+) -> None:
+    """If no point is "forest" and most on the map's forest are "woodland", these are one class."""
+    for index in np.setdiff1d(sample.mapped, sample.truth):
+        found = np.bincount(sample.truth[sample.mapped == index])
+        other = found.argmax()
+        if other >= len(class_map.names) and found[other] >= _TELLING:
+            raise InputError(
+                f"{source} never uses the label '{names[index]}', and mostly says '{names[other]}' "
+                f"where {class_map.source} has it. Give the class the map's name."
+            )
 
 
 def _in_the_maps_terms(label: str, code: str, class_map: ClassMap) -> str:
