@@ -93,9 +93,10 @@ class Network(Part):
         with _starting:
             running = self._session
 
+        ready = _preparation(imagery, self.bands, self.size)
+
         def run(part: slice) -> np.ndarray:
-            inputs = prepare(cut(part), imagery, self.bands, self.size)
-            return running.run(None, {"chips": inputs})[0]
+            return running.run(None, {"chips": ready(cut(part))})[0]
 
         step = min(_PIXELS_PER_CALL // self.size**2, imagery.batch_size)
         return np.concatenate(side_by_side(run, _batches(count, step)))
@@ -119,24 +120,30 @@ def _batches(count: int, step: int) -> list[slice]:
 
 def prepare(chips: np.ndarray, imagery: Imagery, bands: Sequence[int], size: int) -> np.ndarray:
     """Chips as a network takes them: the chosen bands, near 0..1, without holes, resized."""
+    return _preparation(imagery, bands, size)(chips)
+
+
+def _preparation(
+    imagery: Imagery, bands: Sequence[int], size: int
+) -> Callable[[np.ndarray], np.ndarray]:
+    """`prepare`, with all settled that does not depend on the chips."""
     low, span = imagery.scaling.low_and_span(bands)
-    if list(bands) != list(range(chips.shape[1])):
-        chips = chips[:, list(bands)]
-    unit = chips.astype(np.float32, order="C")
-    if low.any():
-        unit -= low
-    unit /= span
-    if not _stays_in_range(chips.dtype, low, span):
+    chosen = slice(None) if list(bands) == list(range(len(imagery.bands))) else list(bands)
+    is_8_bit_colour = not low.any() and (span == 255).all()
+
+    def ready(chips: np.ndarray) -> np.ndarray:
+        chips = chips[:, chosen]
+        if is_8_bit_colour and chips.dtype == np.uint8:  # one pass: nothing to clip or fill
+            return resize_whole(np.divide(chips, 255, dtype=np.float32, order="C"), size)
+        unit = np.subtract(chips, low, dtype=np.float32, order="C")
+        unit /= span
         unit.clip(*UNIT_RANGE, out=unit)
-    if chips.dtype.kind == "f":
-        for row in np.flatnonzero(np.isnan(unit).any(axis=(1, 2, 3))):
-            unit[row] = fill_holes(unit[row])
-    return resize_whole(unit, size)
+        if chips.dtype.kind == "f":
+            for row in np.flatnonzero(np.isnan(unit).any(axis=(1, 2, 3))):
+                unit[row] = fill_holes(unit[row])
+        return resize_whole(unit, size)
 
-
-def _stays_in_range(dtype: np.dtype, low: np.ndarray, span: np.ndarray) -> bool:
-    """Whether no value of this type needs clipping, as in 8-bit colour."""
-    return dtype == np.uint8 and not low.any() and 255 / span.min() <= UNIT_RANGE[1]
+    return ready
 
 
 def fill_holes(chip: np.ndarray) -> np.ndarray:

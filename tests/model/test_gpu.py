@@ -1,0 +1,76 @@
+"""The code that runs on a GPU, on PyTorch's CPU device."""
+
+import numpy as np
+import pytest
+import torch
+
+from rarescene.encode.backbone import Backbone
+from rarescene.errors import ModelError
+from rarescene.method import Context
+from rarescene.model import gpu
+from rarescene.model.gpu import DeviceEncoder
+from tests.synthetic import make_samples
+
+SAMPLES = make_samples((3, 2))
+IMAGERY = SAMPLES.imagery
+CHIPS = SAMPLES.read(range(5)).round().clip(0, 255)
+
+
+@pytest.fixture(scope="module")
+def network():
+    (method,) = Backbone(backbone="test_resnet", weights="untrained").resolve(IMAGERY)
+    return method.fit(SAMPLES, None, Context(0)).encoder
+
+
+@pytest.fixture
+def encoder(network):
+    return DeviceEncoder(network, network.architecture, "cpu")
+
+
+def error_of(found, expected):
+    return np.max(np.linalg.norm(found - expected, axis=1) / np.linalg.norm(expected, axis=1))
+
+
+def test_bytes_reach_the_device_and_give_the_features_of_the_cpu(network, encoder):
+    stored = CHIPS.astype(np.uint8)
+    assert encoder.half and encoder._upload(stored, IMAGERY).dtype == torch.uint8
+    expected = network.encode(CHIPS, IMAGERY)
+    assert 0 < error_of(encoder([stored[:2], stored[2:]], IMAGERY), expected) < 5e-3
+    encoder.half = False
+    assert error_of(encoder([stored[:2], stored[2:]], IMAGERY), expected) < 1e-5
+
+
+def test_holes_and_glints_are_treated_as_on_the_cpu(network, encoder):
+    chips = CHIPS.copy()
+    chips[0, :, :9], chips[1], chips[2, :, 5, 5] = np.nan, np.nan, 60_000
+    before, encoder.half = chips.copy(), False
+    assert error_of(encoder([chips], IMAGERY), network.encode(chips, IMAGERY)) < 1e-5
+    np.testing.assert_array_equal(chips, before)
+
+
+def test_a_network_that_half_precision_spoils_runs_in_full(network, monkeypatch):
+    monkeypatch.setattr(gpu, "agrees_with_graph", lambda *_: False)
+    encoder = DeviceEncoder(network, network.architecture, "cpu")
+    assert error_of(encoder([CHIPS], IMAGERY), network.encode(CHIPS, IMAGERY)) < 1e-5
+
+
+def test_a_batch_that_overflows_is_run_again_in_full(network, encoder):
+    run = encoder._run
+    encoder._run = lambda inputs, half: run(inputs, half) * (np.inf if half else 1)
+    assert error_of(encoder([CHIPS], IMAGERY), network.encode(CHIPS, IMAGERY)) < 1e-5
+
+
+def test_batches_shrink_until_they_fit(network, encoder):
+    run, room = encoder._run, [2]
+
+    def cramped(inputs, half):
+        if len(inputs) > room[0]:
+            raise torch.OutOfMemoryError
+        return run(inputs, half)
+
+    encoder._run = cramped
+    assert error_of(encoder([CHIPS], IMAGERY), network.encode(CHIPS, IMAGERY)) < 5e-3
+    assert encoder.batch_size == 2
+    room[0] = 0
+    with pytest.raises(ModelError, match="RARESCENE_DEVICE=cpu"):
+        encoder([CHIPS], IMAGERY)
