@@ -1,6 +1,7 @@
 """Samples and features held in memory, with planted answers."""
 
 import hashlib
+from dataclasses import replace
 
 import numpy as np
 
@@ -53,6 +54,20 @@ def make_samples(counts=(30, 12, 5), bands=3, size=32, jitter=6, seed=0):
     tints = colours[labels] + rng.normal(0, jitter, (len(labels), bands))
     pixels = tints[:, :, None, None] + rng.normal(0, 12, (len(labels), bands, size, size))
     return samples_of(pixels.clip(0, 255).round(), labels, len(counts))
+
+
+def several(classes):
+    return classes.model_copy(update={"several": True})
+
+
+def make_label_sets(shares=(0.5, 0.3, 0.1), count=80, jitter=6, seed=0):
+    """Each label brightens a band of its own, whatever the others do."""
+    rng = np.random.default_rng(seed)
+    targets = np.column_stack([rng.permutation(count) < share * count for share in shares])
+    tints = 90 + 70 * targets + rng.normal(0, jitter, targets.shape)
+    pixels = tints[:, :, None, None] + rng.normal(0, 12, (*targets.shape, 32, 32))
+    samples = samples_of(pixels.clip(0, 255).round(), np.zeros(count), len(shares))
+    return replace(samples, targets=targets, classes=several(samples.classes))
 
 
 def make_features(counts=(60, 20, 6), width=8, gap=2.0, seed=0):

@@ -32,10 +32,10 @@ def test_labels_and_mask_among_the_band_files_are_not_bands(tmp_path, as_folder)
     assert "Left out of the imagery" in said(dataset)
 
 
-def test_photos_with_a_table_as_labels_are_told_what_to_type(tmp_path):
+def test_photos_with_polygons_as_labels_are_told_what_to_type(tmp_path):
     write_photos(tmp_path, "a.png", "b.png")
     with pytest.raises(InputError, match="Leave out --labels"):
-        load_dataset([tmp_path], {"labels": tmp_path / "labels.csv"})
+        load_dataset([tmp_path], {"labels": tmp_path / "labels.gpkg"})
 
 
 def test_our_outputs_beside_the_data_are_not_data(tmp_path):

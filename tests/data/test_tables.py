@@ -118,7 +118,7 @@ def test_labels_that_are_only_codes_are_matched_by_code(folder):
         ('path,label,notes\nimg/a.png,x,"wet\nimg/b.png,y,\n', "row 2: a quotation mark"),
         ("path,label,label\nimg/a.png,x,y\n", "two columns called 'label'"),
         ("path,label,class\nimg/a.png,x,p\nimg/b.png,y,p\n", "label, class.*--class-field"),
-        (CLEAN.replace("img/", ""), "relative to the table"),
+        (CLEAN.replace("img/", "elsewhere/"), "relative to the table"),
         (CLEAN + "img/gone.png,NA\n", "gone.png"),
     ],
 )

@@ -7,13 +7,15 @@ import pytest
 
 import rarescene
 from rarescene.data.splits import make_folds
+from rarescene.errors import RecipeError
+from rarescene.evaluation.label_metrics import measure_labels
 from rarescene.evaluation.metrics import measure
 from rarescene.recipe import assessing
 from rarescene.recipe.files import BUILT_IN, load_recipe
 from rarescene.recipe.schema import FAMILIES
 from tests.encode.test_alexnet import narrow
-from tests.fits import bench_for, pixels_of
-from tests.synthetic import make_samples
+from tests.fits import bench_for, fitted, pixels_of
+from tests.synthetic import make_label_sets, make_samples
 
 # For any method that has the setting.
 SMALL = {
@@ -47,6 +49,21 @@ COMPANY = {
     "weighted-sum": {"encode": ["spectral", "backbone"]},
 }
 METHODS = [(family.stage, name) for family in FAMILIES for name in family.table if name != "none"]
+TAKE_SEVERAL_LABELS = {
+    "views": {"channels"},
+    "encode": {"auto", "backbone", "alexnet", "spectral"},
+    "classify": {"auto", "logistic", "lda", "weighted-sum"},
+    "loss": {
+        "cross-entropy",
+        "class-weights",
+        "effective-number",
+        "focal",
+        "logit-adjusted",
+        "ldam",
+    },
+    "fuse": {"weighted", "average"},
+    "decide": {"favour-rare", "as-trained", "roc-thresholds", "pr-thresholds"},
+}
 BY_STAGE = {family.stage: family for family in FAMILIES}
 
 
@@ -119,6 +136,43 @@ def test_a_method_keeps_the_contract(stage, name, tmp_path, monkeypatch):
     for found in (again.classify(chips), stored.classify(chips), mapped):
         np.testing.assert_allclose(found.probabilities, expected.probabilities, atol=1e-6)
         np.testing.assert_array_equal(found.labels, expected.labels)
+
+
+@pytest.mark.parametrize(("stage", "name"), METHODS)
+def test_a_method_learns_several_labels_or_refuses_before_any_work(
+    stage, name, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("torchvision.models.alexnet", narrow)
+    samples, recipe = make_label_sets(count=50), recipe_with(stage, name)
+    if stage == "fuse":
+        recipe["classify"] = ["logistic", "lda"]
+    if name not in TAKE_SEVERAL_LABELS.get(stage, ()):
+        samples.chips[0].source.pixels = None
+        refused = "encode: finetune" if name == "network-head" else f"{stage}: {name}"
+        with pytest.raises(RecipeError, match=f"{refused} needs one label per chip"):
+            bench_for(samples, recipe=recipe)
+        return
+    model, test = fitted(samples, recipe=recipe).model(), make_label_sets(count=40, seed=1)
+    rarescene.save(model, tmp_path / "model")
+    found = rarescene.load(tmp_path / "model").classify(pixels_of(test))
+    assert model.several_labels and model.coverage is None
+    assert (found.present == test.targets).mean() > (0.7 if name == "alexnet" else 0.9)
+    np.testing.assert_allclose(found.probabilities, model.classify(pixels_of(test)).probabilities)
+
+
+def test_a_subclass_must_declare_several_labels_itself():
+    class Added(BY_STAGE["classify"]["logistic"]):
+        pass
+
+    assert Added.suits(make_samples().classes) and not Added.suits(make_label_sets().classes)
+
+
+def test_shuffled_label_sets_give_chance():
+    samples = make_label_sets((0.5, 0.3, 0.2), count=300)
+    samples = replace(samples, targets=np.random.default_rng(0).permutation(samples.targets))
+    assessment = assessing.cross_validate(bench_for(samples), samples, make_folds(samples, 3, 0))
+    found = measure_labels(assessment.scored()).mean_average_precision
+    assert found == pytest.approx(1 / 3, abs=0.06)
 
 
 @pytest.mark.parametrize("name", [name for name in BUILT_IN if not name.endswith("-quick")])

@@ -16,6 +16,7 @@ from rarescene.model.storage import load
 from rarescene.outputs import PathLike
 from rarescene.recipe.files import Overrides, load_recipe
 from rarescene.recipe.panels import PanelBench, leading_model
+from rarescene.recipe.tasks import classes_of
 
 _STAGES = {"fuse", "decide", "validation"}
 
@@ -46,7 +47,7 @@ def fuse(
     if len(named) < 2:
         raise InputError("Name two or more different models to fuse.")
     leader = leading_model(named)
-    recipe.refuse_unsuited(leader.classes, _STAGES)
+    recipe.refuse_unsuited(classes_of(leader), _STAGES)
 
     inputs = [*paths, *data, options.get("labels")]
     with optional_folder(output, "model", overwrite, inputs) as folder:

@@ -78,7 +78,8 @@ def _only_choice(source: str, columns: Columns) -> str:
     if not all(_pair_off(columns[best], columns[field]) for field in choices):
         raise InputError(
             f"{source} has several fields that could hold the class: {listing(choices, 30)}. "
-            "Name one with --class-field, or make them match one to one."
+            "Name one with --class-field, or make them match one to one. If they are 0/1 "
+            "columns of a table of images, name them all: --class-field cars,trees."
         )
     return best
 

@@ -54,7 +54,14 @@ def lists_images(path: Path, sheet: str | None) -> bool:
 def read_image_list(path: Path, options: DataOptions, findings: Findings) -> list[Entry]:
     """The rows of a table that name a file."""
     table, names = _named_rows(path, options.get("layer"), findings)
-    return _entries(path, table, _files(path, names), options, findings)
+    files = _files(path, names)
+    named = zip(names, files, strict=True)
+    if found := [file for name, file in named if file != path.parent / name]:
+        findings.notices.append(
+            f"{path} gives names and not paths, so its images were looked for in its folder and "
+            f"below. The first is {found[0].relative_to(path.parent).as_posix()}."
+        )
+    return _entries(path, table, files, options, findings)
 
 
 def read_unlabelled_list(path: Path, findings: Findings) -> list[Entry]:
@@ -80,11 +87,11 @@ def label_images(images: Sequence[Entry], options: DataOptions, findings: Findin
     said, named = defaultdict(list), zip(files, names, strict=True)
     every = [file or path / name for file, name in named]
     for entry in _entries(path, table, every, options, findings):
-        said[entry.path].append(entry)
+        said[entry.path.resolve()].append(entry)
     return [
         replace(entry, group=image.group or entry.group, split=image.split or entry.split)
         for image in images
-        for entry in said[image.path] or [Entry(image.path, "")]
+        for entry in said[image.path.resolve()] or [Entry(image.path, "")]
     ]
 
 

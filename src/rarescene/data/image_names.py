@@ -3,35 +3,32 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath
 
 from rarescene.data.images import IMAGE_SUFFIXES
 from rarescene.data.legend import listing
 from rarescene.errors import InputError
 
+_Tail = tuple[str, ...]  # the last parts of a path, without the ending
+
 
 class ImageNames:
-    """Some images, to be looked up by the end of their path."""
+    """Some images, to be looked up by their path or by the end of it."""
 
     def __init__(self, images: Iterable[Path]) -> None:
-        self._by_stem: defaultdict[str, set[Path]] = defaultdict(set)
-        for image in images:
-            self._by_stem[_folded(image.stem)].add(image)
+        self._by_file = {image.resolve(): image for image in images}
+        self._by_length: dict[int, dict[_Tail, list[Path]]] = {}
 
     def find(self, written: str, table: Path) -> Path | None:
         """The image that a cell of the table names, if it is among these."""
-        name = PurePosixPath(written.replace("\\", "/"))
+        if (exact := table.parent / written).is_file():
+            return self._by_file.get(exact.resolve())
+        name = PurePath(written)
         has_ending = name.suffix.lower() in IMAGE_SUFFIXES
-        found = sorted(self._by_stem.get(_folded(name.stem if has_ending else name.name), ()))
-        if not found:
-            return None
-        exact = (table.parent / name).resolve()
-        if exact.is_file():
-            return next((image for image in found if image.resolve() == exact), None)
-        folders = [_folded(part) for part in name.parts[:-1]]
-        found = [image for image in found if _lies_in(image, folders)]
-        if has_ending and len(found) > 1:
-            found = [image for image in found if _folded(image.name) == _folded(name.name)] or found
+        tail = _tail(name.with_suffix("") if has_ending else name)
+        found = self._tails(len(tail)).get(tail, [])
+        if has_ending:
+            found = [each for each in found if each.suffix.lower() == name.suffix.lower()] or found
         if len(found) > 1:
             raise InputError(
                 f"{table}: '{written}' could be any of {listing(found, 3)}. Write its path, "
@@ -39,11 +36,13 @@ class ImageNames:
             )
         return found[0] if found else None
 
+    def _tails(self, length: int) -> dict[_Tail, list[Path]]:
+        if length not in self._by_length:
+            tails = self._by_length[length] = defaultdict(list)
+            for image in self._by_file.values():
+                tails[_tail(image.absolute().with_suffix(""))[-length:]].append(image)
+        return self._by_length[length]
 
-def _lies_in(image: Path, folders: list[str]) -> bool:
-    own = [_folded(part) for part in image.absolute().parts[:-1]]
-    return not folders or own[-len(folders) :] == folders
 
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+def _tail(path: PurePath) -> _Tail:
+    return tuple(unicodedata.normalize("NFC", part).casefold() for part in path.parts)

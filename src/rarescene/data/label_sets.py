@@ -30,7 +30,7 @@ class LabelSet:
 
 
 def flag_columns(columns: Columns, class_field: str | None) -> list[str]:
-    """The headings of a table's 0/1 columns. None if it could be a table of one label per row."""
+    """The headings of a table's 0/1 columns. Empty if it could be a table of one label per row."""
     if class_field is not None:
         named = [find(columns, [plain(name)]) for name in class_field.split(",")]
         several = len(named) > 1 and all(named) and class_field not in columns
@@ -64,8 +64,9 @@ def read_flags(
 ) -> list[LabelSet | None]:
     """None for a row that was left blank. Where no cell says 0, blanks stand for it."""
     flags = {cell: _flag(cell) for name in names for cell in set(table.columns[name])}
-    names = tuple(name for name in names if any(table.columns[name]))
     only_ticks = False not in flags.values()
+    # Among ticks, an empty column is a label that no image has.
+    names = tuple(name for name in names if only_ticks or any(table.columns[name]))
     findings.notices.append(
         f"{source}: an image may have several labels, taken from the columns {listing(names)}."
         + (" A blank cell means that the label is absent." if only_ticks else "")

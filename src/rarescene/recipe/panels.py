@@ -14,6 +14,7 @@ from rarescene.model.network import Network
 from rarescene.recipe.attempts import Attempt, Workbench
 from rarescene.recipe.branches import Branch
 from rarescene.recipe.schema import Recipe
+from rarescene.recipe.tasks import classes_of
 from rarescene.samples import Samples
 
 _PIXEL_SIZE_TOLERANCE = 0.05
@@ -33,7 +34,7 @@ class PanelBench(Workbench):
                 members=model.members,
                 combiner=model.combiner,
                 mix=np.array(model.mix),
-                calibration=uncalibrated(model.classes),
+                calibration=uncalibrated(classes_of(model)),
             )
             self._branches.append(Branch(name, [panel], [{}]))
 
@@ -72,7 +73,7 @@ def _traits(model: Model) -> dict[str, object]:
     imagery = model.imagery
     return {
         "classes": model.classes.names,
-        "number of labels per chip": model.classes.several,
+        "number of labels per chip": model.several_labels,
         "bands": imagery.bands,
         "chip size": imagery.chip_size,
         "scaling": (imagery.scaling.low, imagery.scaling.high),
