@@ -6,3 +6,4 @@ MAX_CHIP_VALUES = 2**25  # side × side × bands
 MAX_BANDS = 1024
 MAX_CLASSES = 1000
 MAX_LABEL_FEATURES = 500_000  # points, polygons or rows of a table
+MAX_EXPLAINED = 50  # images or places in one run of `explain`

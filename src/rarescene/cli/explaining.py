@@ -1,5 +1,51 @@
 """The command `explain`."""
 
-from typer import Typer
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Context, Option, Typer
+
+import rarescene
+from rarescene.cli import options as shared
+from rarescene.cli.options import also_takes, keywords
+from rarescene.cli.printing import show, show_json
+from rarescene.evaluation.wording import listed, percent
 
 app = Typer()
+
+
+@app.command(epilog="Example: rarescene explain model scene.tif --at -78.64,35.78 -o why")
+@also_takes(shared.PIXELS)
+def explain(
+    context: Context,
+    model: shared.ModelFolder,
+    data: Annotated[
+        list[str], Argument(metavar="INPUT", help="Images, folders, a table, or rasters with --at.")
+    ],
+    output: Annotated[str, Option("--output", "-o", metavar="DIR", help="The folder to write.")],
+    at: Annotated[
+        list[str] | None,
+        Option(metavar="X,Y|FILE", help="A place on the raster, or a file of points. Repeatable."),
+    ] = None,
+    classes: Annotated[
+        list[str] | None,
+        Option("--class", metavar="NAME", help="Explain this class, not the predicted one."),
+    ] = None,
+    cells: Annotated[
+        int | None, Option(metavar="N", help="Cells along a heat map's side. More take longer.")
+    ] = None,
+    as_json: shared.Json = False,
+    overwrite: shared.Overwrite = False,
+    **_: object,
+) -> None:
+    """Show where the evidence for a class lies, and the most similar training chips."""
+    found = rarescene.explain(model, *data, **keywords(context.params))
+    if as_json:
+        show_json(found)
+    else:
+        show([*map(_line, found.chips), f"Wrote {Path(output) / 'report.html'}"])
+
+
+def _line(chip: Any) -> str:
+    labels = [f"{label} ({percent(chip.probabilities[label])})" for label in chip.labels]
+    return f"{chip.name}: {listed(labels) or 'no label'}"

@@ -1,0 +1,132 @@
+"""What a class's odds owe to each part of a chip, and to each band.
+
+Both come from taking something away and asking the model again, which works for any model. For
+parts, that is the occlusion of "Visualizing and Understanding Convolutional Networks". Changes are
+measured in log-odds, since a probability near 1 hardly moves.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, pairwise
+
+import numpy as np
+
+from rarescene.data.scaling import is_8_bit_rgb
+from rarescene.imagery import SMALLEST_SCENE, Imagery
+from rarescene.model.model import Model
+from rarescene.model.network import Network
+from rarescene.model.spectral import Spectral
+
+MOST_CELLS = 32  # along a side
+_CELLS, _CELLS_IF_SLOW = 8, 7
+_SLOW_PIXELS = 128**2  # that a chip gives its networks to read
+_MOST_BAND_GROUPS = 16
+_COLOURS = {"red", "green", "blue", None}
+
+
+def default_cells(model: Model) -> int:
+    """Cells along a side of a heat map, so that one takes seconds."""
+    size = model.imagery.chip_size
+    networks = [encoder for encoder in model.encoders if isinstance(encoder, Network)]
+    if not networks and size < SMALLEST_SCENE:
+        return size
+    pixels = sum(network.size**2 * (1 + len(network.views)) for network in networks)
+    return min(size, _CELLS_IF_SLOW if pixels > _SLOW_PIXELS else _CELLS)
+
+
+def cell_edges(size: int, cells: int) -> np.ndarray:
+    """(cells + 1,) the pixels at which a heat map's cells start, and where the last one ends."""
+    return np.rint(np.linspace(0, size, cells + 1)).astype(int)
+
+
+def heat_maps(model: Model, chip: np.ndarray, classes: Sequence[int], cells: int) -> np.ndarray:
+    """(classes, cells, cells): the fall in log-odds when a window around a cell is hidden.
+
+    Hidden pixels are marked as missing, so each encoder does what it does under a cloud: a network
+    mirrors the surroundings in, and spectral statistics leave them out. A flat or blurred fill
+    would look like water or a roof, and so be evidence itself.
+    """
+    size = chip.shape[-1]
+    cut = list(pairwise(cell_edges(size, cells).tolist()))
+    # Windows are twice as wide as cells, so that a small object lies whole in one of them. They
+    # are not averaged: one beside an object mirrors it in, and would cancel the one that hides it.
+    margin = 0 if cells == size < SMALLEST_SCENE else math.ceil(size / cells / 2)
+    spans = [slice(max(start - margin, 0), end + margin) for start, end in cut]
+    valid = ~np.isnan(chip[0])
+    seen = np.array([[valid[slice(*down), slice(*across)].any() for across in cut] for down in cut])
+    variants = (
+        _hidden(model, chip, spans[row], spans[column]) for row, column in np.argwhere(seen)
+    )
+    heat = np.zeros((len(classes), cells, cells))
+    heat[:, seen] = _falls(model, chip, variants, classes).T
+    return heat
+
+
+def band_groups(imagery: Imagery) -> list[np.ndarray]:
+    """The bands to weigh: none of a grey or colour photo, and neighbours together if many."""
+    count = len(imagery.bands)
+    is_photo = is_8_bit_rgb(count, imagery.dtype) and set(imagery.bands) <= _COLOURS
+    if count == 1 or is_photo:
+        return []
+    return np.array_split(np.arange(count), min(count, _MOST_BAND_GROUPS))
+
+
+def band_importance(model: Model, chip: np.ndarray, classes: Sequence[int]) -> np.ndarray:
+    """(classes, band groups): the mean fall in log-odds when a group's values give way to a
+    lowish, a middling and a highish value of training. One value alone might be the class's own."""
+    scaling = model.imagery.scaling
+    median = np.array(scaling.median)
+    levels = [(median + scaling.low) / 2, median, (median + scaling.high) / 2]
+    groups = band_groups(model.imagery)
+    variants = (_levelled(chip, bands, level) for bands in groups for level in levels)
+    falls = _falls(model, chip, variants, classes)
+    return falls.reshape(len(groups), len(levels), len(classes)).mean(axis=1).T
+
+
+def log_odds(probabilities: np.ndarray, classes: Sequence[int], several_labels: bool) -> np.ndarray:
+    """(n, classes asked for). The other classes are summed, since 1 − p rounds to 0 long before."""
+    probabilities = probabilities.astype(np.float64)
+    own, limits = probabilities[:, list(classes)], np.finfo(np.float64)
+    if several_labels:
+        rest = np.maximum(1 - own, limits.epsneg)
+    else:
+        rest = probabilities @ (np.arange(probabilities.shape[1])[:, None] != classes)
+    return np.log(np.maximum(own, limits.tiny)) - np.log(np.maximum(rest, limits.tiny))
+
+
+def _falls(
+    model: Model, chip: np.ndarray, variants: Iterable[np.ndarray], classes: Sequence[int]
+) -> np.ndarray:
+    """(variants, classes) the chip's log-odds less those of each variant."""
+    found = [
+        log_odds(model.classify(batch).probabilities, classes, model.several_labels)
+        for batch in _batches(chip, variants, model.imagery.batch_size)
+    ]
+    odds = np.concatenate(found)
+    return odds[0] - odds[1:]
+
+
+def _batches(first: np.ndarray, others: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
+    others = iter(others)
+    batch = [first, *islice(others, size - 1)]
+    while batch:
+        yield np.stack(batch)
+        batch = list(islice(others, size))
+
+
+def _hidden(model: Model, chip: np.ndarray, rows: slice, columns: slice) -> np.ndarray:
+    chip, size = chip.copy(), chip.shape[-1]
+    chip[:, rows, columns] = np.nan
+    # An encoder that is left no pixel at all, such as that of a one-pixel model, would see black.
+    seen = [max(encoder.windows) for encoder in model.encoders if isinstance(encoder, Spectral)]
+    side = min([size, *seen])
+    centre = slice((size - side) // 2, (size - side) // 2 + side)
+    if np.isnan(chip[0, centre, centre]).all():
+        chip[:, rows, columns] = np.array(model.imagery.scaling.median)[:, None, None]
+    return chip
+
+
+def _levelled(chip: np.ndarray, bands: np.ndarray, level: np.ndarray) -> np.ndarray:
+    chip = chip.copy()
+    chip[bands] = np.where(np.isnan(chip[bands]), np.nan, level[bands, None, None])
+    return chip

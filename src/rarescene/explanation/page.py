@@ -1,0 +1,79 @@
+"""Explanations as files: report.html, a PNG per heat map, and explanation.json."""
+
+import json
+import re
+from pathlib import Path
+
+from PIL import Image
+
+from rarescene.explanation.drawing import AGAINST, FOR, enlarged, full_scale, heat_picture
+from rarescene.explanation.explainer import damaged
+from rarescene.explanation.results import Explanation, Explanations
+from rarescene.imagery import SMALLEST_SCENE
+from rarescene.model.model import Model
+from rarescene.palette import as_hex
+from rarescene.report.inspection import colours_by_name
+from rarescene.report.page import write_page
+from rarescene.report.pictures import embedded
+
+_HEAT_MAPS = "heat-maps"
+_EXAMPLE_SIDE = 150
+
+
+class Page:
+    """Gathers the pictures a chip at a time, so that no chip's pixels need be kept."""
+
+    def __init__(self, model: Model, folder: Path) -> None:
+        self._model, self._folder = model, folder
+        self._chips: list[str] = []
+        self._heats: list[list[str]] = []
+        self._examples: dict[int, str] = {}
+        (folder / _HEAT_MAPS).mkdir()
+
+    def add(self, explanation: Explanation, chip: Image.Image) -> None:
+        """Write the heat maps, and note their files in the explanation."""
+        self._chips.append(embedded(enlarged(chip)))
+        self._heats.append([])
+        for evidence in explanation.evidence:
+            picture = heat_picture(chip, evidence)
+            evidence.picture = f"{_HEAT_MAPS}/{self._file_name(evidence.label)}.png"
+            picture.save(self._folder / evidence.picture, compress_level=3)
+            self._heats[-1].append(embedded(picture))
+        for similar in explanation.similar:
+            if similar.example not in self._examples:
+                self._examples[similar.example] = self._thumbnail(similar.example)
+
+    def write(self, explanations: Explanations) -> None:
+        """Once every chip has been added."""
+        text = json.dumps(explanations.model_dump(), indent=1, allow_nan=False)
+        (self._folder / "explanation.json").write_text(f"{text}\n", encoding="utf-8")
+        examples = self._model.examples
+        write_page(
+            "explanation.html",
+            self._folder / "report.html",
+            title="Why the model says so",
+            found=explanations,
+            chip_pictures=self._chips,
+            heat_pictures=self._heats,
+            example_pictures=self._examples,
+            example_count=len(examples.names) if examples else 0,
+            colours=colours_by_name(self._model.classes),
+            centre_marked=explanations.chip_size < SMALLEST_SCENE,
+            full_scale=full_scale,
+            supports=as_hex(FOR),
+            opposes=as_hex(AGAINST),
+        )
+
+    def _file_name(self, label: str) -> str:
+        """The chip's number, then the class. Its number keeps apart names that are cut alike."""
+        place = self._model.classes.names.index(label) + 1
+        safe = re.sub(r"\W+", "-", label)[:40].strip("-")
+        return f"{len(self._chips):02}-{safe}-{place}"
+
+    def _thumbnail(self, example: int) -> str:
+        assert self._model.examples
+        try:
+            picture = self._model.examples.thumbnail(example)
+        except ValueError as error:
+            raise damaged(str(error)) from error
+        return embedded(enlarged(picture, _EXAMPLE_SIDE))

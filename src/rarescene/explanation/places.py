@@ -1,0 +1,105 @@
+"""Places on a raster, from typed coordinates or from files of points."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyproj
+import shapely
+
+from rarescene.data.dataset import Findings
+from rarescene.data.raster import Raster
+from rarescene.data.vectors import read_layer, simple_parts
+from rarescene.errors import InputError
+from rarescene.imagery import SMALLEST_SCENE
+from rarescene.limits import MAX_EXPLAINED
+from rarescene.outputs import PathLike
+
+Place = PathLike | tuple[float, float]  # "X,Y", (x, y), or a file of points
+
+_NUMBER = r"([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?)"
+# Also "x 632735.25, y 228484.75", which is how reports name a chip.
+_PAIR = re.compile(rf"\(?(?:x )?{_NUMBER}(?: ?[,;] ?| )(?:y )?{_NUMBER}\)?", re.IGNORECASE)
+
+
+def as_places(at: Place | Sequence[Place] | None) -> list[Place]:
+    """One place or several, as a list."""
+    if at is None:
+        return []
+    if isinstance(at, str) or not isinstance(at, Sequence | np.ndarray):
+        return [at]
+    is_pair = len(at) == 2 and all(isinstance(each, int | float | np.number) for each in at)
+    return [at] if is_pair else list(at)  # type: ignore[arg-type, list-item]
+
+
+def is_file(place: Place) -> bool:
+    """Whether it names a file of points."""
+    return not isinstance(place, tuple | list | np.ndarray) and Path(place).exists()
+
+
+def locate(
+    places: Sequence[Place], raster: Raster, chip_size: int, notices: list[str]
+) -> tuple[list[str], np.ndarray]:
+    """A name for each point, and the (n, 2) row and column of its chip's centre pixel."""
+    points: list[tuple[str, np.ndarray]] = []
+    for place in places:
+        found = _read(str(place), raster, notices) if is_file(place) else [_typed(place, raster)]
+        points += found
+        if len(points) > MAX_EXPLAINED:
+            raise InputError(
+                f"With {place} there are more than {MAX_EXPLAINED} places, and each takes seconds "
+                f"to explain. Name at most {MAX_EXPLAINED}."
+            )
+    positions = np.array([_position(name, point, raster) for name, point in points])
+    if chip_size >= SMALLEST_SCENE and chip_size % 2 == 0:
+        positions -= 0.25  # so that the centre of a map's cell, a pixel's corner, gives its chip
+    return [name for name, _ in points], np.floor(positions).astype(int).clip(0)
+
+
+def _typed(place: Place, raster: Raster) -> tuple[str, np.ndarray]:
+    is_pair = isinstance(place, tuple | list | np.ndarray)
+    text = ",".join(map(str, place)) if is_pair else str(place)  # type: ignore[arg-type]
+    match = _PAIR.fullmatch(" ".join(text.replace("−", "-").split()))
+    if not match:
+        raise InputError(
+            f"--at '{text[:200]}' is neither a file nor a place. Write X,Y with decimal points, "
+            "such as 632735,228484 or -78.64,35.78, or name a file of points."
+        )
+    point = np.array(match.groups(), float)
+    in_degrees = raster.crs and raster.crs.is_projected and (np.abs(point) <= (180, 90)).all()
+    if not in_degrees:
+        return f"x {match[1]}, y {match[2]}", point
+    move = pyproj.Transformer.from_crs("EPSG:4326", raster.crs.to_wkt(), always_xy=True)
+    return f"longitude {match[1]}, latitude {match[2]}", np.array(move.transform(*point))
+
+
+def _read(path: str, raster: Raster, notices: list[str]) -> list[tuple[str, np.ndarray]]:
+    findings = Findings()
+    layer = read_layer(path, None, raster.crs, findings).to_crs(raster.crs)
+    parts, owners = simple_parts(layer.shapes)
+    if not len(parts) or shapely.get_dimensions(parts).any():
+        held = "lines or polygons" if len(parts) else "no coordinates"
+        raise InputError(f"{path} holds {held}. Give a point for each place to explain.")
+    notices += findings.notices
+    if empty := len(layer.shapes) - len(set(owners)):
+        notices.append(f"{path}: features without coordinates were left out ({empty:,}).")
+    names = [f"{layer.names[owner]} of {Path(path).name}" for owner in owners]
+    return list(zip(names, shapely.get_coordinates(parts), strict=True))
+
+
+def _position(name: str, point: np.ndarray, raster: Raster) -> tuple[float, float]:
+    """Row and column, with fractions."""
+    with np.errstate(invalid="ignore"):
+        column, row = ~raster.transform @ tuple(point)
+    if raster.transform.is_identity:
+        row = abs(row)  # QGIS shows an image that is not georeferenced below the x axis
+    if not (0 <= row < raster.height and 0 <= column < raster.width):
+        corners = np.array([(0, 0), (1, 0), (0, 1), (1, 1)]) * (raster.width, raster.height)
+        x, y = raster.transform @ corners.T
+        raise InputError(
+            f"The place at {name} is not on {raster.name}, which covers x {x.min():.8g} to "
+            f"{x.max():.8g}, y {y.min():.8g} to {y.max():.8g}. Give X,Y in its coordinates, or "
+            "longitude and then latitude."
+        )
+    return row, column

@@ -1,0 +1,90 @@
+"""The chips to explain: image files, or places on a raster. All are checked before any work."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from rarescene.data.folders import list_images
+from rarescene.data.images import survey_images
+from rarescene.data.opening import is_remote
+from rarescene.data.options import DataOptions, PixelOptions
+from rarescene.data.raster import open_raster
+from rarescene.data.raster_chips import RasterChips
+from rarescene.data.sources import find_rasters, georeferenced_shape, name_inputs
+from rarescene.errors import InputError
+from rarescene.explanation.places import Place, locate
+from rarescene.imagery import Imagery
+from rarescene.limits import MAX_EXPLAINED
+from rarescene.outputs import PathLike
+from rarescene.samples import ChipSource
+
+_CHIPS_IN_A_RASTER = 2  # along a side; a georeferenced file of this many is no single scene
+
+
+@dataclass(frozen=True, eq=False)
+class Subjects:
+    """The source is indexed like the names."""
+
+    names: Sequence[str]
+    source: ChipSource
+    files: Sequence[PathLike]
+    notices: list[str]
+
+
+@contextmanager
+def open_subjects(
+    inputs: Sequence[PathLike], places: Sequence[Place], imagery: Imagery, options: PixelOptions
+) -> Iterator[Subjects]:
+    """With places, the inputs are the files of one raster. Without, each image is a chip."""
+    if not inputs:
+        raise InputError("There is nothing to explain. Name images, or a raster with --at.")
+    if not places:
+        yield _images(inputs, imagery, options)
+        return
+    advice = "Leave out --at to explain each image."
+    paths, notices = find_rasters(inputs, [options.get("mask")], advice)
+    with open_raster(paths, options, like=imagery) as raster:
+        names, pixels = locate(places, raster, imagery.chip_size, notices)
+        source = RasterChips(raster, imagery, pixels)
+        for name, key in zip(names, source.keys(), strict=True):
+            if key is None:
+                raise InputError(
+                    f"{raster.name} has no data at {name}. Choose another place, or check "
+                    "--nodata and --mask."
+                )
+        yield Subjects(names, source, raster.files, notices + raster.notices)
+
+
+def _images(inputs: Sequence[PathLike], imagery: Imagery, options: PixelOptions) -> Subjects:
+    if remote := [source for source in inputs if is_remote(str(source))]:
+        raise InputError(f"{remote[0]} is not a local image. Name places on it with --at X,Y.")
+    paths = list(islice(list_images(inputs), MAX_EXPLAINED + 1))
+    if not paths:
+        raise InputError(f"There are no images in {name_inputs(inputs)}. Check the path.")
+    if len(paths) > MAX_EXPLAINED:
+        raise InputError(
+            f"There are more than {MAX_EXPLAINED} images in {name_inputs(inputs)}, and each takes "
+            f"seconds to explain. Name at most {MAX_EXPLAINED}."
+        )
+    for path in paths:
+        _refuse_raster(path, imagery)
+    survey = survey_images(paths, DataOptions(**options), like=imagery)
+    if errors := [facts.error for facts in survey.facts if facts.error]:
+        preface = f"{len(errors)} of the images cannot be explained. " if errors[1:] else ""
+        raise InputError(f"{preface}{errors[0]}")
+    return Subjects(list(map(str, paths)), survey.source, paths, survey.notices)
+
+
+def _refuse_raster(path: Path, imagery: Imagery) -> None:
+    """Shrunk to one chip, a whole landscape would get one meaningless explanation."""
+    across = max(georeferenced_shape(path) or (0,)) / imagery.chip_size
+    if across >= _CHIPS_IN_A_RASTER and imagery.pixel_size:
+        with open_raster([path], {}) as raster:  # it may show one chip's ground in finer pixels
+            across *= (raster.pixel_size or imagery.pixel_size) / imagery.pixel_size
+    if across >= _CHIPS_IN_A_RASTER:
+        raise InputError(
+            f"{path} is a raster about {across:,.0f} of the model's chips across. Name the places "
+            "to explain with --at X,Y or --at POINTS.gpkg."
+        )
