@@ -10,6 +10,9 @@ from rarescene.training.losses import AnyLoss, LogitAdjusted
 
 # LDA adds to logistic regression on classes of like size, and takes from it on long tails.
 _LARGEST_RATIO_FOR_LDA = 3
+# Trees are most of the cost of a per-pixel map, and each grows with the labels. With thousands of
+# labels, 64 of them cross-validate within half a point of 200.
+_TREES_TIMES_LABELS, _FEWEST_TREES, _MOST_TREES = 256_000, 64, 200
 
 
 class Auto(Logistic):
@@ -20,8 +23,12 @@ class Auto(Logistic):
     def resolve(self, samples: Samples) -> tuple[Classifier, ...]:
         logistic = Logistic(loss=self.loss, penalty=self.penalty)
         if samples.imagery.chip_size < SMALLEST_SCENE:
-            return logistic, ExtraTrees()
+            return logistic, ExtraTrees(trees=_tree_count(len(samples)))
         counts = samples.counts[samples.counts > 0]
         if counts.max() <= _LARGEST_RATIO_FOR_LDA * counts.min():
             return logistic, ShrunkLda()
         return (logistic,)
+
+
+def _tree_count(labels: int) -> int:
+    return min(max(_TREES_TIMES_LABELS // labels, _FEWEST_TREES), _MOST_TREES)
