@@ -17,13 +17,9 @@ _MARKER = (255, 235, 59)
 
 def enlarged(picture: Image.Image, side: int = _SIDE) -> Image.Image:
     """A chip at this size. Where a label describes the centre pixel, a frame marks it."""
-    size = picture.width
-    if size >= SMALLEST_SCENE:
-        return picture.resize((side, side), Image.Resampling.BICUBIC)
-    picture = picture.resize((side, side), Image.Resampling.NEAREST)
-    near, far = ((size - 1) // 2 + np.arange(2)) * side / size + (-2, 1)
-    ImageDraw.Draw(picture).rectangle((near, near, far, far), outline=_MARKER, width=2)
-    return picture
+    is_scene = picture.width >= SMALLEST_SCENE
+    smoothing = Image.Resampling.BICUBIC if is_scene else Image.Resampling.NEAREST
+    return _framed(picture.resize((side, side), smoothing), picture.width)
 
 
 def full_scale(evidence: Evidence, chip_size: int) -> float:
@@ -41,10 +37,17 @@ def heat_picture(chip: Image.Image, evidence: Evidence) -> Image.Image:
     cover = _OPACITY * np.abs(tint).clip(0, 1)
     grey = np.asarray(enlarged(chip).convert("L"))[..., None]
     blend = (1 - cover) * grey + cover * np.where(tint > 0, FOR, AGAINST)
-    picture = Image.fromarray(np.rint(blend).astype(np.uint8))
+    picture = _framed(Image.fromarray(np.rint(blend).astype(np.uint8)), chip.width)
     if evidence.peak and evidence.is_local:
         row, column = (place * _SIDE / chip.width for place in evidence.peak)
         draw = ImageDraw.Draw(picture)
         draw.circle((column, row), _RING + 1, outline="black", width=4)
         draw.circle((column, row), _RING, outline="white", width=2)
+    return picture
+
+
+def _framed(picture: Image.Image, chip_size: int) -> Image.Image:
+    if chip_size < SMALLEST_SCENE:
+        near, far = ((chip_size - 1) // 2 + np.arange(2)) * picture.width / chip_size + (-2, 1)
+        ImageDraw.Draw(picture).rectangle((near, near, far, far), outline=_MARKER, width=2)
     return picture

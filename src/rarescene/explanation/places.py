@@ -67,8 +67,8 @@ def _typed(place: Place, raster: Raster) -> tuple[str, np.ndarray]:
             "such as 632735,228484 or -78.64,35.78, or name a file of points."
         )
     point = np.array(match.groups(), float)
-    in_degrees = raster.crs and raster.crs.is_projected and (np.abs(point) <= (180, 90)).all()
-    if not in_degrees:
+    could_be_degrees = (np.abs(point) <= (180, 90)).all()
+    if not (could_be_degrees and raster.crs and raster.crs.is_projected):
         return f"x {match[1]}, y {match[2]}", point
     move = pyproj.Transformer.from_crs("EPSG:4326", raster.crs.to_wkt(), always_xy=True)
     return f"longitude {match[1]}, latitude {match[2]}", np.array(move.transform(*point))
