@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
-from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -56,7 +55,7 @@ class Desk(ABC):
     def state(self) -> Json:
         """All that the page shows beside the chips."""
         counts = self.ledger.counts()
-        colours = map_colours(tuple(counts))
+        colours = colours_of(self.ledger.classes)
         return {
             "output": self.ledger.store.path.name,
             "classes": [
@@ -93,11 +92,6 @@ class Desk(ABC):
         return mask
 
 
-@lru_cache(maxsize=4)
-def map_colours(names: tuple[str, ...]) -> list[str]:
-    """The colours that these classes will have in maps: `train` puts them in order of name."""
-    if not names:
-        return []
-    ordered = sorted(names, key=str.casefold)
-    colours = dict(zip(ordered, class_colours(Classes.numbered(ordered)), strict=True))
-    return [as_hex(colours[name]) for name in names]
+def colours_of(names: list[str]) -> list[str]:
+    """From the palette of maps and reports."""
+    return [as_hex(colour) for colour in class_colours(Classes.numbered(names))] if names else []

@@ -1,5 +1,6 @@
 """Labels that the user brings with --labels, as records for the output."""
 
+import hashlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,11 @@ def of_images(path: Path, options: DataOptions, table: LabelTable) -> dict[str, 
         entries = read_folders([path], findings)
     else:
         entries = read_image_list(path, options, findings)
+    if any(entry.labels is not None for entry in entries):
+        raise InputError(
+            f"{path} gives an image several labels, and the app gives it one. Name a column of "
+            "single labels with --class-field."
+        )
     entries = [entry for entry in entries if entry.label]
     if not any(entry.path.exists() for entry in entries):
         raise InputError(
@@ -68,7 +74,7 @@ def unless_taken(
     """A file's labels, if no earlier run has taken them: the user may have corrected them since."""
     if path is None:
         return {}
-    if path.name in notes.imported:
+    if _fingerprint(path) in notes.imported:
         log.info(f"The labels of {path} were taken in an earlier run, and are not taken again.")
         return {}
     return read(path)
@@ -79,8 +85,16 @@ def take(store: Store, records: Mapping[Any, Record], path: Path | None, notes: 
     if path and records:
         present = store.read()
         store.write({place: records[place] for place in records if place not in present})
-        notes.imported.append(path.name)
+        notes.imported.append(_fingerprint(path))
         write_notes(store.path, notes)
+
+
+def _fingerprint(path: Path) -> str:
+    """The same after a move, and different for a namesake."""
+    if not path.is_file():
+        return path.name
+    with path.open("rb") as file:
+        return f"{path.name} {hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
 
 
 def _agreed(path: Path, places: list[Any], records: list[Record]) -> dict[Any, Record]:

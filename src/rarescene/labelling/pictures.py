@@ -1,4 +1,4 @@
-"""What the page is shown of a raster: a place with its surroundings, an overview, and tiles."""
+"""What the page is shown: chips, places with their surroundings, an overview, and tiles."""
 
 import math
 from dataclasses import dataclass
@@ -57,8 +57,7 @@ class RasterView:
         window = min(max(least, round(times * max(box.height, box.width))), widest)
         top = round(box.top + (box.height - window) / 2)
         left = round(box.left + (box.width - window) / 2)
-        colours = self.imagery.picture(self.raster.read(top, left, window, window))
-        picture = enlarged(colours, zoom)
+        picture = enlarged(self.raster.read(top, left, window, window), self.imagery, zoom)
 
         scale = picture.width / window
         x, y = (box.left - left) * scale, (box.top - top) * scale
@@ -75,7 +74,13 @@ class RasterView:
         return Image.fromarray(np.dstack([self.imagery.picture(pixels), alpha]))
 
 
-def enlarged(colours: np.ndarray, zoom: int) -> Image.Image:
-    """(side, side, 3) at the size that the page shows it in."""
-    side = _SIDES[zoom > 0]
-    return Image.fromarray(colours).resize((side, side), Image.Resampling.BICUBIC)
+def enlarged(pixels: np.ndarray, imagery: Imagery, zoom: int) -> Image.Image:
+    """(bands, side, side) at the size that the page shows. Missing pixels are hatched, since plain
+    grey would pass for concrete."""
+    size = (_SIDES[zoom > 0],) * 2
+    picture = Image.fromarray(imagery.picture(pixels)).resize(size, Image.Resampling.BICUBIC)
+    if (missing := np.isnan(pixels[0])).any():
+        stripes = np.where(np.indices(size).sum(axis=0) % 24 < 12, 34, 52).astype(np.uint8)
+        mask = Image.fromarray(missing).resize(size, Image.Resampling.NEAREST)
+        picture.paste(Image.fromarray(stripes).convert("RGB"), mask=mask)
+    return picture

@@ -72,7 +72,7 @@ class ImagePool(Pool):
 
     def picture(self, chip: int, zoom: int) -> Image.Image:
         pixels = ImageReader(self.imagery, self._options).chip(self._paths[chip])
-        return enlarged(self.imagery.picture(pixels), zoom)
+        return enlarged(pixels, self.imagery, zoom)
 
 
 class RasterPool(Pool):
@@ -99,7 +99,7 @@ class RasterPool(Pool):
         if size < SMALLEST_SCENE:
             return self.view.around(Box(*self.pixels[chip].tolist(), 1, 1), zoom)
         if zoom == 0:
-            return enlarged(self.imagery.picture(self._source.read([chip])[0]), zoom)
+            return enlarged(self._source.read([chip])[0], self.imagery, zoom)
         return self.view.around(Box(*self._source.origins[chip].tolist(), size, size), zoom)
 
 

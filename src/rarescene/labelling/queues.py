@@ -12,6 +12,7 @@ from rarescene.labelling.space import Space
 BATCH = 24
 _STRANGERS = 2  # places in a batch for chips unlike any label, where an unnamed class may hide
 _TWINS = 0.3  # a chip counts for less when it is nearer than this to one already in the batch
+_SUSPECT = 5  # how many times likelier than its label another class must be
 _MOST_CLUSTERED = 2000
 _MOST_CLUSTERS = 120
 _MOST_COMPARED = 1000
@@ -110,7 +111,7 @@ class Queues:
         """Labelled chips that the other labels put in another class, the clearest case first."""
         own = self.held_out[np.arange(len(self.labels)), self.labels]
         odds = self.held_out.max(axis=1) / own.clip(1e-12)
-        return _top(odds, offered & (self.labels != NO_LABEL) & (odds > 1))
+        return _top(odds, offered & (self.labels != NO_LABEL) & (odds > _SUSPECT))
 
     def _with_strangers(self, picks: list[int], offered: np.ndarray) -> list[int]:
         """Fill a batch up with the chips that are least like it and like the labels."""

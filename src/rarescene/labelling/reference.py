@@ -126,7 +126,7 @@ def _cells(points: Points, cell_size: float, view: RasterView, sample: Path) -> 
             f"No point of {sample} lies on {view.raster.name}. Give imagery of the mapped area."
         )
     if not inside.all():
-        log.warning(f"{(~inside).sum():,} points lie off the imagery, and are shown grey.")
+        log.warning(f"{(~inside).sum():,} points lie off the imagery and cannot be judged here.")
     with np.errstate(invalid="ignore"):
         sides = np.column_stack([np.hypot(*(edge - centres).T) for edge in (up, right)])
         boxes = np.hstack([centres - sides / 2, sides])

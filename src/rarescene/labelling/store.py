@@ -50,7 +50,7 @@ class Notes(BaseModel):
     classes: list[str] = []  # in the order of their keys, with those that have no label yet
     skipped: set[str] = set()
     confirmed: set[str] = set()  # labels that were given twice, and are suspected no more
-    imported: list[str] = []  # the names of the files that --labels has brought in
+    imported: list[str] = []  # the files that --labels has brought in
 
 
 def notes_path(output: Path) -> Path:

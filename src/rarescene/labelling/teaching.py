@@ -9,7 +9,7 @@ from rarescene.classes import fold_name
 from rarescene.data.legend import NO_LABEL
 from rarescene.data.user_split import PARTS
 from rarescene.errors import InputError
-from rarescene.labelling.desk import Desk, Json, Wish, map_colours
+from rarescene.labelling.desk import Desk, Json, Wish, colours_of
 from rarescene.labelling.embedding import Embedding
 from rarescene.labelling.ledger import Ledger
 from rarescene.labelling.pictures import TILE
@@ -83,7 +83,7 @@ class TeachingDesk(Desk):
             chips = np.flatnonzero(queues.space.ready[: pool.on_lattice])
             labels = self.ledger.labels()[chips]
             guesses = queues.probabilities[chips].argmax(axis=1)
-            colours = map_colours(tuple(self.ledger.classes))
+            colours = colours_of(self.ledger.classes)
             paints = np.array([ImageColor.getcolor(colour, "RGBA") for colour in colours])
             rows, columns = (pool.pixels[chips] // pool.step).T
             cells[rows, columns] = paints[np.where(labels == NO_LABEL, guesses, labels)]

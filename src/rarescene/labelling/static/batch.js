@@ -1,9 +1,10 @@
 // The batch on the screen: its cards, the cursor and the selection.
 
 export class Batch {
-  constructor(wish, cards) {
+  constructor(wish, cards, passed = []) {
     this.wish = wish;
     this.cards = cards;
+    this.passed = passed; // the chips that the queue has shown before
     this.cursor = 0;
     this.selected = new Set();
     // In a review the chips come with marks, so these say nothing of whether one has been seen to.

@@ -11,7 +11,7 @@ const HEADINGS = {
   doubtful: () => ["Most doubtful", "Two classes are about equally likely for these."],
   rare: (wish) => [`Likely ${wish.label}`, "The likeliest first. R goes on to the next rarest class."],
   like: (wish) => ["More like this", `The nearest to ${wish.name}.`],
-  mistakes: () => ["Wrong labels?", "Enter takes the suggestion. The label's own key confirms it."],
+  mistakes: () => ["Wrong labels?", "The other labels speak against these. Enter keeps a label, and a digit changes it."],
   near: () => ["Around that place", "The nearest chip first."],
   labelled: (wish) => [`Labelled ${wish.label}`, "A key gives another class."],
   skipped: () => ["Skipped", "Label them, or press Backspace to put them back in the queues."],
@@ -83,7 +83,7 @@ function drawHeading(batch) {
 function emptiness(queue) {
   if (!work.started) return state.fault ?? "Looking at the first chips…";
   if (queue === "mistakes") return "No label looks wrong.";
-  return work.passed.length ? "That is the end. N goes round again." : "Nothing is left here.";
+  return work.batch.passed.length ? "That is the end. N goes round again." : "Nothing is left here.";
 }
 
 function drawSurroundings(card) {

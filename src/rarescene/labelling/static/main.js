@@ -13,6 +13,7 @@ const POLL_MILLISECONDS = 1000;
 let turn = Promise.resolve();
 let waiting = 0;
 let failures = 0;
+let naming = false;
 
 function draw() {
   document.body.dataset.mode = state.mode;
@@ -42,13 +43,11 @@ function run(action) {
   });
 }
 
-function poll() {
+async function poll() {
   if (byId("done").open) return;
-  if (!waiting) {
-    run(async () => {
-      await refresh().catch(() => {}); // the user's next action will say so
-      if (state.ready && !work.started) await does.openQueue({ queue: "best" });
-    });
+  await refresh().catch(() => {}); // the user's next action will say so
+  if (state.run && !waiting) {
+    run(() => state.ready && !work.started && does.openQueue({ queue: "best" }));
   }
   setTimeout(poll, work.started ? POLL_MILLISECONDS : POLL_MILLISECONDS / 4);
 }
@@ -66,7 +65,13 @@ document.addEventListener("keydown", (event) => {
   const action = actionFor(event);
   if (!action) return;
   event.preventDefault();
+  // The first letters of a name may come before its dialog does, and are no commands.
+  if (naming && /^\D$/.test(event.key)) return;
   run(action);
+  if (event.key.toLowerCase() === "c") {
+    naming = true;
+    turn.then(() => (naming = false));
+  }
 });
 
 // A clicked button would keep the focus, and with it Space and Enter.
@@ -77,6 +82,7 @@ document.addEventListener("mousedown", (event) => {
 for (const button of document.querySelectorAll("[data-key]")) {
   button.onclick = () => run(actionFor({ key: button.dataset.key }) ?? (() => {}));
 }
+byId("ask").addEventListener("submit", () => (naming = false));
 byId("finish").onclick = () => run(finish);
 byId("add-class").onclick = () => run(does.addClass);
 byId("skipped").onclick = () => run(() => does.openQueue({ queue: "skipped" }));

@@ -24,7 +24,7 @@ async function ask(path, options) {
 export async function refresh() {
   const latest = await ask("/state");
   if (state.run && state.run !== latest.run) location.reload();
-  else Object.assign(state, latest);
+  else if (!state.run || latest.version >= state.version) Object.assign(state, latest);
 }
 
 export async function post(path, body = {}) {

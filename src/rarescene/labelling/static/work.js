@@ -7,7 +7,6 @@ import { post, state } from "./server.js";
 export const work = {
   batch: new Batch({ queue: "best" }, []),
   earlier: [], // batches that undo can return to
-  passed: [], // the chips that the present queue has shown
   started: false,
   loading: false,
   unsaved: false,
@@ -23,17 +22,17 @@ export async function openQueue(wish, passed = []) {
   try {
     const { cards } = await post("batch", { ...wish, passed });
     work.earlier = [work.batch, ...work.earlier].slice(0, BATCHES_REMEMBERED);
-    work.batch = new Batch(wish, cards);
-    Object.assign(work, { passed, started: true, mapping: false });
+    work.batch = new Batch(wish, cards, passed);
+    Object.assign(work, { started: true, mapping: false });
   } finally {
     work.loading = false;
   }
 }
 
 export function nextBatch() {
-  const { wish, cards } = work.batch;
+  const { wish, cards, passed } = work.batch;
   // At the end of a queue, what was passed over comes round again.
-  return openQueue(wish, cards.length ? [...work.passed, ...cards.map((card) => card.chip)] : []);
+  return openQueue(wish, cards.length ? [...passed, ...cards.map((card) => card.chip)] : []);
 }
 
 export function openRare() {
@@ -74,15 +73,13 @@ export function skip() {
   if (chips.length) return mark("skip", { chips });
 }
 
-// A suggestion never replaces a label, except where the queue is there to question labels.
+// A suggestion never replaces a label: that is confirmed instead.
 export function accept(all) {
   const { batch } = work;
   if (!batch.left.length) return nextBatch();
-  const questioning = batch.wish.queue === "mistakes";
-  const offered = (card) => card.guess && batch.isOpen(card) && (questioning || !card.label);
-  const cards = (all ? batch.left : batch.targets).filter(offered);
-  if (!cards.length) return batch.advance();
-  return labelEach(cards, (card) => card.guess);
+  const nameOf = (card) => card.label || card.guess;
+  const cards = (all ? batch.left : batch.targets).filter((c) => batch.isOpen(c) && nameOf(c));
+  return cards.length ? labelEach(cards, nameOf) : batch.advance();
 }
 
 export function selectAlike() {

@@ -1,0 +1,110 @@
+import csv
+
+import pytest
+
+from rarescene.data.load import load_dataset
+from rarescene.errors import OutputError
+from tests.files import write_photos
+from tests.labelling.desks import opened
+
+NAMES = ["=1+1", "<b>x</b>", 'a,"b"; c', "NA", "林地", "'-x"]
+
+
+@pytest.fixture
+def photos(tmp_path):
+    return write_photos(tmp_path / "photos", counts=(6, 4))
+
+
+@pytest.fixture
+def output(tmp_path):
+    return tmp_path / "work" / "labels.csv"
+
+
+def rows_of(path, **options):
+    return list(csv.reader(path.read_text(encoding="utf-8-sig").splitlines(), **options))
+
+
+def test_names_stay_text_and_train_finds_the_images(photos, output):
+    with opened(photos, output) as page:
+        for chip, name in enumerate(NAMES):
+            page.label([chip], name)
+    assert rows_of(output)[:2] == [["path", "label"], ["../photos/class0/0.png", "'=1+1"]]
+    samples = load_dataset([output], {}).samples
+    assert [samples.classes.names[label] for label in samples.labels] == NAMES
+    assert [chip.name[-5:] for chip in samples.chips] == [f"{chip}.png" for chip in range(6)]
+    with opened(photos, output) as page:
+        assert page.counts() == dict.fromkeys(NAMES, 1)
+
+
+@pytest.mark.parametrize("name", ["", " . ", "#N/A", "a\u200bb", "x" * 101])
+def test_a_name_that_would_not_be_read_back_is_refused(photos, output, name):
+    with opened(photos, output) as page:
+        page.post("class", 400, new=name)
+        assert page.counts() == {}
+
+
+def test_undo_takes_back_each_kind_of_change_in_turn(photos, output):
+    with opened(photos, output) as page:
+        steps = [
+            ("class", {"new": "a"}),
+            ("label", {"labels": {0: "a", 1: "a"}}),
+            ("class", {"new": "b"}),
+            ("label", {"labels": {1: "B"}}),
+            ("skip", {"chips": [0, 2]}),
+            ("class", {"old": "b", "new": "c"}),
+            ("class", {"old": "a"}),
+        ]
+        history = []
+        for path, body in steps:
+            history.append((sorted(rows_of(output)), page.counts(), page.state()["skipped"]))
+            page.post(path, **body)
+        assert rows_of(output)[1:] == [["../photos/class0/1.png", "c"]]
+        for before in reversed(history):
+            page.post("undo")
+            assert (sorted(rows_of(output)), page.counts(), page.state()["skipped"]) == before
+        page.post("undo", 400)
+
+
+def test_what_a_spreadsheet_added_is_written_back(photos, output):
+    with opened(photos, output):
+        pass
+    saved = "Survey\nPath;Label;Note;\n..\\photos\\class0\\0.png;a;#N/A;x\ngone.png;a;;\n"
+    output.write_text(saved, encoding="utf-8-sig")
+    with opened(photos, output) as page:
+        assert page.counts() == {"a": 2} and page.state()["unreadable"] == 1
+        page.label([0, 1], "b")
+    assert rows_of(output, delimiter=";") == [
+        ["Survey"],
+        ["Path", "Label", "Note", ""],
+        ["..\\photos\\class0\\0.png", "b", "#N/A", "x"],
+        ["gone.png", "a", "", ""],
+        ["../photos/class0/1.png", "b", "", ""],
+    ]
+
+
+def test_existing_labels_keep_their_split_and_their_file(photos, output, tmp_path):
+    existing = tmp_path / "old.csv"
+    text = "file,class,split\nphotos/class0/0.png,a,train\nphotos/class1/6.png,b,test\n"
+    existing.write_text(text)
+    with opened(photos, output, labels=existing) as page:
+        assert page.counts() == {"a": 1, "b": 1} and page.state()["chips"] == 10
+        page.post("batch", 400, queue="doubtful")  # the test label teaches nothing
+    assert rows_of(output)[2] == ["../photos/class1/6.png", "b", "test"]
+    assert existing.read_text() == text
+    with pytest.raises(OutputError, match="not made by"), opened(photos, existing):
+        pass
+
+
+def test_a_label_that_cannot_be_written_is_not_acknowledged(photos, output):
+    with opened(photos, output) as page:
+        page.label([0], "a")
+        output.write_bytes(b"path,label\n\xff")
+        assert "CSV UTF-8" in page.post("label", 400, labels={1: "a"})["detail"]
+        assert page.counts() == {"a": 1} and output.read_bytes() == b"path,label\n\xff"
+
+
+def test_broken_images_are_counted_and_never_offered(photos, output):
+    (photos / "class0" / "0.png").write_bytes(b"")
+    with opened(photos, output) as page:
+        assert sorted(page.batch()) == list(range(1, 10))
+        assert page.state()["unreadable"] == 1

@@ -1,0 +1,140 @@
+import io
+import sqlite3
+from contextlib import closing
+
+import geopandas
+import numpy as np
+import pyogrio
+import pytest
+import shapely
+from affine import Affine
+from PIL import Image, ImageColor
+
+from rarescene.data.load import load_dataset
+from rarescene.errors import OutputError
+from tests.labelling.desks import PLACE, opened, write_scene
+
+GRIDS = {
+    "north up": (PLACE, "EPSG:32633"),
+    "rotated": (PLACE @ Affine.rotation(25), "EPSG:32633"),
+    "degrees": (Affine(1e-4, 0, 15, 0, -1e-4, 45), "EPSG:4326"),
+    "not georeferenced": (None, None),
+}
+
+
+@pytest.fixture
+def scene(tmp_path):
+    return write_scene(tmp_path / "scene.tif")
+
+
+@pytest.fixture
+def output(tmp_path):
+    return tmp_path / "labels.gpkg"
+
+
+def label_by_side(page, chips):
+    bright = page.desk.pool.pixels[:, 1] >= page.desk.pool.view.raster.width // 2
+    page.label([chip for chip in chips if bright[chip]], "bright")
+    page.label([chip for chip in chips if not bright[chip]], "dark")
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+@pytest.mark.parametrize("size", [5, 32])
+@pytest.mark.parametrize("grid", GRIDS)
+def test_train_reads_the_very_chips_that_were_labelled(tmp_path, output, grid, size):
+    scene = write_scene(tmp_path / "scene.tif", (100, 128), *GRIDS[grid])
+    with opened(scene, output, chip_size=size, max_chips=60) as page:
+        chips = page.batch()
+        label_by_side(page, chips)
+        keys = page.desk.pool.chips(np.array(chips))
+        shown = {keys[chip].key: page.desk.ledger.marks[chip].label for chip in chips}
+    samples = load_dataset([scene], {"labels": output, "chip_size": size}).samples
+    names = [samples.classes.names[label] for label in samples.labels]
+    assert dict(zip([chip.key for chip in samples.chips], names, strict=True)) == shown
+    with opened(scene, output, max_chips=60) as page:
+        assert page.desk.pool.imagery.chip_size == size
+        assert sorted(page.desk.ledger.marks) == sorted(chips)
+
+
+def test_the_map_shows_the_planted_halves_and_leads_to_chips(scene, output):
+    with opened(scene, output, max_chips=150) as page:
+        label_by_side(page, page.batch())
+        state = page.state()
+        assert state["chips"] == 150 and state["raster"]["cell"] == 4
+        cells = np.array(Image.open(io.BytesIO(page.client.get(f"{page.root}/map").content)))
+        bright, dark = (ImageColor.getcolor(each["colour"], "RGBA") for each in state["classes"])
+        assert (cells[:, :6] == dark).all() and (cells[:, 9:] == bright).all()
+
+        page.label(list(page.desk.ledger.marks), "")
+        nearest = page.batch(queue="near", pixel=[13, 42])[0]
+        assert page.desk.pool.places[nearest] == (13, 41)
+
+
+def test_a_restart_keeps_classes_skips_and_what_was_done_in_a_gis(scene, output):
+    with opened(scene, output) as page:
+        page.label([0, 1, 2], "wood")
+        page.post("class", new="empty")
+        page.post("skip", chips=[3])
+    edited = geopandas.GeoDataFrame(
+        {"label": ["Wood ", "wood"]},
+        geometry=[shapely.Point(PLACE @ (7.5, 7.5)), shapely.Point(0, 0)],
+        crs="EPSG:32633",
+    )
+    edited.to_file(output, layer="labels", mode="a")
+    edited.to_file(output, layer="roads")
+    with closing(sqlite3.connect(output)) as database:
+        for name in ("ST_IsEmpty", "ST_MinX", "ST_MinY", "ST_MaxX", "ST_MaxY"):
+            database.create_function(name, 1, lambda _: 0)
+        database.executescript("ALTER TABLE labels ADD note TEXT; UPDATE labels SET note = 'wet'")
+
+    with opened(scene, output) as page:
+        assert page.counts() == {"wood": 4, "empty": 0}
+        assert page.batch(queue="skipped") == [3]
+        page.post("class", old="wood", new="forest")
+        page.label([0], "")
+        page.label([9], "forest")
+        page.post("undo")
+    table = pyogrio.read_dataframe(output, layer="labels")
+    assert table["label"].fillna("").tolist() == ["", *["forest"] * 4]
+    assert table["note"].tolist() == ["wet"] * 5
+    assert pyogrio.read_dataframe(output, layer="roads")["label"].tolist() == ["Wood ", "wood"]
+
+
+def test_the_spatial_index_follows_the_labels(scene, output):
+    with opened(scene, output) as page:
+        page.label([0, 599], "a")
+    corner = (*(PLACE @ (0, 3)), *(PLACE @ (3, 0)))
+    assert len(pyogrio.read_dataframe(output, bbox=corner)) == 1
+
+
+def test_existing_polygons_are_copied_once_and_stay_groups(scene, output, tmp_path):
+    box = shapely.box(*(PLACE @ (2, 5)), *(PLACE @ (5, 2)))
+    existing = tmp_path / "fields.geojson"
+    frame = geopandas.GeoDataFrame({"class": ["dark"]}, geometry=[box], crs="EPSG:32633")
+    frame.to_crs("EPSG:4326").to_file(existing)
+    before = existing.read_bytes()
+    with opened(scene, output, labels=existing) as page:
+        assert page.counts() == {"dark": 9}
+        page.label(page.batch(queue="labelled", label="dark")[:1], "")
+        page.label([599], "bright")
+    with opened(scene, output, labels=existing) as page:
+        assert page.counts() == {"dark": 8, "bright": 1}
+    assert existing.read_bytes() == before
+    assert len(set(load_dataset([scene], {"labels": output}).samples.groups)) == 2
+
+
+def test_other_files_and_busy_outputs_are_refused(scene, output, tmp_path):
+    theirs = tmp_path / "theirs.gpkg"
+    points = [shapely.Point(PLACE @ (1, 1))]
+    frame = geopandas.GeoDataFrame({"label": ["a"]}, geometry=points, crs="EPSG:32633")
+    frame.to_file(theirs, layer="labels")
+    before = theirs.read_bytes()
+    with pytest.raises(OutputError, match="not made by"), opened(scene, theirs):
+        pass
+    with pytest.raises(OutputError, match="replace the"), opened(scene, theirs, labels=theirs):
+        pass
+    assert theirs.read_bytes() == before
+    with opened(scene, output), pytest.raises(OutputError, match="Another"), opened(scene, output):
+        pass
+    with pytest.raises(OutputError, match="chips of 5"), opened(scene, output, chip_size=9):
+        pass
