@@ -15,7 +15,7 @@ from tests.mapping.planted import NAMES, NORTH_UP, make_model, predict, write_la
 MODEL = make_model(chip=1, codes=(0, 5, 2**40))
 
 
-@pytest.mark.parametrize("strip_rows", [1, 4, 30])
+@pytest.mark.parametrize("strip_rows", [1, 4, 7, 30])
 def test_patches_are_whole_and_valid_across_strips(tmp_path, monkeypatch, strip_rows):
     monkeypatch.setattr(dissolving, "_STRIP_CELLS", strip_rows * 20)
     labels = np.random.default_rng(0).choice([-1, 0, 1, 2], (30, 20), p=[0.1, 0.65, 0.2, 0.05])

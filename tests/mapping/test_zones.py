@@ -140,6 +140,15 @@ def test_own_fields_come_through_whatever_they_are_called(tmp_path, raster):
     assert first[:8] == ["70", "a", "1.5", "'=1+1", "NA", str(2**60 + 1), "True", "2024-03-01"]
 
 
+def test_repeated_numbers_lists_and_times_are_kept(tmp_path, raster):
+    own = {"crops": ["rye", "oats"], "seen": "2024-03-01T10:00:00", "from": "08:30:00"}
+    zones = write_features(tmp_path / "z.geojson", *[{"id": 5, "properties": own}] * 2)
+    predict(MODEL, raster, tmp_path / "out.gpkg", zones=zones)
+    found = geopandas.read_file(tmp_path / "out.gpkg")
+    texts = found[list(own)].astype(str).to_numpy().tolist()
+    assert texts == [['["rye", "oats"]', "2024-03-01 10:00:00", "08:30:00"]] * 2
+
+
 def test_a_geopackage_keeps_its_numbers_and_heights(tmp_path, raster):
     shapes = shapely.force_3d([box(0, 0, 1, 1), box(2, 0, 3, 1)], 7)
     zones = write_zones(tmp_path / "z.gpkg", shapes, fid=[4, 11])

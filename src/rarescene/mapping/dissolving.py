@@ -132,12 +132,20 @@ def _join(
 
 def _outlines(regions: list[_Region], grid: Grid) -> np.ndarray:
     """On the ground, and anticlockwise there."""
-    outlines = [
-        region.pieces[0] if len(region.pieces) == 1 else shapely.union_all(region.pieces)
-        for region in regions
-    ]
+    outlines = [_in_one(region.pieces) for region in regions]
     placed = shapely.transform(outlines, lambda x, y: grid.transform @ (x, y), interleaved=False)
     return shapely.orient_polygons(placed)
+
+
+def _in_one(pieces: list[shapely.Polygon]) -> shapely.Polygon:
+    """A hole lies within one strip, so the union is spared the many that a large patch has."""
+    if len(pieces) == 1:
+        return pieces[0]
+    shell, *holes = shapely.get_rings(
+        shapely.union_all(shapely.polygons(shapely.get_exterior_ring(pieces)))
+    )
+    holes += [ring for piece in pieces for ring in shapely.get_rings(piece)[1:]]
+    return shapely.polygons(shell, holes or None)
 
 
 def _fields(regions: list[_Region], classes: Classes) -> dict[str, np.ndarray]:

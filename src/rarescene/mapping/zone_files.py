@@ -47,7 +47,8 @@ def read_zones(path: PathLike, wanted: str | None, crs: CRS | None, findings: Fi
         key = "id"  # as GeoJSON numbers its features, where other formats merely count them
     if not key or key.casefold() in map(str.casefold, fields):
         return ZoneFile(layer, geometries, fields, None)
-    return ZoneFile(layer, geometries, {key: numbers, **fields}, key)
+    is_key = len(np.unique(numbers)) == len(numbers) and numbers.min() >= 0
+    return ZoneFile(layer, geometries, {key: numbers, **fields}, key if is_key else None)
 
 
 def _choose_layer(path: str, wanted: str | None) -> str:
