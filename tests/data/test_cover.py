@@ -1,9 +1,9 @@
 import json
 
+import numpy as np
 import pytest
 import shapely
 
-from rarescene.data.splits import make_folds
 from rarescene.errors import InputError
 from tests.data.labelled_files import UTM, block, load_ground, point, said, write_ruler
 
@@ -47,12 +47,13 @@ def test_cover_gives_labels_and_unlabelled_ground_gives_no_absence(tmp_path):
     assert dataset.findings.dropped == {"not a polygon": {"trees": 1}}
 
 
-def test_a_draw_keeps_a_rare_class_and_its_polygon_in_one_fold(tmp_path):
+def test_a_draw_keeps_a_rare_class_and_only_huge_polygons_are_cut(tmp_path):
     fields = [("crop", block(top, 0, top + 70, 700)) for top in range(0, 700, 70)]
     samples = covered(tmp_path, [*fields, ("pond", block(330, 310, 340, 340))], size=700).samples
     pond = samples.targets[:, 1]
     assert len(samples) == 4000 and samples.origins[pond, 1].tolist() == [310, 320, 330]
-    assert len(set(make_folds(samples, 5, 0).assignment[pond])) == 1
+    assert len(set(samples.groups[pond])) == 1
+    assert np.bincount(samples.groups).max() <= 16  # each field holds a tenth of the chips
 
 
 @pytest.mark.parametrize(("least", "message"), [(10, "such as 0.1"), (0.1, "polygons that meet")])

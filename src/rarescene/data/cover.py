@@ -27,6 +27,8 @@ from rarescene.samples import Chip
 
 _WINDOW_SIDE, _MOST_CHIPS_ACROSS = 1024, 32
 _MOST_WINDOWS = 500
+_LARGEST_GROUP_SHARE = 0.05
+_BLOCK_SIDE = 4  # chips
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +86,8 @@ def draft_cover(
 
     chip_of, polygon_of = polygons.pairs(source.origins, size)
     owners = rows[_owners(chip_of, polygon_of, polygons.labels, targets[kept])]
-    groups = join(owners.tolist(), [identity(said.groups[row]) or None for row in owners])
+    pieces = _pieces(owners, source.origins // size, findings)
+    groups = join(pieces, [identity(said.groups[row]) or None for row in owners])
     tested = np.isin(np.arange(len(kept)), chip_of[test[rows[polygon_of]]])
     legend = replace(legend, several=True)
     return Draft(chips, targets[kept], legend, scene.imagery, groups, tested, source.origins)
@@ -164,3 +167,17 @@ def _owners(
     keys = (polygon_of, classes, targets.sum(axis=0)[classes], ~targets[chip_of, classes], chip_of)
     order = np.lexsort(keys)
     return polygon_of[order[np.unique(chip_of[order], return_index=True)[1]]]
+
+
+def _pieces(owners: np.ndarray, cells: np.ndarray, findings: Findings) -> list[tuple[int, ...]]:
+    """Each chip's polygon or, if that is very large, its block of it. A forest that runs through
+    the map would fill a fold with chips that lack every rarer label, and spoil calibration."""
+    large = np.bincount(owners)[owners] > max(_LARGEST_GROUP_SHARE * len(owners), _BLOCK_SIDE**2)
+    if large.any():
+        findings.notices.append(
+            f"Polygons that hold over {_LARGEST_GROUP_SHARE:.0%} of the chips "
+            f"({len(np.unique(owners[large])):,}) are shared among the folds, in blocks of "
+            f"{_BLOCK_SIDE} × {_BLOCK_SIDE} chips."
+        )
+    blocks = cells // _BLOCK_SIDE * large[:, None]
+    return [tuple(piece) for piece in np.column_stack([owners, blocks]).tolist()]
