@@ -96,6 +96,7 @@ def test_a_map_without_any_label_is_still_a_map(tmp_path, raster):
     assert geopandas.read_file(tmp_path / "patches.gpkg").empty
 
 
-def test_specks_are_of_one_class(tmp_path, raster, no_work):
-    with pytest.raises(InputError, match=r"--min-area.*several labels"):
-        predict(MODEL, raster, tmp_path / "map.tif", min_area=0.02)
+@pytest.mark.parametrize("option", ["min_area", "coverage"])
+def test_options_for_one_class_are_refused(tmp_path, raster, no_work, option):
+    with pytest.raises(InputError, match=f"--{option.replace('_', '-')}.*several labels"):
+        predict(MODEL, raster, tmp_path / "map.tif", **{option: 0.02})

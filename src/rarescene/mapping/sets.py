@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rarescene.errors import ModelError
+from rarescene.errors import InputError, ModelError
 from rarescene.mapping.summary import SetSummary
 from rarescene.model.model import Model
 from rarescene.samples import Predictions
@@ -12,10 +12,15 @@ class Sets:
     """Call it once for each batch of predictions."""
 
     def __init__(self, model: Model, level: float) -> None:
+        if model.several_labels:
+            raise InputError(
+                "--coverage lists the candidates for a chip's one class, but this model gives a "
+                "chip several labels. Leave it out, and go by each label's probability."
+            )
         if model.coverage is None:
             raise ModelError(
-                "--coverage needs the scores of held-out samples, and this model stores none, as "
-                "those of format 1 do not. Train it again, or leave out --coverage."
+                "--coverage needs the scores of held-out samples, which models of format 1 lack, "
+                "and this model has none. Train it again, or leave out --coverage."
             )
         self._coverage, self._level, self._names = model.coverage, level, model.classes.names
         self.counts = np.zeros(len(self._names), np.int64)  # of the sets that hold each class

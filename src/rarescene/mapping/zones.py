@@ -81,5 +81,5 @@ def _reprojected(layer: Layer, grid: Grid) -> np.ndarray:
 
 
 def _bounds_of(grid: Grid) -> tuple[float, float, float, float]:
-    x, y = grid.transform @ np.meshgrid((0, grid.columns), (0, grid.rows))
-    return x.min(), y.min(), x.max(), y.max()
+    corners = [grid.transform @ (x, y) for x in (0, grid.columns) for y in (0, grid.rows)]
+    return shapely.multipoints(corners).bounds
