@@ -17,6 +17,7 @@ from tests.fits import pixels_of
 from tests.synthetic import make_imagery, make_samples
 
 SAMPLES = make_samples((4, 2), size=64)
+DINO = "vit_base_patch14_dinov2.lvd142m"
 
 
 @pytest.fixture(autouse=True)
@@ -38,6 +39,9 @@ def encoder(**settings):
         (13, 64, {}, [("convnext_tiny.fb_in22k", 64, 1), None]),
         (3, 256, {"small": True}, [("mobilenetv2_100.ra_in1k", 128, 0)]),
         (5, 15, {"backbone": "resnet18"}, [("resnet18", 64, 1), None]),
+        (3, 64, {"large": True}, [("convnext_tiny.fb_in22k", 96, 1), (DINO, 98, 0)]),
+        (3, 256, {"large": True}, [("convnext_tiny.fb_in22k", 224, 0), (DINO, 168, 0)]),
+        (3, 64, {"large": True, "backbone": "resnet18"}, [("resnet18", 96, 1)]),
     ],
 )
 def test_auto_follows_the_chips(bands, size, settings, expected):
@@ -111,3 +115,14 @@ def test_a_second_run_skips_the_network_and_recomputes_only_damaged_entries(tmp_
 def test_other_settings_do_not_share_cached_features():
     small, large = (FeatureStore().features(encoder(size=size), SAMPLES) for size in (64, 96))
     assert not np.allclose(small, large)
+
+
+@pytest.mark.parametrize("turns", [2, 4, 8])
+def test_turns_make_features_the_same_for_a_transposed_chip(turns):
+    chips = pixels_of(SAMPLES) * np.linspace(0.2, 1, 64, dtype=np.float32)
+
+    def change(network):
+        one, other = (network.encode(each, SAMPLES.imagery) for each in (chips, chips.mT))
+        return np.abs(one - other).max() / np.abs(one).max()
+
+    assert change(encoder(turns=turns)) < 1e-4 < change(encoder())

@@ -1,5 +1,7 @@
 """The default classifiers."""
 
+from pydantic import NonNegativeFloat
+
 from rarescene.classify import Classifier
 from rarescene.classify.forests import ExtraTrees
 from rarescene.classify.lda import ShrunkLda
@@ -8,6 +10,7 @@ from rarescene.imagery import SMALLEST_SCENE
 from rarescene.samples import Samples
 from rarescene.training.losses import AnyLoss, LogitAdjusted
 
+BORROW = 0.2  # on a backbone's features, worth 1 to 2 points on long tails
 # LDA adds to logistic regression on classes of like size, and takes from it on long tails.
 _LARGEST_RATIO_FOR_LDA = 3
 # Trees are most of the cost of a per-pixel map, and each grows with the labels. With thousands of
@@ -19,10 +22,14 @@ class Auto(Logistic):
     """Logit-adjusted logistic regression, with extra trees for pixels, or LDA for even scenes."""
 
     loss: AnyLoss = LogitAdjusted()
+    borrow: NonNegativeFloat | None = None  # type: ignore[assignment]
 
     def resolve(self, samples: Samples) -> tuple[Classifier, ...]:
-        logistic = Logistic(loss=self.loss, penalty=self.penalty)
-        if samples.imagery.chip_size < SMALLEST_SCENE:
+        pixels = samples.imagery.chip_size < SMALLEST_SCENE
+        borrow = 0 if pixels or samples.classes.several else BORROW
+        borrow = borrow if self.borrow is None else self.borrow
+        logistic = Logistic(loss=self.loss, penalty=self.penalty, borrow=borrow)
+        if pixels:
             return logistic, ExtraTrees(trees=_tree_count(len(samples)))
         counts = samples.counts[samples.counts > 0]
         if counts.max() <= _LARGEST_RATIO_FOR_LDA * counts.min():

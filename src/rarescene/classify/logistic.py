@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import PositiveFloat
+from pydantic import NonNegativeFloat, PositiveFloat
 
 from rarescene.classify import Classifier
 from rarescene.classify.label_losses import LabelObjective
@@ -17,7 +17,9 @@ from rarescene.samples import Features
 from rarescene.training.losses import AnyLoss, CrossEntropy, Objective
 
 _PENALTIES = (100.0, 10.0, 1.0)
+_PENALTIES_WHEN_BORROWING = (300.0, 100.0, 10.0)
 _MOST_STEPS = 200
+_NEGLIGIBLE = 1e-4  # as a squared distance between standardised class means
 
 
 class Logistic(Classifier):
@@ -28,9 +30,13 @@ class Logistic(Classifier):
     loss: AnyLoss = CrossEntropy()
     # The summed loss plus penalty / 2 × the squared weights: 1 / C in scikit-learn.
     penalty: PositiveFloat | Literal["auto"] = "auto"
+    # Also penalises weights by the variance within classes along them, times this. Five samples
+    # cannot show which differences are mere variety within a class, but the common classes can.
+    borrow: NonNegativeFloat = 0
 
     def candidates(self) -> Sequence[dict[str, Any]]:
-        penalties = _PENALTIES if self.penalty == "auto" else (self.penalty,)
+        path = _PENALTIES_WHEN_BORROWING if self.borrow else _PENALTIES
+        penalties = path if self.penalty == "auto" else (self.penalty,)
         return [{"penalty": penalty} for penalty in penalties]
 
     def objective(self, features: Features) -> Objective | LabelObjective:
@@ -42,22 +48,26 @@ class Logistic(Classifier):
     def fit(self, features: Features, context: Context) -> Sequence[Head]:
         objective = self.objective(features)
         penalties = [candidate["penalty"] for candidate in self.candidates()]
-        return fit_path(features, objective, penalties)
+        return fit_path(features, objective, penalties, self.borrow)
 
 
 @single_threaded()
 def fit_path(
-    features: Features, objective: Objective | LabelObjective, penalties: Sequence[float]
+    features: Features,
+    objective: Objective | LabelObjective,
+    penalties: Sequence[float],
+    borrow: float = 0,
 ) -> list[Dense]:
     """A linear head per penalty, each started from the one before."""
     from scipy.optimize import minimize
 
     centre = features.values.mean(axis=0)
-    axes, spread = principal_axes(features.values - centre)
-    design = np.column_stack(
-        [(features.values - centre) @ axes, np.ones(len(features), np.float32)]
-    )
-    penalised = np.append(np.ones(len(spread)), 0)[:, None]
+    centred = features.values - centre
+    within = borrow > 0 and not features.classes.several
+    axes, spread = _axes_within_classes(centred, features) if within else principal_axes(centred)
+    design = np.column_stack([centred @ axes, np.ones(len(features), np.float32)])
+    squares = np.einsum("ij,ij->j", design, design)[:, None]
+    penalised = np.append(1 + borrow * spread / len(features), 0)[:, None]
     loss_of = _bound(objective, features)
     solution = np.zeros((design.shape[1], len(features.classes)))
 
@@ -66,7 +76,7 @@ def fit_path(
         # Steps are scaled by a guess at the curvature along each axis. Features of a backbone are
         # so correlated that L-BFGS would otherwise need several times as many.
         doubt = 5e-4 * penalty**0.5  # about the mean of p(1 − p), which falls with the penalty
-        curvature = doubt * np.append(spread, len(features))[:, None] + penalty * penalised
+        curvature = doubt * squares + penalty * penalised
         step = curvature**-0.5
 
         def value_and_slope(
@@ -86,6 +96,19 @@ def fit_path(
         bias = solution[-1] - centre @ weights
         heads.append(Dense(weights=(weights,), biases=(bias,), mix=objective.mix))
     return heads
+
+
+def _axes_within_classes(centred: np.ndarray, features: Features) -> tuple[np.ndarray, np.ndarray]:
+    """As `principal_axes`, for the spread around the class means. Axes without any are added, so
+    that they span the means too."""
+    means = features.targets.T @ centred / np.maximum(features.counts, 1)[:, None]
+    means = means.astype(np.float32)
+    axes, spread = principal_axes(centred - means[features.labels])
+    for _ in range(2):  # once leaves rounding errors that look like directions
+        means = means - means @ axes @ axes.T
+    others, size = principal_axes(means)
+    others = others[:, size > _NEGLIGIBLE]
+    return np.hstack([axes, others]), np.append(spread, np.zeros(others.shape[1]))
 
 
 def _bound(

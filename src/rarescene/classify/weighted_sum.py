@@ -38,7 +38,7 @@ class WeightedSum(Logistic):
             scaled = replace(features, values=features.values * scale)
             return [
                 Dense(weights=(scale[:, None] * head.weights[0],), biases=head.biases, mix=head.mix)
-                for head in fit_path(scaled, objective, penalties)
+                for head in fit_path(scaled, objective, penalties, self.borrow)
             ]
 
         for _ in range(_ROUNDS if len(widths) > 1 else 0):

@@ -1,12 +1,19 @@
 """The default encoders, chosen from the chips' size and bands."""
 
+from typing import Self
+
+from pydantic import model_validator
+
 from rarescene.encode import EncodeMethod
 from rarescene.encode.backbone import DEFAULT_BACKBONE, Backbone, input_size
 from rarescene.encode.spectral import SpectralStatistics
 from rarescene.imagery import SMALLEST_SCENE, Imagery
 
-_SMALL_BACKBONE = "mobilenetv2_100.ra_in1k"
+SMALL_BACKBONE = "mobilenetv2_100.ra_in1k"
 _LARGEST_SMALL_INPUT = 128
+_TRANSFORMER = "vit_base_patch14_dinov2.lvd142m"
+_PATCH, _FEWEST_PATCHES, _MOST_PATCHES = 14, 6, 12
+_ENLARGEMENT = 1.5  # of small chips, for the large networks
 
 
 class Auto(Backbone):
@@ -14,17 +21,41 @@ class Auto(Backbone):
 
     backbone: str | None = None  # type: ignore[assignment]
     small: bool = False  # use a network that is some ten times quicker
+    large: bool = False  # use two networks, on larger input and several turns: some 20 times slower
+
+    @model_validator(mode="after")
+    def _be_one_size(self) -> Self:
+        if self.small and self.large:
+            raise ValueError("choose either small or large.")
+        return self
 
     def resolve(self, imagery: Imagery) -> tuple[EncodeMethod, ...]:
         spectral = SpectralStatistics().resolve(imagery)
-        chosen = self.model_dump(exclude={"small"}, exclude_defaults=True)
+        chosen = self.model_dump(exclude={"small", "large"}, exclude_defaults=True)
         if imagery.chip_size < SMALLEST_SCENE and not chosen:
             return spectral
 
-        defaults: dict[str, object] = {"backbone": DEFAULT_BACKBONE}
-        if self.small:
-            size = input_size(imagery, _LARGEST_SMALL_INPUT)
-            defaults = {"backbone": _SMALL_BACKBONE, "size": size}
-        network = Backbone.model_validate(defaults | chosen).resolve(imagery)
+        first, *others = self._networks(imagery)
+        others = [] if self.backbone else others  # the user's network stands for both
+        methods = [Backbone.model_validate(each) for each in (first | chosen, *others)]
+        networks = tuple(method.resolve(imagery)[0] for method in methods)
         sees_everything = len(imagery.bands) <= 3 and imagery.chip_size >= SMALLEST_SCENE
-        return network if sees_everything else network + spectral
+        return networks if sees_everything else networks + spectral
+
+    def _networks(self, imagery: Imagery) -> list[dict[str, object]]:
+        """The settings of each. The user's own go to the first."""
+        if self.small:
+            return [{"backbone": SMALL_BACKBONE, "size": small_input(imagery)}]
+        if not self.large:
+            return [{"backbone": DEFAULT_BACKBONE}]
+        side = _ENLARGEMENT * imagery.chip_size
+        patches = min(max(round(side / _PATCH), _FEWEST_PATCHES), _MOST_PATCHES)
+        return [
+            {"backbone": DEFAULT_BACKBONE, "size": input_size(side), "turns": 4},
+            {"backbone": _TRANSFORMER, "size": patches * _PATCH, "drop_stages": 0, "turns": 2},
+        ]
+
+
+def small_input(imagery: Imagery) -> int:
+    """The input side of the small network."""
+    return input_size(imagery.chip_size, _LARGEST_SMALL_INPUT)

@@ -12,6 +12,7 @@ from rarescene.imagery import SMALLEST_SCENE, Imagery
 from rarescene.limits import MAX_CHIP_SIZE
 from rarescene.method import Context
 from rarescene.model.network import Architecture, Network
+from rarescene.model.views import View
 from rarescene.progress import log
 from rarescene.samples import Samples
 
@@ -20,6 +21,18 @@ DEFAULT_BACKBONE = "convnext_tiny.fb_in22k"
 # and more accurate.
 _SMALL_INPUT = 96
 _SMALLEST_INPUT, _LARGEST_INPUT = 64, 224
+# Quarter turns, and whether mirrored first. The first two and the first four are each a group, so
+# their mean does not depend on which of them a chip comes in.
+_TURNS = [
+    (0, False),
+    (1, True),
+    (2, False),
+    (3, True),
+    (1, False),
+    (0, True),
+    (3, False),
+    (2, True),
+]
 
 
 class Backbone(EncodeMethod):
@@ -30,9 +43,11 @@ class Backbone(EncodeMethod):
     size: int | None = Field(default=None, ge=SMALLEST_SCENE, le=MAX_CHIP_SIZE)  # input side
     drop_stages: NonNegativeInt | None = None  # how many of the last stages to cut off
     pool: Literal["stages", "last"] = "stages"
+    # Average the features of this many of a chip's eight turns and flips. Each costs one pass.
+    turns: int = Field(default=1, ge=1, le=8)
 
     def resolve(self, imagery: Imagery) -> tuple[EncodeMethod, ...]:
-        size = self.size or input_size(imagery, _LARGEST_INPUT)
+        size = self.size or input_size(imagery.chip_size)
         drop = int(size <= _SMALL_INPUT) if self.drop_stages is None else self.drop_stages
         return (self.model_copy(update={"size": size, "drop_stages": drop}),)
 
@@ -43,9 +58,12 @@ class Backbone(EncodeMethod):
         )
         export = partial(self._export, architecture, self.size, context.seed)
         graph = cached_graph(f"{architecture} {self.size}", self.weights, context.seed, export)
+        views = [View(turns=turns, mirrored=flip) for turns, flip in _TURNS[1 : self.turns]]
         bands = samples.imagery.rgb
         return Encoding(
-            Network(graph=graph, bands=bands, size=self.size, architecture=architecture)
+            Network(
+                graph=graph, bands=bands, size=self.size, architecture=architecture, views=views
+            )
         )
 
     def _export(self, architecture: Architecture, size: int, seed: int) -> bytes:
@@ -69,6 +87,6 @@ class Backbone(EncodeMethod):
             ) from error
 
 
-def input_size(imagery: Imagery, largest: int) -> int:
-    """The chip's own size, to the multiple of 32 that backbones stride by, within bounds."""
-    return min(max(round(imagery.chip_size / 32) * 32, _SMALLEST_INPUT), largest)
+def input_size(side: float, largest: int = _LARGEST_INPUT) -> int:
+    """A side in pixels, to the multiple of 32 that backbones stride by, within bounds."""
+    return min(max(round(side / 32) * 32, _SMALLEST_INPUT), largest)

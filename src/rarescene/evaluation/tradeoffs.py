@@ -35,9 +35,9 @@ def trade_off(wished: AnyMetrics, usual: AnyMetrics) -> Table:
 def members_beside(fused: AnyMetrics, members: Mapping[str, AnyMetrics]) -> Table:
     """Each member of a model alone, on the same chips as their fusion."""
     figures = fused.LEADING
-    named = [*members.items(), ("All of them, fused", fused)]
+    named = [*members.items(), ("The model", fused)]
     return Table(
-        title="The members beside their fusion",
+        title="The members beside the model",
         caption="Each member alone, calibrated and deciding as the model does, on the same chips.",
         columns=["Member", *figures.values()],
         rows=[[name, *(f"{getattr(found, f):.1%}" for f in figures)] for name, found in named],

@@ -1,12 +1,12 @@
 """A model's members, and the combiners that make one answer of theirs."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
-from rarescene.model.decision import AnyCalibration, Calibration, Standardiser
+from rarescene.model.decision import AnyCalibration, Calibration, Rule, Standardiser
 from rarescene.model.heads import Head
 from rarescene.model.part import Floats, Integers, Part
 
@@ -79,7 +79,31 @@ class Ballot(Part):
         return self.calibration(self.scores(probabilities))
 
 
-Combiner = Annotated[Average | Ballot, Field(discriminator="form")]
+class Cascade(Part):
+    """The last member is a small one. Where it is sure, its word stands and the others need not
+    be asked."""
+
+    NEVER: ClassVar[float] = 2.0  # a bar that no probability reaches
+
+    form: Literal["cascade"] = "cascade"
+    small: Average  # of the last member alone
+    full: Annotated[Average | Ballot, Field(discriminator="form")]  # of the others
+    evening: Floats  # (classes,) factors that make all classes equally common
+    bars: Floats  # (classes,) the evened probability from which a chip is settled as that class
+    rule: Rule  # the model's, which has to choose that class too
+
+    def settles(self, small: np.ndarray) -> np.ndarray:
+        """A mask of the chips, from the last member's probabilities."""
+        probabilities = self.small([small])
+        evened, chosen = probabilities * self.evening, self.rule(probabilities)
+        return evened[np.arange(len(chosen)), chosen] >= self.bars[chosen] * evened.sum(axis=1)
+
+    def __call__(self, probabilities: Sequence[np.ndarray]) -> np.ndarray:
+        *others, small = probabilities
+        return np.where(self.settles(small)[:, None], self.small([small]), self.full(others))
+
+
+Combiner = Annotated[Average | Ballot | Cascade, Field(discriminator="form")]
 
 
 class Panel(Part):

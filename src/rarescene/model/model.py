@@ -1,7 +1,7 @@
 """The model: encoders, members, a combiner and a decision rule."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from rarescene.imagery import Imagery
 from rarescene.model.coverage import Coverage
 from rarescene.model.decision import Rule, Thresholds
 from rarescene.model.examples import Examples
-from rarescene.model.members import Combiner, Member, Panel
+from rarescene.model.members import Cascade, Combiner, Member, Panel
 from rarescene.model.network import Network
 from rarescene.model.novelty import Novelty
 from rarescene.model.part import Integers, Part
@@ -20,6 +20,7 @@ from rarescene.model.spectral import Spectral
 from rarescene.samples import Chip, Predictions
 
 Encoder = Annotated[Network | Spectral, Field(discriminator="form")]
+Rows = slice | np.ndarray  # some of the chips, in rising order
 
 
 class Model(Part):
@@ -59,7 +60,7 @@ class Model(Part):
 
     @property
     def width(self) -> int:
-        """Features per chip, which is what a chip costs in memory while it is classified."""
+        """Features that every chip gets: about what it costs in memory while it is classified."""
         return len(self.novelty.standardiser.centre)
 
     def trained_on(self, chips: Sequence[Chip]) -> np.ndarray:
@@ -72,7 +73,7 @@ class Model(Part):
     def classify(self, chips: np.ndarray) -> Predictions:
         """Classify one or more chips (n, bands, size, size), as `Imagery` describes them."""
         chips = np.asarray(chips, np.float32)
-        return self.judge([encoder.encode(chips, self.imagery) for encoder in self.encoders])
+        return self._classify(lambda encoder, rows: encoder.encode(chips[rows], self.imagery))
 
     def classify_grid(self, block: np.ndarray, stride: int, wanted: np.ndarray) -> Predictions:
         """Classify the chips taken every `stride` pixels from a (bands, height, width) block.
@@ -80,14 +81,55 @@ class Model(Part):
         `wanted` is a (rows, columns) mask of those chips with at least one true cell. The block
         is (rows − 1) × stride + chip_size high, and likewise wide. Results are in row-major order.
         """
-        return self.judge(
-            [encoder.encode_grid(block, self.imagery, stride, wanted) for encoder in self.encoders]
-        )
+
+        def encode(encoder: Encoder, rows: Rows) -> np.ndarray:
+            some = np.zeros(wanted.shape, bool)
+            some.flat[np.flatnonzero(wanted)[rows]] = True
+            return encoder.encode_grid(block, self.imagery, stride, some)
+
+        return self._classify(encode)
 
     def judge(self, encoded: Sequence[np.ndarray]) -> Predictions:
         """Classify chips from the features that each encoder gave them."""
         probabilities = self.combiner([member.probabilities(encoded) for member in self.members])
-        return self.rule.predictions(probabilities, self.novelty(np.hstack(encoded)))
+        return self._decide(probabilities, encoded)
+
+    def _classify(self, encode: Callable[[Encoder, Rows], np.ndarray]) -> Predictions:
+        """As `judge`, but the chips that a cascade settles never reach the other encoders."""
+        cascade, first = self.combiner, self._first_encoders
+        encoded = [
+            encode(encoder, slice(None)) if place in first else np.empty(0)
+            for place, encoder in enumerate(self.encoders)
+        ]
+        if not isinstance(cascade, Cascade):
+            return self.judge(encoded)
+        small = self.members[-1].probabilities(encoded)
+        probabilities = cascade.small([small])
+        if len(doubtful := np.flatnonzero(~cascade.settles(small))):
+            more = [
+                encoded[place][doubtful] if place in first else encode(encoder, doubtful)
+                for place, encoder in enumerate(self.encoders)
+            ]
+            others = [member.probabilities(more) for member in self.members[:-1]]
+            probabilities[doubtful] = cascade.full(others)
+        return self._decide(probabilities, encoded)
+
+    def _decide(self, probabilities: np.ndarray, encoded: Sequence[np.ndarray]) -> Predictions:
+        seen = np.hstack([encoded[place] for place in self._first_encoders])
+        return self.rule.predictions(probabilities, self.novelty(seen))
+
+    @property
+    def _first_encoders(self) -> Sequence[int]:
+        return first_encoders(self.combiner, self.members, len(self.encoders))
+
+
+def first_encoders(
+    combiner: Combiner, members: Sequence[Member | Panel], encoder_count: int
+) -> Sequence[int]:
+    """The places of the encoders that every chip goes through. Novelty is of their features."""
+    if isinstance(combiner, Cascade) and isinstance(members[-1], Member):
+        return members[-1].inputs.encoders
+    return range(encoder_count)
 
 
 def fingerprints_of(chips: Sequence[Chip]) -> np.ndarray:

@@ -48,7 +48,7 @@ class Network(Part):
     bands: tuple[NonNegativeInt, ...]  # zero-based, in the order the network takes them
     size: int = Field(ge=1, le=MAX_CHIP_SIZE)  # input pixels a side
     architecture: Architecture | None = None  # without one, the graph always runs on the CPU
-    views: tuple[View, ...] = Field(default=(), max_length=16)  # to average features over
+    views: tuple[View, ...] = Field(default=(), max_length=24)  # to average features over
 
     @cached_property
     def digest(self) -> str:

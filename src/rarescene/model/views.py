@@ -1,4 +1,4 @@
-"""Other views of a chip: a crop of it, or another triple of its colours."""
+"""Other views of a chip: a crop or a turn of it, or another triple of its colours."""
 
 from typing import Annotated
 
@@ -21,12 +21,15 @@ class View(Part):
     side: _Fraction = 1.0  # of the chip's
     place: tuple[_Fraction, _Fraction] = (0.5, 0.5)  # from top to bottom, and from left to right
     colours: tuple[_Colour, _Colour, _Colour] = (0, 1, 2)  # shown as red, green and blue
+    turns: int = Field(default=0, ge=0, le=3)  # quarter turns
+    mirrored: bool = False
 
     def __call__(self, chips: np.ndarray, imagery: Imagery) -> np.ndarray:
         size = imagery.chip_size
         side = max(1, round(self.side * size))
         top, left = (round(place * (size - side)) for place in self.place)
         chips = resize(chips[:, :, top : top + side, left : left + side], size)
+        chips = np.rot90(chips[..., ::-1] if self.mirrored else chips, self.turns, axes=(2, 3))
         if self.colours == (0, 1, 2):
             return chips
         unit, bands = imagery.scaling.to_unit(chips), list(imagery.rgb)

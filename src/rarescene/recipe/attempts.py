@@ -14,7 +14,7 @@ from rarescene.errors import RecipeError
 from rarescene.method import Context
 from rarescene.model.model import Encoder
 from rarescene.model.network import Network
-from rarescene.recipe.branches import Branch, Encoded, grow_branches
+from rarescene.recipe.branches import SMALL_NETWORK, Branch, Encoded, grow_branches
 from rarescene.recipe.files import load_recipe
 from rarescene.recipe.schema import Recipe
 from rarescene.samples import Samples
@@ -67,7 +67,7 @@ class Workbench:
         grown = recipe.grow(samples, context)
         encodings = [
             method.fit(grown, validation, context) if method.learns else self._once(method, samples)
-            for method in recipe.encode
+            for method in recipe.encoders(samples)
         ]
         encoders = [encoding.encoder for encoding in encodings]
         taught = grown if any(method.reads_features for method in recipe.classify) else samples
@@ -81,7 +81,7 @@ class Workbench:
 
     def frozen_encoders(self, samples: Samples) -> list[Encoder]:
         """Those whose features do not depend on the fold."""
-        frozen = (method for method in self.recipe.encode if not method.learns)
+        frozen = (method for method in self.recipe.encoders(samples) if not method.learns)
         return [self._once(method, samples).encoder for method in frozen]
 
     def encode_frozen(self, samples: Samples) -> None:
@@ -96,7 +96,9 @@ class Workbench:
 
     def _for_prediction(self, encoder: Encoder) -> Encoder:
         if self.recipe.views.average and isinstance(encoder, Network):
-            return encoder.model_copy(update={"views": self.recipe.views.fixed()})
+            return encoder.model_copy(
+                update={"views": (*encoder.views, *self.recipe.views.fixed())}
+            )
         return encoder
 
 
@@ -115,7 +117,8 @@ class _Tryout:
         bench = self._bench.changed(changes, training, self._bench.store.branch(to_disk=False))
         attempt = bench.run(training, None, Context(bench.seed))
         encoded = bench.encode(attempt.encoders, held)
-        votes = sum(branch.untuned_probabilities(encoded) for branch in attempt.branches)
+        branches = [branch for branch in attempt.branches if branch.name != SMALL_NETWORK]
+        votes = sum(branch.untuned_probabilities(encoded) for branch in branches)
         return held.labels, np.argmax(votes, axis=1)
 
     @cached_property

@@ -15,8 +15,12 @@ from rarescene.method import Context
 from rarescene.model.decision import Standardiser, uncalibrated
 from rarescene.model.heads import Dense, softmax
 from rarescene.model.members import Inputs, Member, Panel
+from rarescene.model.spectral import Spectral
+from rarescene.recipe.cascades import SMALL_HEAD
 from rarescene.recipe.schema import Recipe
 from rarescene.samples import Features, Samples
+
+SMALL_NETWORK = "The small network alone"
 
 Split = tuple[np.ndarray, np.ndarray]  # masks of the samples to train on, and of those held out
 
@@ -66,7 +70,23 @@ def grow_branches(recipe: Recipe, encoded: Encoded, context: Context) -> list[Br
             unchanged = uncalibrated(features.classes)
             members = [Member(inputs=inputs, head=each, calibration=unchanged) for each in heads]
             branches.append(Branch(name, members, classifier.candidates()))
+    if recipe.does("cascade"):
+        branches.append(_small_branch(encoded, context))
     return branches
+
+
+def _small_branch(encoded: Encoded, context: Context) -> Branch:
+    """A cascade's first member: on the last encoder, and on any spectral ones, which cost little
+    and see the bands that a network does not."""
+    *others, last = range(len(encoded.values))
+    places = (*(at for at in others if isinstance(encoded.encodings[at].encoder, Spectral)), last)
+    values, real = np.hstack([encoded.values[at] for at in places]), encoded.real
+    inputs = Inputs(encoders=places, standardiser=Standardiser.of(values[: len(real)]))
+    features = Features(inputs.standardiser(values[: len(real)]), real.targets, real.classes)
+    learnable = np.count_nonzero(features.counts) > 1
+    head = SMALL_HEAD.fit(features, context)[0] if learnable else _only_class(features)
+    member = Member(inputs=inputs, head=head, calibration=uncalibrated(features.classes))
+    return Branch(SMALL_NETWORK, [member], [{}])
 
 
 def splits_of(folds: Folds, rounds: int | None = None) -> list[Split]:

@@ -15,9 +15,10 @@ from rarescene.decide.novelty import fit_novelty
 from rarescene.evaluation.scored import Scored
 from rarescene.method import Context
 from rarescene.model.members import Member, Panel
-from rarescene.model.model import Encoder, Model, fingerprints_of
+from rarescene.model.model import Encoder, Model, fingerprints_of, first_encoders
 from rarescene.recipe.attempts import Attempt, Workbench
 from rarescene.recipe.branches import Split, splits_of
+from rarescene.recipe.examples import choose_examples
 from rarescene.recipe.tasks import task_of
 from rarescene.recipe.verdicts import MODEL, Verdict, fit_verdicts
 from rarescene.samples import Features, Predictions, Samples
@@ -49,7 +50,10 @@ class Fit:
     def model(self) -> Model:
         """The whole model."""
         samples, bench, verdict = self.samples, self.bench, self.verdicts[MODEL]
-        values = np.hstack(bench.encode(self.encoders, samples))
+        encoded = bench.encode(self.encoders, samples)
+        members = [self.members[place] for place in verdict.fusion.members]
+        first = first_encoders(verdict.fusion.combiner, members, len(encoded))
+        values = np.hstack([encoded[place] for place in first])
         features = Features(values, samples.targets, samples.classes)
         return Model(
             classes=samples.classes,
@@ -59,11 +63,12 @@ class Fit:
             tuned=self.tuned,
             mix=self.mix.tolist(),
             encoders=self.encoders,
-            members=[self.members[place] for place in verdict.fusion.members],
+            members=members,
             combiner=verdict.fusion.combiner,
             rule=verdict.rule,
             novelty=fit_novelty(features, self.splits, bench.seed),
             coverage=task_of(samples).coverage(self.held_out, bench.seed),
+            examples=choose_examples(samples, encoded, bench.seed, bench.recipe.examples),
             fingerprints=fingerprints_of(samples.chips),
         )
 
@@ -93,7 +98,7 @@ def fit(bench: Workbench, samples: Samples, folds: Folds, advance: Advance = lam
 
     opinions = task.opinions(members, probabilities, held, recipe.decide)
     names = [branch.name for branch in final.branches]
-    verdicts = fit_verdicts(recipe.fuse, recipe.decide, opinions, names, classes, context)
+    verdicts = fit_verdicts(recipe, opinions, names, classes, context)
     return Fit(
         bench=bench,
         samples=samples,

@@ -16,6 +16,8 @@ from rarescene.encode import ENCODERS, EncodeMethod
 from rarescene.errors import RecipeError
 from rarescene.generate import GENERATORS, Generator, NoGeneration
 from rarescene.method import Context, Family, Method, Settings
+from rarescene.recipe.cascades import CASCADES, NoCascade, SmallFirst
+from rarescene.recipe.examples import MOST_EXAMPLES
 from rarescene.resample import SAMPLERS, NoResampling, Sampler
 from rarescene.samples import Samples
 from rarescene.search import SEARCHES, NoSearch, Search
@@ -34,6 +36,7 @@ FAMILIES: tuple[Family[Any], ...] = (
     LOSSES,
     FUSERS,
     DECIDERS,
+    CASCADES,
 )
 
 
@@ -61,7 +64,9 @@ class Recipe(Settings):
     classify: tuple[Annotated[Classifier, CLASSIFIERS], ...] = Field(min_length=1)
     fuse: Annotated[Fuser, FUSERS] = Weighted()
     decide: Annotated[Decider, DECIDERS]
+    cascade: Annotated[NoCascade | SmallFirst, CASCADES] = NoCascade()
     validation: Validation = Validation()
+    examples: int = Field(default=MOST_EXAMPLES, ge=0, le=5000)  # training chips kept for `explain`
 
     @field_validator("encode", "classify", mode="before")
     @classmethod
@@ -97,6 +102,11 @@ class Recipe(Settings):
         generated = self.generate.generate(samples, context)
         return self.views.expand(self.augment.augment(generated, context), context.seed)
 
+    def encoders(self, samples: Samples) -> tuple[EncodeMethod, ...]:
+        """Those of `encode`, and then a cascade's small one."""
+        small = (self.cascade.encoder(samples),) if isinstance(self.cascade, SmallFirst) else ()
+        return self.encode + small
+
     def resolve(self, samples: Samples) -> Self:
         """The recipe with every choice that follows from imagery and class counts written out."""
         imagery = samples.imagery
@@ -105,7 +115,10 @@ class Recipe(Settings):
         for method in self.classify:
             choices = method.resolve(samples)
             classify += [each for each in choices if each.suits(samples.classes)] or choices
-        resolved = self.model_copy(update={"encode": encode, "classify": tuple(classify)})
+        cascade = self.cascade.resolve(self, samples)
+        resolved = self.model_copy(
+            update={"encode": encode, "classify": tuple(classify), "cascade": cascade}
+        )
         resolved.refuse_unsuited(samples.classes)
         return resolved
 

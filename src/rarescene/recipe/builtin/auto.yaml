@@ -3,3 +3,4 @@ encode: auto
 classify: {method: auto, loss: logit-adjusted}
 fuse: weighted
 decide: favour-rare
+cascade: auto
