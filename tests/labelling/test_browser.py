@@ -67,7 +67,7 @@ def press(page, *keys):
     """As fast as they can be typed."""
     for key in keys:
         page.keyboard.press(key)
-    expect(page.locator("body")).to_have_attribute("aria-busy", "false")
+    expect(page.locator("#stage")).to_have_attribute("aria-busy", "false")
 
 
 def name_class(page, name):

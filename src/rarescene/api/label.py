@@ -84,7 +84,7 @@ def _next_step(job: Job, desk: Desk, output: str) -> list[str]:
         return ["areas", "MAP", "--reference", output]
     words, options = ["train", output], dict(job.options)
     if isinstance(desk.pool, RasterPool):
-        words = ["train", *map(os.fspath, job.data), "--labels", output]
+        words = ["train", *(os.fspath(path) for path in job.data), "--labels", output]
         if (size := desk.pool.imagery.chip_size) != desk.pool.view.raster.default_chip_size():
             options["chip_size"] = size
     for key in ("chip_size", "bands", "rgb", "nodata", "mask"):

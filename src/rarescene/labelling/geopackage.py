@@ -102,14 +102,16 @@ def to_pixels(xy: np.ndarray, crs: str | None, raster: Raster) -> np.ndarray:
 
 def to_coordinates(pixels: np.ndarray, crs: str | None, raster: Raster) -> np.ndarray:
     """The inverse of `to_pixels`. QGIS shows an image with no georeferencing below the x axis."""
-    x, y = raster.transform @ (pixels[:, 1], pixels[:, 0])
+    rows, columns = pixels.T
+    x, y = raster.transform @ (columns, rows)
     xy = np.column_stack([x, -y if raster.transform.is_identity else y])
     return _moved(xy, crs, raster, "INVERSE").T
 
 
 def on_raster(pixels: np.ndarray, raster: Raster) -> np.ndarray:
     """A mask of (n, 2) rows and columns."""
-    return ((pixels >= 0) & (pixels < (raster.height, raster.width))).all(axis=1)
+    rows, columns = pixels.T
+    return (rows >= 0) & (rows < raster.height) & (columns >= 0) & (columns < raster.width)
 
 
 def _moved(xy: np.ndarray, crs: str | None, raster: Raster, direction: str) -> np.ndarray:
@@ -124,7 +126,8 @@ def _moved(xy: np.ndarray, crs: str | None, raster: Raster, direction: str) -> n
             f"The points cannot be placed on {raster.name} ({error}). Give the imagery that they "
             "were made for."
         ) from error
-    return np.array(move.transform(*xy.T.tolist(), direction=direction))
+    x, y = xy.T.tolist()
+    return np.array(move.transform(x, y, direction=direction))
 
 
 def _shape(blob: bytes) -> shapely.Geometry:

@@ -72,8 +72,7 @@ def open_desk(job: Job) -> Iterator[Desk]:
             return
         with _open_raster(job) as raster:
             if job.points:
-                view = RasterView(raster, raster.describe(1, job.options.get("rgb")))
-                yield ReferenceDesk(view, job.points, job.output)
+                yield ReferenceDesk(_view(job, raster, 1), job.points, job.output)
             else:
                 yield _for_raster(job, raster)
 
@@ -86,9 +85,15 @@ def _open_raster(job: Job) -> Raster:
     advice = "To label them one by one, end the output's name in .csv."
     paths, notices = find_rasters(job.data, [job.labels, job.options.get("mask")], advice)
     raster = open_raster(paths, job.options)
-    for notice in notices + raster.notices:
-        log.info(notice)
+    raster.notices[:0] = notices
     return raster
+
+
+def _view(job: Job, raster: Raster, chip_size: int) -> RasterView:
+    imagery = raster.describe(chip_size, job.options.get("rgb"))
+    for notice in raster.notices:
+        log.info(notice)
+    return RasterView(raster, imagery)
 
 
 def _for_raster(job: Job, raster: Raster) -> TeachingDesk:
@@ -102,8 +107,8 @@ def _for_raster(job: Job, raster: Raster) -> TeachingDesk:
             )
         size = stored
     size = raster.default_chip_size() if size is None else size
-    imagery = raster.describe(size, job.options.get("rgb"))
-    notes = read_notes(job.output)
+    view, notes = _view(job, raster, size), read_notes(job.output)
+    imagery = view.imagery
     read = partial(
         existing.on_raster, options=job.options, scene=Scene(raster, imagery, job.seed, False)
     )
@@ -115,7 +120,7 @@ def _for_raster(job: Job, raster: Raster) -> TeachingDesk:
         create_layer(job.output, raster, size)
     layer = LabelLayer(job.output, raster)
     existing.take(layer, brought, job.labels, notes)
-    pool = RasterPool(RasterView(raster, imagery), layer.read(), job.max_chips)
+    pool = RasterPool(view, layer.read(), job.max_chips)
     described = "its centre pixel" if size < SMALLEST_SCENE else "all of it"
     log.info(
         f"{pool.on_lattice:,} candidate chips of {size} pixels a side, one every {pool.step:,} "

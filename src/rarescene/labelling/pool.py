@@ -52,7 +52,6 @@ class ImagePool(Pool):
         self.places, self._options = places, options
         self._paths = [home / place for place in places]
         order = np.random.default_rng(0).permutation(len(places))
-        # Should all of the first few be unreadable, the survey says why.
         survey = survey_images([self._paths[at] for at in order[:_IMAGES_SURVEYED]], options)
         self.imagery = survey.imagery
 
@@ -97,10 +96,12 @@ class RasterPool(Pool):
     def picture(self, chip: int, zoom: int) -> Image.Image:
         size = self.imagery.chip_size
         if size < SMALLEST_SCENE:
-            return self.view.around(Box(*self.pixels[chip].tolist(), 1, 1), zoom)
+            row, column = self.pixels[chip].tolist()
+            return self.view.around(Box(row, column, 1, 1), zoom)
         if zoom == 0:
             return enlarged(self._source.read([chip])[0], self.imagery, zoom)
-        return self.view.around(Box(*self._source.origins[chip].tolist(), size, size), zoom)
+        top, left = self._source.origins[chip].tolist()
+        return self.view.around(Box(top, left, size, size), zoom)
 
 
 def _lattice(view: RasterView, most: int) -> tuple[int, np.ndarray]:

@@ -40,7 +40,7 @@ class Queues:
     @property
     def can_judge(self) -> bool:
         """Whether there are two classes to tell apart."""
-        return np.count_nonzero(self.counts) > 1
+        return int(np.count_nonzero(self.counts)) > 1
 
     @cached_property
     def probabilities(self) -> np.ndarray:

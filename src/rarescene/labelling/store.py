@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -94,9 +94,10 @@ def replacing(path: Path) -> Iterator[Path]:
 @contextmanager
 def sole_writer(output: Path) -> Iterator[None]:
     """Hold an output against other runs. The system lets go when the process dies."""
+    path = output.with_name(f".{output.name}.lock")
     try:
         output.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(output.with_name(f".{output.name}.lock"), timeout=0).acquire()
+        lock = FileLock(path, timeout=0).acquire()
     except Timeout:
         raise OutputError(
             f"Another `rarescene label` is writing {output}. Use its page, or stop it first."
@@ -106,7 +107,11 @@ def sole_writer(output: Path) -> Iterator[None]:
             f"Cannot write {output}: {error.strerror}. Choose another output."
         ) from error
     with lock:
-        yield
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows removes it on release
+                path.unlink()
 
 
 def not_ours(output: Path) -> OutputError:

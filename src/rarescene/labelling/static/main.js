@@ -29,7 +29,7 @@ function draw() {
 function run(action) {
   const [batch, failedBefore] = [work.batch, failures];
   waiting++;
-  document.body.ariaBusy = true;
+  byId("stage").ariaBusy = true;
   turn = turn.then(async () => {
     try {
       if (batch === work.batch && failedBefore === failures) await action();
@@ -38,7 +38,7 @@ function run(action) {
       toast(error.message, true);
       failures++;
     }
-    document.body.ariaBusy = --waiting > 0;
+    byId("stage").ariaBusy = --waiting > 0;
     if (state.run) draw();
   });
 }
