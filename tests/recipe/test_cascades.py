@@ -14,7 +14,7 @@ from tests.fits import fitted, pixels_of
 from tests.synthetic import make_label_sets, make_samples
 
 TINY = {"backbone": "test_resnet", "weights": "untrained"}
-CASCADED = {"encode": TINY | {"backbone": "test_convnext"}, "cascade": TINY | {"sureness": 0.9}}
+CASCADED = {"encode": TINY | {"backbone": "test_convnext"}, "cascade": TINY | {"sureness": 0.75}}
 
 
 @pytest.mark.parametrize(

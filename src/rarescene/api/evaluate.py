@@ -6,6 +6,7 @@ from typing import Unpack
 import numpy as np
 
 from rarescene.api.reading import announce, optional_folder, read
+from rarescene.cluster import connect
 from rarescene.data.options import DataOptions
 from rarescene.encode.store import FeatureStore
 from rarescene.errors import InputError
@@ -27,6 +28,7 @@ def evaluate(
     model: Model | PathLike,
     *data: PathLike,
     output: PathLike | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
     **options: Unpack[DataOptions],
 ) -> Metrics | LabelMetrics:
@@ -35,7 +37,7 @@ def evaluate(
     if not isinstance(model, Model):
         inputs.append(model)
         model = load(model)
-    with optional_folder(output, "evaluation", overwrite, inputs) as folder:
+    with optional_folder(output, "evaluation", overwrite, inputs) as folder, connect(scheduler):
         dataset = read(data, options, output, model=model)
         announce(dataset)
         samples, parts = dataset.samples, []

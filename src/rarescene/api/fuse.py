@@ -16,9 +16,9 @@ from rarescene.model.storage import load
 from rarescene.outputs import PathLike
 from rarescene.recipe.files import Overrides, load_recipe
 from rarescene.recipe.panels import PanelBench, leading_model
-from rarescene.recipe.tasks import classes_of
 
-_STAGES = {"fuse", "decide", "validation"}
+_STAGES = {"fuse", "decide", "validation", "examples"}
+_PLAIN = {"cascade": "none"}
 
 
 def fuse(
@@ -34,8 +34,8 @@ def fuse(
 
     `settings` may change the stages `fuse` and `decide`, and `validation`.
     """
-    recipe = load_recipe("auto", settings)
-    if recipe.model_dump(exclude=_STAGES) != load_recipe("auto").model_dump(exclude=_STAGES):
+    recipe = load_recipe(_PLAIN, settings)
+    if recipe.model_dump(exclude=_STAGES) != load_recipe(_PLAIN).model_dump(exclude=_STAGES):
         raise RecipeError("The models are trained already: only fuse and decide can be set.")
     paths = [model for model in models if not isinstance(model, Model)]
     named = {
@@ -47,7 +47,7 @@ def fuse(
     if len(named) < 2:
         raise InputError("Name two or more different models to fuse.")
     leader = leading_model(named)
-    recipe.refuse_unsuited(classes_of(leader), _STAGES)
+    recipe.refuse_unsuited(leader.classes, _STAGES)
 
     inputs = [*paths, *data, options.get("labels")]
     with optional_folder(output, "model", overwrite, inputs) as folder:

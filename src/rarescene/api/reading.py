@@ -11,7 +11,6 @@ from rarescene.errors import InputError
 from rarescene.model.model import Model
 from rarescene.outputs import PathLike, new_folder, protect_inputs
 from rarescene.progress import log
-from rarescene.recipe.tasks import classes_of
 from rarescene.report.inspection import summarise
 
 
@@ -45,7 +44,7 @@ def read(
         raise InputError(f"The model's chips are {size} pixels a side. Leave out --chip-size.")
     if model and options.get("nodata") is None:
         options = options | {"nodata": model.nodata}
-    like, classes = (model.imagery, classes_of(model)) if model else (None, None)
+    like, classes = (model.imagery, model.classes) if model else (None, None)
     dataset = load_dataset(data, options, seed, like, classes)
     if output is not None:
         protect_inputs(output, dataset.files)

@@ -53,6 +53,7 @@ def train(
     recipe: shared.RecipeName = "auto",
     settings: shared.Settings = None,
     seed: shared.Seed = 0,
+    scheduler: shared.Scheduler = None,
     overwrite: shared.Overwrite = False,
     **_: object,
 ) -> None:
@@ -68,6 +69,7 @@ def evaluate(
     data: shared.Data,
     output: ReportFolder = None,
     as_json: shared.Json = False,
+    scheduler: shared.Scheduler = None,
     overwrite: shared.Overwrite = False,
     **_: object,
 ) -> None:
@@ -107,6 +109,7 @@ def compare(
     ] = None,
     seed: shared.Seed = 0,
     as_json: shared.Json = False,
+    scheduler: shared.Scheduler = None,
     overwrite: shared.Overwrite = False,
     **_: object,
 ) -> None:

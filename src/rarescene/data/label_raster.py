@@ -84,7 +84,7 @@ def open_labels(source: str, name_field: str | None, raster: Raster) -> Iterator
             rows, columns = _footprint(warped, raster)
             yield LabelRaster(
                 source=source,
-                names=_category_names(labels, name_field),
+                names=category_names(labels, name_field),
                 files=tuple(path for path in map(Path, labels.files) if path.is_file()),
                 marks_unlabelled=labels.mask_flag_enums[0][0].name != "all_valid",
                 rows=rows,
@@ -147,7 +147,7 @@ def _footprint(warped: WarpedVRT, raster: Raster) -> tuple[range, range]:
     raise no_overlap(labels.name, moved, raster, own)
 
 
-def _category_names(labels: DatasetReader, name_field: str | None) -> dict[int, str]:
+def category_names(labels: DatasetReader, name_field: str | None) -> dict[int, str]:
     """Names by code: from an attribute table, GDAL's category names, or one of our own maps."""
     with MemoryFile(ext="vrt") as memory:  # rasterio shows the first two in no other way
         rasterio.shutil.copy(labels, memory.name, driver="VRT")

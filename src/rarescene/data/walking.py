@@ -12,7 +12,8 @@ from rarescene.limits import MAX_LABEL_FEATURES
 _LITTER = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"}
 # Our own outputs, which users write beside their data.
 _REPORT_FOLDER = {".rarescene.json", "report.html"}
-_MAP_FILES = (".tif", ".tiff", ".confidence.tif", ".novelty.tif", ".png")
+_MAP_LAYERS = ("confidence", "novelty", "probabilities", "possible")
+_MAP_FILES = (".tif", ".tiff", ".png", *(f".{layer}.tif" for layer in _MAP_LAYERS))
 
 
 def images_under(folder: Path) -> list[Path]:

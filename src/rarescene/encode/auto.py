@@ -52,7 +52,7 @@ class Auto(Backbone):
         patches = min(max(round(side / _PATCH), _FEWEST_PATCHES), _MOST_PATCHES)
         return [
             {"backbone": DEFAULT_BACKBONE, "size": input_size(side), "turns": 4},
-            {"backbone": _TRANSFORMER, "size": patches * _PATCH, "drop_stages": 0, "turns": 2},
+            {"backbone": _TRANSFORMER, "size": patches * _PATCH, "drop_stages": 0},
         ]
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from rarescene.data.scaling import is_8_bit_rgb
 from rarescene.imagery import SMALLEST_SCENE, Imagery
+from rarescene.model.members import Cascade
 from rarescene.model.model import Model
 from rarescene.model.network import Network
 from rarescene.model.spectral import Spectral
@@ -98,12 +99,25 @@ def _falls(
     model: Model, chip: np.ndarray, variants: Iterable[np.ndarray], classes: Sequence[int]
 ) -> np.ndarray:
     """(variants, classes) the chip's log-odds less those of each variant."""
+    model = _held_to_one_side(model, chip)
     found = [
         log_odds(model.classify(batch).probabilities, classes, model.several_labels)
         for batch in _batches(chip, variants, model.imagery.batch_size)
     ]
     odds = np.concatenate(found)
     return odds[0] - odds[1:]
+
+
+def _held_to_one_side(model: Model, chip: np.ndarray) -> Model:
+    """A cascade that hands every chip to the side that decided this one. A variant that changed
+    sides would show the gap between two networks, not evidence."""
+    cascade = model.combiner
+    if not isinstance(cascade, Cascade):
+        return model
+    encoded = [encoder.encode(chip[None], model.imagery) for encoder in model.encoders]
+    settled = cascade.settles(model.members[-1].probabilities(encoded))[0]
+    bars = np.full_like(cascade.bars, 0 if settled else Cascade.NEVER)
+    return model.model_copy(update={"combiner": cascade.model_copy(update={"bars": bars})})
 
 
 def _batches(first: np.ndarray, others: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:

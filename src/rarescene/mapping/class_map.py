@@ -13,7 +13,7 @@ from rasterio.enums import ColorInterp
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
-from rarescene.data.label_raster import _category_names
+from rarescene.data.label_raster import category_names
 from rarescene.data.legend import identity
 from rarescene.data.opening import files_of, open_dataset, reading, resists_windows, tiled_copy
 from rarescene.errors import InputError
@@ -153,7 +153,7 @@ def open_class_map(path: PathLike, nodata: float | None = None) -> Iterator[Clas
         dataset = stack.enter_context(open_dataset(source))
         _check(source, dataset)
         with reading(source):
-            legend, files = _category_names(dataset, None), files_of(dataset)
+            legend, files = category_names(dataset, None), files_of(dataset)
             if resists_windows(dataset):
                 dataset = stack.enter_context(tiled_copy(dataset))
         class_map = ClassMap(source, dataset, legend, nodata)

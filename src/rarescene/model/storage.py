@@ -93,7 +93,8 @@ def _model_of(manifest: dict[str, Any], folder: Path) -> Model:
             store.arrays = safetensors.numpy.load(content)
         else:
             store.graphs[name] = content
-    manifest["classes"] = {"names": manifest["classes"], "codes": manifest.pop("codes")}
+    codes, several = manifest.pop("codes"), "thresholds" in manifest["rule"]
+    manifest["classes"] = {"names": manifest["classes"], "codes": codes, "several": several}
     manifest["imagery"] = {key: manifest.pop(key) for key in Imagery.model_fields}
     if (folder / _METRICS).is_file():
         manifest["metrics"] = json.loads((folder / _METRICS).read_bytes())

@@ -14,7 +14,6 @@ from rarescene.model.network import Network
 from rarescene.recipe.attempts import Attempt, Workbench
 from rarescene.recipe.branches import Branch
 from rarescene.recipe.schema import Recipe
-from rarescene.recipe.tasks import classes_of
 from rarescene.samples import Samples
 
 _PIXEL_SIZE_TOLERANCE = 0.05
@@ -34,7 +33,7 @@ class PanelBench(Workbench):
                 members=model.members,
                 combiner=model.combiner,
                 mix=np.array(model.mix),
-                calibration=uncalibrated(classes_of(model)),
+                calibration=uncalibrated(model.classes),
             )
             self._branches.append(Branch(name, [panel], [{}]))
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rarescene.classes import Classes
 from rarescene.decide import Decider
 from rarescene.decide.calibration import Choice, choose_candidate, evidence_of
 from rarescene.decide.coverage import fit_coverage
@@ -14,7 +13,6 @@ from rarescene.decide.opinions import LabelOpinions, Opinions
 from rarescene.evaluation.scored import Scored
 from rarescene.model.coverage import Coverage
 from rarescene.model.members import Member, Panel
-from rarescene.model.model import Model
 from rarescene.samples import Samples
 
 
@@ -95,8 +93,3 @@ class SeveralLabels:
 def task_of(training: Samples) -> OneLabel | SeveralLabels:
     """What is to be learnt from these samples."""
     return SeveralLabels(training) if training.classes.several else OneLabel(training)
-
-
-def classes_of(model: Model) -> Classes:
-    """A model's classes. A stored one tells by its rule alone whether a chip may have several."""
-    return model.classes.model_copy(update={"several": model.several_labels})
