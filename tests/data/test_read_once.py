@@ -7,6 +7,7 @@ import pytest
 from affine import Affine
 
 from rarescene.data.raster import open_raster
+from rarescene.errors import InputError
 from tests.mapping.planted import NORTH_UP, write_raster
 
 
@@ -65,6 +66,24 @@ def test_a_window_keeps_its_type_unless_a_pixel_is_missing(tmp_path):
         assert raster.read_once(0, 0, 10, 20).dtype == np.uint8
         assert raster.read_once(0, 0, 11, 20).dtype == np.float32
         assert raster.read_once(10, 0, 10, 20) is None
+
+
+def test_a_damaged_source_of_a_vrt_is_an_error_in_a_large_window(tmp_path):
+    sources = ""
+    for place in range(2):
+        path = write_raster(tmp_path / f"{place}.tif", values(1, 800, 800, "uint8"), compress="lzw")
+        sources += (
+            f"<SimpleSource><SourceFilename>{path}</SourceFilename><SourceBand>1</SourceBand>"
+            '<SrcRect xOff="0" yOff="0" xSize="800" ySize="800"/>'
+            f'<DstRect xOff="{800 * place}" yOff="0" xSize="800" ySize="800"/></SimpleSource>'
+        )
+    path.write_bytes(path.read_bytes()[:-9000])
+    (tmp_path / "both.vrt").write_text(
+        '<VRTDataset rasterXSize="1600" rasterYSize="800">'
+        f'<VRTRasterBand dataType="Byte" band="1">{sources}</VRTRasterBand></VRTDataset>'
+    )
+    with open_raster([tmp_path / "both.vrt"], {}) as raster, pytest.raises(InputError):
+        raster.read_once(0, 0, 800, 1600)
 
 
 def test_a_raster_can_be_sent_to_a_process_with_another_folder(tmp_path, monkeypatch):

@@ -44,6 +44,8 @@ def open_cluster(scheduler: str) -> Iterator["Cluster"]:
             ) from None
         cluster = Cluster(stack.enter_context(client), scheduler)
         cluster.check()
+        if scheduler == "local":
+            client.run(parcels.leave_ctrl_c_to_the_client)
         stack.callback(cluster.release)
         yield cluster
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import signal
 import threading
 from collections import OrderedDict
 from contextlib import nullcontext, suppress
@@ -87,6 +88,11 @@ class Lacking:
     """In place of a result, from a worker that joined late or has dropped a parcel."""
 
     worker: str
+
+
+def leave_ctrl_c_to_the_client() -> None:
+    """Workers on the client's terminal get its Ctrl-C too, and would each print a traceback."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def holds(token: str) -> bool:

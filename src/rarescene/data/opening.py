@@ -59,8 +59,9 @@ def open_dataset(path: str) -> DatasetReader:
 def reading(path: str) -> Iterator[None]:
     """Turn GDAL's failures into an error that names the file."""
     try:
-        # Otherwise the lost half of a truncated JPEG is silently grey.
-        with rasterio.Env(GDAL_ERROR_ON_LIBJPEG_WARNING=True):
+        # Otherwise the lost half of a truncated JPEG is silently grey. And a VRT's own threads
+        # keep their failures to themselves, so that a damaged source would be silently black.
+        with rasterio.Env(GDAL_ERROR_ON_LIBJPEG_WARNING=True, VRT_NUM_THREADS=1):
             yield
     except GDAL_ERRORS as error:
         raise unreadable(path, error) from None

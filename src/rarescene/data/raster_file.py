@@ -55,7 +55,8 @@ class RasterFile:
         self.files = [Path(name) for name in names if not is_remote(name)]
         # Whether the pixels cannot change unless one of `files` does.
         self.is_plain = 0 < len(self.files) == len(names) and all(
-            name.lower().endswith(_PLAIN_SUFFIXES + _SIDECARS) for name in names
+            path.name.lower().endswith(_PLAIN_SUFFIXES + _SIDECARS) and path.is_file()
+            for path in self.files
         )
         self.block_height = block_height(dataset)
         self.exif: dict[str, str] = {}
