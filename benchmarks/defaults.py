@@ -1,4 +1,4 @@
-"""The default recipe on real data: accuracy, time and memory. See docs/results.md."""
+"""The default recipes on real data. Times are with whatever the cache holds. See docs/results.md."""
 
 import argparse
 import csv
@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
-from measuring import rarescene, run
+from measuring import rarescene
 from sklearn.metrics import accuracy_score, balanced_accuracy_score, roc_auc_score
 
 
-def scenes(train: Path, test: Path, model: Path, recipe: str = "auto", cold: bool = True):
-    usage = rarescene("train", train, "--recipe", recipe, "-o", model, "--overwrite", cold=cold)
+def scenes(train: Path, test: Path, model: Path, recipe: str) -> None:
+    usage = rarescene("train", train, "--recipe", recipe, "-o", model, "--overwrite")
     metrics = json.loads(rarescene("evaluate", model, test, "--json").output)
     worst = min(found["recall"] for found in metrics["classes"].values())
     low, high = metrics["intervals"]["balanced_accuracy"]
@@ -22,25 +22,21 @@ def scenes(train: Path, test: Path, model: Path, recipe: str = "auto", cold: boo
         f"{train.name}, {recipe}: balanced {metrics['balanced_accuracy']:.2%} ({low:.1%} to "
         f"{high:.1%}), worst class {worst:.1%}, reported by train {own:.1%}; train {usage}"
     )
-    return usage
 
 
 def eurosat(options: argparse.Namespace, work: Path) -> None:
     folder = options.data / "eurosat"
     tables = [folder / f"train-ir100-{draw}.csv" for draw in "abc"]
-    ours = [scenes(table, folder / "test.csv", work / "model") for table in tables]
-    for table in tables:
-        scenes(table, folder / "test.csv", work / "model", "fast")
-    if options.peer:
-        script = Path(__file__).with_name("torchgeo_peer.py")
-        found = json.loads(run(options.peer, script, tables[0], folder / "test.csv").output)
-        print(f"TorchGeo: {found}; time ratio {ours[0].seconds / found['seconds']:.3f}")
+    for recipe in options.recipes:
+        for table in tables:
+            scenes(table, folder / "test.csv", work / "model", recipe)
 
 
 def ucmerced(options: argparse.Namespace, work: Path) -> None:
     folder = options.data / "ucmerced"
-    for name in ("train-50.csv", "train-ir10.csv"):
-        scenes(folder / name, folder / "test-50.csv", work / "model")
+    for recipe in options.recipes:
+        for name in ("train-50.csv", "train-ir10.csv"):
+            scenes(folder / name, folder / "test-50.csv", work / "model", recipe)
 
 
 def north_carolina(options: argparse.Namespace, work: Path) -> None:
@@ -121,7 +117,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--peer", help="the Python of an environment that has TorchGeo")
+    parser.add_argument("--recipes", nargs="+", default=["auto", "fast"], help="for scenes")
     parser.add_argument("--keep", type=Path, help="a folder to leave the models and maps in")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

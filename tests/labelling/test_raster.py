@@ -48,7 +48,7 @@ def test_train_reads_the_very_chips_that_were_labelled(tmp_path, output, grid, s
         label_by_side(page, chips)
         keys = page.desk.pool.chips(np.array(chips))
         shown = {keys[chip].key: page.desk.ledger.marks[chip].label for chip in chips}
-    samples = load_dataset([scene], {"labels": output, "chip_size": size}).samples
+    samples = load_dataset([scene], {"labels": output}).samples
     names = [samples.classes.names[label] for label in samples.labels]
     assert dict(zip([chip.key for chip in samples.chips], names, strict=True)) == shown
     with opened(scene, output, max_chips=60) as page:

@@ -13,8 +13,8 @@ from rarescene.recipe.verdicts import MODEL, WITHOUT_CASCADE
 from tests.fits import fitted, pixels_of
 from tests.synthetic import make_label_sets, make_samples
 
-TINY = {"backbone": "test_resnet", "weights": "untrained"}
-CASCADED = {"encode": TINY | {"backbone": "test_convnext"}, "cascade": TINY | {"sureness": 0.75}}
+TINY = {"backbone": "test_convnext", "weights": "untrained"}
+CASCADED = {"encode": TINY | {"backbone": "test_resnet"}, "cascade": TINY | {"sureness": 0.75}}
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_only_doubtful_chips_reach_the_large_network_and_the_map_is_what_was_mea
 
     passed_on = (measured[MODEL].probabilities == measured[WITHOUT_CASCADE].probabilities).all(1)
     assert 0 < passed_on.sum() < 60
-    assert seen == {"test_resnet": 60, "test_convnext": passed_on.sum()}
+    assert seen == {"test_convnext": 60, "test_resnet": passed_on.sum()}
     np.testing.assert_allclose(found.probabilities, measured[MODEL].probabilities, atol=1e-5)
     np.testing.assert_allclose(mapped.probabilities, found.probabilities[wanted[0]], atol=1e-5)
     judged = model.judge(fit.bench.encode(model.encoders, test))

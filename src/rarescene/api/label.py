@@ -85,8 +85,7 @@ def _next_step(job: Job, desk: Desk, output: str) -> list[str]:
     words, options = ["train", output], dict(job.options)
     if isinstance(desk.pool, RasterPool):
         words = ["train", *(os.fspath(path) for path in job.data), "--labels", output]
-        if (size := desk.pool.imagery.chip_size) != desk.pool.view.raster.default_chip_size():
-            options["chip_size"] = size
+        options.pop("chip_size", None)  # the labels' file tells it
     for key in ("chip_size", "bands", "rgb", "nodata", "mask"):
         if (value := options.get(key)) is not None:
             text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)

@@ -163,7 +163,9 @@ def _describe(
     """The raster's imagery, with a notice of the chip size and what follows from it."""
     size, reason = options.get("chip_size"), "as asked"
     by_cover = options.get("min_cover") is not None
-    if size is None:
+    if size is None and layer and layer.chip_size:
+        size, reason = layer.chip_size, "as when they were labelled (--chip-size sets another)"
+    elif size is None:
         size, reason = raster.default_chip_size(), "by default (--chip-size sets another)"
         if by_cover:
             size = max(size, SMALLEST_SCENE)

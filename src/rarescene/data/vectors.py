@@ -21,6 +21,7 @@ from rarescene.errors import InputError, suggest
 from rarescene.limits import MAX_LABEL_FEATURES
 from rarescene.outputs import PathLike
 
+CHIP_SIZE_TAG = "RARESCENE_CHIP_SIZE"  # in the metadata of a layer that `label` wrote
 _LON_LAT = "EPSG:4326"
 
 
@@ -33,6 +34,7 @@ class Layer:
     crs: str | None
     columns: dict[str, list[str]]
     names: list[str]  # how a user finds each feature in the file
+    chip_size: int | None = None  # of the chips that were looked at, if the file tells
 
     def to_crs(self, crs: CRS | None) -> Self:
         """Reprojected, if both systems are known. Vertices with no place there become infinite."""
@@ -155,7 +157,16 @@ def _read_features(path: str, layer: str) -> Layer:
     }
     with np.errstate(invalid="ignore"):
         shapes = shapely.from_wkb(geometry, on_invalid="fix")
-    return Layer(path, shapes, facts["crs"], columns, [f"feature {number}" for number in numbers])
+    names = [f"feature {number}" for number in numbers]
+    return Layer(path, shapes, facts["crs"], columns, names, _labelled_size(path, layer))
+
+
+def _labelled_size(path: str, layer: str) -> int | None:
+    if Path(path).suffix.lower() != ".gpkg":
+        return None
+    with warnings.catch_warnings(action="ignore"):
+        size = (pyogrio.read_info(path, layer=layer)["layer_metadata"] or {}).get(CHIP_SIZE_TAG, "")
+    return int(size) if size.isdecimal() else None
 
 
 def _check_none_skipped(path: Path, count: int) -> None:

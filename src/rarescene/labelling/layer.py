@@ -11,6 +11,7 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from rarescene.data.raster import Raster
+from rarescene.data.vectors import CHIP_SIZE_TAG
 from rarescene.errors import OutputError
 from rarescene.labelling import geopackage
 from rarescene.labelling.pool import Pixel
@@ -18,7 +19,6 @@ from rarescene.labelling.store import FIELDS, Record, not_ours, replacing
 from rarescene.progress import log
 
 LAYER = "labels"
-CHIP_SIZE = "RARESCENE_CHIP_SIZE"  # in the layer's metadata, where it also marks the layer as ours
 
 
 def create_layer(path: Path, raster: Raster, chip_size: int) -> None:
@@ -34,7 +34,7 @@ def create_layer(path: Path, raster: Raster, chip_size: int) -> None:
             driver="GPKG",
             geometry_type="Point",
             crs=raster.crs.to_wkt() if raster.crs else None,
-            layer_metadata={CHIP_SIZE: str(chip_size)},
+            layer_metadata={CHIP_SIZE_TAG: str(chip_size)},  # which also marks it as ours
             dataset_options={"VERSION": "1.2"},  # older QGIS warns of newer ones
         )
 
@@ -44,7 +44,7 @@ def stored_chip_size(path: Path) -> int:
     try:
         geopackage.recover(path)
         with warnings.catch_warnings(action="ignore"):
-            return int(pyogrio.read_info(path, layer=LAYER)["layer_metadata"][CHIP_SIZE])
+            return int(pyogrio.read_info(path, layer=LAYER)["layer_metadata"][CHIP_SIZE_TAG])
     except (DataSourceError, DataLayerError, KeyError, TypeError, ValueError):
         raise not_ours(path) from None
 

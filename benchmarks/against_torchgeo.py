@@ -1,0 +1,117 @@
+"""rarescene and TorchGeo side by side: training on a long tail, then a map. See docs/results.md.
+
+Whole processes are timed. Run it on an idle machine.
+"""
+
+import argparse
+import json
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from measuring import rarescene, run
+from mosaics import chip_raster
+
+from rarescene import load
+from rarescene.model.runtime import session
+from rarescene.threads import thread_count
+
+PEER = Path(__file__).with_name("torchgeo_peer.py")
+RECIPES = ("auto", "fast")
+SKILLED_RATES = (1e-3, 3e-4)  # the better on dev.csv counts
+BARE_CHIPS = 16_384
+
+
+def peer_training(options: argparse.Namespace, work: Path, *settings: str) -> dict:
+    folder = options.data / "eurosat"
+    tables = ["--score", folder / "dev.csv", folder / "test.csv"]
+    weights = work / f"peer{''.join(settings)}.pt"
+    usage = run(options.peer, PEER, "train", options.table, weights, *settings, *tables)
+    found = json.loads(usage.output)
+    print(
+        f"TorchGeo {' '.join(settings) or 'by default'}: {found['seconds']:.0f} s, "
+        f"{usage.gigabytes:.2f} GB; balanced accuracy {np.mean(found['test.csv']):.1%}, worst "
+        f"class {min(found['test.csv']):.1%}; on dev.csv {np.mean(found['dev.csv']):.1%}"
+    )
+    return found
+
+
+def training(options: argparse.Namespace, work: Path) -> None:
+    peer = peer_training(options, work)
+    for recipe in RECIPES:
+        settings = ["--recipe", recipe, "--overwrite"]
+        usage = rarescene("train", options.table, *settings, "-o", work / recipe, cold=True)
+        test = options.data / "eurosat" / "test.csv"
+        metrics = json.loads(rarescene("evaluate", work / recipe, test, "--json").output)
+        print(
+            f"{recipe}: {usage}, {usage.seconds / peer['seconds']:.3f} of TorchGeo's time; "
+            f"balanced accuracy {metrics['balanced_accuracy']:.1%}, worst class "
+            f"{min(found['recall'] for found in metrics['classes'].values()):.1%}"
+        )
+
+
+def skilled(options: argparse.Namespace, work: Path) -> None:
+    for rate in SKILLED_RATES:
+        peer_training(options, work, "--skilled", f"--rate={rate}")
+
+
+def mapping(options: argparse.Namespace, work: Path) -> None:
+    raster, output = work / "chips.tif", work / "map.tif"
+    cells = chip_raster(options.data, raster, options.cells)
+    peer = run(options.peer, PEER, "map", work / "peer.pt", raster, work / "peer.tif")
+    print(f"TorchGeo maps {cells:,} cells: {cells / peer.seconds:,.0f} a second; {peer}")
+    for recipe in RECIPES:
+        usage = rarescene("predict", work / recipe, raster, "-o", output, "--overwrite")
+        print(
+            f"{recipe}: {cells / usage.seconds:,.0f} a second, "
+            f"{peer.seconds / usage.seconds:.1f} times TorchGeo's; {usage}"
+        )
+
+
+def limit(options: argparse.Namespace, work: Path) -> None:
+    """Starting a process takes seconds, so the share of the limit grows with the raster."""
+    bare = bare_rate(work / "fast")
+    print(f"The bare network of fast: {bare:,.0f} chips a second")
+    raster, output = work / "larger.tif", work / "map.tif"
+    for count, compress in [(1, "deflate"), (10, "deflate"), (10, "none")]:
+        cells = chip_raster(options.data, raster, count * options.cells, compress)
+        usage = rarescene("predict", work / "fast", raster, "-o", output, "--overwrite")
+        rate = cells / usage.seconds
+        print(
+            f"fast, {cells:,} cells, compression {compress}: {rate:,.0f} a second, "
+            f"{rate / bare:.0%} of the bare network's; {usage}"
+        )
+    raster.unlink()
+
+
+def bare_rate(model: Path) -> float:
+    """On all cores, from prepared chips in memory, at the batch size that is quickest."""
+    network = load(model).encoders[0]
+    running = session(network.graph)
+    chips = np.random.default_rng(0).random((1024, 3, network.size, network.size), np.float32)
+    rates = []
+    with ThreadPoolExecutor(thread_count()) as pool:
+        for size in (4, 8, 16):
+            batches = np.split(chips, len(chips) // size) * (BARE_CHIPS // len(chips))
+            start = time.perf_counter()
+            list(pool.map(lambda batch: running.run(None, {"chips": batch}), batches))
+            rates.append(BARE_CHIPS / (time.perf_counter() - start))
+    return max(rates)
+
+
+PARTS = {part.__name__: part for part in (training, mapping, limit, skilled)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--peer", required=True, help="a Python that has torchgeo and requests")
+    parser.add_argument("--cells", type=int, default=20_000)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--keep", type=Path, help="a folder for the models, which later parts need")
+    arguments = parser.parse_args()
+    arguments.table = arguments.data / "eurosat" / "train-ir100-a.csv"
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in arguments.only:
+            PARTS[name](arguments, arguments.keep or Path(scratch))
