@@ -27,7 +27,7 @@ def main(data: Path, model: Path, device: str) -> None:
         for name in (device, "cpu"):
             os.environ["RARESCENE_DEVICE"] = name
             output = folder / f"{name}.tif"
-            usage = rarescene("predict", model, folder / "chips.tif", "-o", output)
+            usage = rarescene("predict", model, folder / "chips.tif", "-o", output, "--overwrite")
             print(f"{name}: {cells / usage.seconds:,.0f} cells/s, {usage}")
             maps[name] = _read(output), _read(output.with_suffix(".confidence.tif"))
     (classes, confidence), (expected, expected_confidence) = maps[device], maps["cpu"]

@@ -1,6 +1,7 @@
 """A real scheduler and real workers, each a process, on loopback."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -189,7 +190,9 @@ def test_a_map_equals_the_local_one(site, tmp_path, monkeypatch, scheduler):
                 site.workers.pop().kill()
 
         monkeypatch.setattr(Tally, "add", add_and_kill)
+    before = dict(os.environ)
     predict(model, source, tmp_path / "there/map.tif", scheduler=scheduler)
+    assert os.environ == before
     assert contents(tmp_path / "there") == contents(tmp_path / "here")
     assert scheduler == "local" or len(site.workers) == 1
 

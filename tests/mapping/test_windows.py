@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import parser
 
 from rarescene.data.raster import open_raster
 from rarescene.mapping import budget
@@ -9,7 +10,7 @@ from rarescene.mapping.cells import Mapper
 from rarescene.model.model import Model
 from rarescene.model.network import Network
 from rarescene.model.views import View
-from tests.mapping.networks import mean_colour, network_model, noise
+from tests.mapping.networks import MEANS, mean_colour, network_model, noise
 from tests.mapping.planted import make_model, write_raster
 
 
@@ -78,3 +79,12 @@ def test_a_sparse_call_encodes_only_the_wanted_chips_and_their_views():
     viewing = Network(**dict(mean_colour(8)) | {"views": (View(side=0.5),)})
     found = viewing.encode_grid(block, imagery, 8, wanted)
     np.testing.assert_allclose(found, viewing.encode(chips, imagery), rtol=1e-6)
+
+
+def test_a_copy_with_another_graph_runs_that_graph():
+    first, imagery, chips = mean_colour(8), network_model().imagery, noise(8, 8)[None]
+    features, digest = first.encode(chips, imagery), first.digest
+    doubling = parser.parse_model(MEANS.replace("255", "510")).SerializeToString()
+    second = first.model_copy(update={"graph": doubling})
+    assert second.digest != digest
+    np.testing.assert_allclose(second.encode(chips, imagery), 2 * features)

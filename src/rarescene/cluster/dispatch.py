@@ -1,6 +1,7 @@
 """Handing tasks to Dask's workers, a bounded number at a time."""
 
 import logging
+import os
 import queue
 import time
 import uuid
@@ -51,7 +52,8 @@ def open_cluster(scheduler: str) -> Iterator["Cluster"]:
 
 
 def _local_cluster() -> LocalCluster:
-    return LocalCluster(
+    before = dict(os.environ)
+    cluster = LocalCluster(
         n_workers=thread_count(),
         threads_per_worker=1,
         host="127.0.0.1",  # whoever reaches a scheduler can run code on it
@@ -60,6 +62,11 @@ def _local_cluster() -> LocalCluster:
         memory_limit=0,
         silence_logs=logging.CRITICAL,
     )
+    # Dask limits its workers' threads through this process's environment, and leaves it so.
+    for name in os.environ.keys() - before.keys():
+        del os.environ[name]
+    os.environ.update(before)
+    return cluster
 
 
 class Cluster:

@@ -2,9 +2,9 @@
 
 import hashlib
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -54,6 +54,14 @@ class Network(Part):
     def digest(self) -> str:
         """Differs between networks that may give different features."""
         return hashlib.sha256(self.graph).hexdigest()
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """A copy shares the running network, unless it is given another."""
+        copy = super().model_copy(update=update, deep=deep)
+        if set(update or ()) - {"views"}:
+            for cached in ("digest", "_session", "_gpu"):
+                vars(copy).pop(cached, None)
+        return copy
 
     def encode(self, chips: np.ndarray, imagery: Imagery) -> np.ndarray:
         """(n, bands, size, size) to (n, width)."""
