@@ -1,4 +1,4 @@
-"""The default recipes on real data. Times are with whatever the cache holds. See docs/results.md."""
+"""The default recipes on real data, timed with whatever the cache holds. See docs/results.md."""
 
 import argparse
 import csv
