@@ -1,5 +1,7 @@
 """The program's entry: notices to stderr, and a user's mistake as a message and exit status 2."""
 
+import atexit
+import gc
 import io
 import logging
 import signal
@@ -17,6 +19,10 @@ class _AboveTheBars(logging.Handler):
 
 def main() -> None:
     """Run the command in `sys.argv`."""
+    # Imports make many objects and little garbage. Searching them, on the way and again on leaving,
+    # is a third of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     log.handlers, log.propagate = [_AboveTheBars()], False
     log.setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack the letters of a class name

@@ -30,7 +30,7 @@ def connect(scheduler: str | None) -> Iterator[None]:
         return
     if find_spec("distributed") is None:
         raise ClusterError(
-            '--scheduler needs Dask. Run pip install "rarescene[dask]", here and on every '
+            '--scheduler needs Dask. Run pip install ".[dask]" in its source folder, on every '
             "machine of the cluster."
         )
     from rarescene.cluster.dispatch import open_cluster

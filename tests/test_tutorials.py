@@ -1,0 +1,65 @@
+"""The tutorials' commands, as they are printed, and the docs' links."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+from rarescene.cli.app import app
+from rarescene.model.torch_network import create_body
+from tests.files import write_photos
+
+ROOT = Path(__file__).parents[1]
+PAGES = [*ROOT.glob("*.md"), *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+@pytest.fixture
+def a_users_folder(tmp_path, monkeypatch):
+    """With photos, and a tiny network in the place of each download."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("RARESCENE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(
+        "rarescene.encode.weights.load_body",
+        lambda _name, _weights, bands, size: create_body("test_convnext", bands, size),
+    )
+    write_photos(tmp_path / "photos", (24, 14, 10))
+    write_photos(tmp_path / "other-field", seed=1)
+    (tmp_path / "new-photos").mkdir()
+    Image.open(tmp_path / "photos/class0/0.png").save(tmp_path / "new-photos/IMG_0500.jpg")
+
+
+@pytest.mark.usefixtures("a_users_folder")
+@pytest.mark.parametrize(
+    "page", sorted((ROOT / "docs/tutorials").glob("*.md")), ids=lambda p: p.stem
+)
+def test_a_tutorial_runs_from_top_to_bottom(page):
+    blocks = re.findall(r"```(sh|python)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+    assert blocks
+    for language, code in blocks:
+        if language == "python":
+            exec(code, {})
+            continue
+        for line in code.splitlines():
+            command, _, redirected = line.partition(" > ")
+            program, *words = shlex.split(command)
+            result = CliRunner().invoke(app, words, catch_exceptions=False)
+            assert (program, result.exit_code) == ("rarescene", 0), line
+            assert "Failed:" not in result.stdout, line
+            assert "-o" not in words or Path(words[words.index("-o") + 1]).exists(), line
+            if redirected:
+                Path(redirected).write_text(result.stdout, encoding="utf-8")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_to_a_page_and_heading(page):
+    for link in re.findall(r"\]\((?!http)([^)\s]+)\)", page.read_text(encoding="utf-8")):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.exists(), link
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+            assert anchor in anchors, link
