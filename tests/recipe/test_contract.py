@@ -7,10 +7,12 @@ import pytest
 
 import rarescene
 from rarescene.data.splits import make_folds
+from rarescene.encode.store import FeatureStore
 from rarescene.errors import RecipeError
 from rarescene.evaluation.label_metrics import measure_labels
 from rarescene.evaluation.metrics import measure
 from rarescene.recipe import assessing
+from rarescene.recipe.attempts import Workbench
 from rarescene.recipe.files import BUILT_IN, load_recipe
 from rarescene.recipe.schema import FAMILIES
 from tests.encode.test_alexnet import narrow
@@ -108,7 +110,7 @@ def test_a_method_keeps_the_contract(stage, name, tmp_path, monkeypatch):
     tested = np.flatnonzero(folds.testing(0))
     guard = Guarded(samples.chips[0].source, tested)
     samples = replace(samples, chips=tuple(replace(chip, source=guard) for chip in samples.chips))
-    fits, fit = [], assessing.fit
+    fits, fit, pool = [], assessing.fit, make_samples((8, 8, 8), jitter=20, seed=1).chips
 
     def guarded_fit(*arguments):
         guard.fitting = True
@@ -121,7 +123,8 @@ def test_a_method_keeps_the_contract(stage, name, tmp_path, monkeypatch):
     other_labels[tested] = other_labels[0]
     for run, each in enumerate([samples, replace(samples, targets=other_labels)]):
         monkeypatch.setenv("RARESCENE_CACHE", str(tmp_path / f"cache-{run}"))
-        assessing.cross_validate(bench_for(each, recipe=recipe_with(stage, name)), each, folds)
+        recipe = load_recipe(recipe_with(stage, name)).resolve(each)
+        assessing.cross_validate(Workbench(recipe, 0, FeatureStore(), pool), each, folds)
 
     # The same seed gives the same model, whatever the test labels, and it knows the tiny class.
     model, again = (each.model() for each in fits)
@@ -149,6 +152,8 @@ def test_a_method_learns_several_labels_or_refuses_before_any_work(
     if name not in TAKE_SEVERAL_LABELS.get(stage, ()):
         samples.chips[0].source.pixels = None
         refused = "encode: finetune" if name == "network-head" else f"{stage}: {name}"
+        if stage == "cascade":  # with settings of its own, auto stands for small-first
+            refused = "cascade: small-first"
         with pytest.raises(RecipeError, match=f"{refused} needs one label per chip"):
             bench_for(samples, recipe=recipe)
         return

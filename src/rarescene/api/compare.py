@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from itertools import product
 from typing import Unpack
 
-from rarescene.api.reading import announce, optional_folder, read
+from rarescene.api.reading import announce, optional_folder, read, require_one_label
+from rarescene.api.unlabelled import Unlabelled, paths_of, read_pool
 from rarescene.cluster import connect
 from rarescene.data.dataset import Dataset
 from rarescene.data.load import load_dataset
@@ -15,7 +16,7 @@ from rarescene.evaluation.comparison import Comparison, compare_runs, write_resu
 from rarescene.outputs import PathLike, protect_inputs
 from rarescene.progress import log
 from rarescene.recipe.files import Overrides
-from rarescene.recipe.lineup import Variations, line_up
+from rarescene.recipe.lineup import Variations, line_up, with_twins
 from rarescene.recipe.protocol import describe_protocol
 from rarescene.recipe.trials import Runner, Trial
 from rarescene.report.comparison import write_comparison
@@ -29,6 +30,7 @@ def compare(
     recipes: Sequence[PathLike] = (),
     vary: Variations = (),
     settings: Overrides = (),
+    unlabelled: Unlabelled = None,
     control: str | None = None,
     repeats: int = 1,
     imbalance_ratios: Sequence[float] = (),
@@ -40,30 +42,41 @@ def compare(
     """Run recipes on identical folds, or on `test`, and rank them against a control.
 
     `test` is a folder or table or, for a raster, a second file of labels. With `output`, write
-    results.csv and report.html there. With `scheduler`, the runs go to a Dask cluster.
+    results.csv and report.html there. With `scheduler`, the runs go to a Dask cluster. With
+    `unlabelled`, each recipe, by default `auto`, is run without that imagery and with it.
     """
     if repeats < 1 or not all(ratio >= 1 for ratio in imbalance_ratios):
         raise InputError("--repeats and each --imbalance-ratio must be 1 or more.")
-    lineup = line_up(recipes, vary, settings, control)
+    if sources := paths_of(unlabelled):
+        lineup = with_twins(line_up(recipes or (() if vary else ["auto"]), vary, settings, control))
+    else:
+        lineup = line_up(recipes, vary, settings, control)
     validation = lineup.recipes[lineup.control].validation
-    inputs = [*data, options.get("labels"), test]
+    inputs = [*data, *sources, options.get("labels"), test]
     runner = Runner()
     with optional_folder(output, "comparison", overwrite, inputs) as folder, connect(scheduler):
         dataset = read(data, options, output, seed)
+        require_one_label(dataset, "compare")
         announce(dataset)
-        samples, tested = dataset.samples, dataset.test
+        samples, tested, datasets = dataset.samples, dataset.test, [dataset]
         if test is not None:
             held = _read_test(test, data, options, samples)
+            datasets.append(held)
             if output is not None:
                 protect_inputs(output, held.files)
             samples, tested = _clear_of(held.samples, samples), held.samples
+        pool = read_pool(sources, lineup.recipes.values(), datasets, options, seed)
+        if output is not None:
+            protect_inputs(output, pool.files)
         ratios: Sequence[float | None] = imbalance_ratios or [None]
         trials = [
-            Trial(samples, tested, validation.folds, seed + repeat, repeat, ratio)
+            Trial(samples, tested, validation.folds, seed + repeat, repeat, ratio, pool.chips)
             for ratio in dict.fromkeys(ratios)
             for repeat in range(repeats)
         ]
         protocol = describe_protocol(validation, *trials[0].split, tested)
+        if pool.chips:
+            protocol += f" Self-training drew on {len(pool.chips):,} unlabelled chips."
 
         jobs = product(trials, lineup.recipes.items())
         runs = runner.run_all([(name, recipe, trial) for trial, (name, recipe) in jobs])

@@ -5,13 +5,14 @@ from typing import Unpack
 
 from rarescene.api.reading import announce, optional_folder, read
 from rarescene.api.training_run import TrainingRun
+from rarescene.api.unlabelled import Unlabelled, paths_of, read_pool
 from rarescene.cluster import connect
 from rarescene.data.options import DataOptions
 from rarescene.encode.store import FeatureStore
 from rarescene.model.model import Model
-from rarescene.outputs import PathLike
+from rarescene.outputs import PathLike, protect_inputs
 from rarescene.recipe.attempts import Workbench
-from rarescene.recipe.files import Overrides, RecipeLike, file_of, load_recipe
+from rarescene.recipe.files import Overrides, RecipeLike, file_of, load_recipe, self_trained
 
 
 def train(
@@ -19,6 +20,7 @@ def train(
     output: PathLike | None = None,
     recipe: RecipeLike = "auto",
     settings: Overrides = (),
+    unlabelled: Unlabelled = None,
     seed: int = 0,
     scheduler: str | None = None,
     overwrite: bool = False,
@@ -28,14 +30,20 @@ def train(
 
     `data` is a folder per class, a `path,label` table, or rasters with `labels=`. With `output`,
     the model is stored there with metrics.json, report.html and suspects.csv. With `scheduler`,
-    a Dask cluster makes the features.
+    a Dask cluster makes the features. `unlabelled` is a folder, table or raster to self-train on.
     """
-    chosen = load_recipe(recipe, settings)
-    inputs = [*data, options.get("labels"), file_of(recipe)]
+    chosen, sources = load_recipe(recipe, settings), paths_of(unlabelled)
+    if sources:
+        chosen = self_trained(chosen)
+    inputs = [*data, *sources, options.get("labels"), file_of(recipe)]
     with optional_folder(output, "model", overwrite, inputs) as folder, connect(scheduler):
         dataset = read(data, options, output, seed)
         announce(dataset)
-        bench = Workbench(chosen.resolve(dataset.samples), seed, FeatureStore())
+        chosen = chosen.resolve(dataset.samples)
+        pool = read_pool(sources, [chosen], [dataset], options, seed)
+        if output is not None:
+            protect_inputs(output, pool.files)
+        bench = Workbench(chosen, seed, FeatureStore(), pool.chips)
         run = TrainingRun.of(bench, dataset)
         model, nodata = run.model(), options.get("nodata")
         if nodata is not None and math.isfinite(nodata):

@@ -18,7 +18,7 @@ from rarescene.outputs import PathLike
 from rarescene.progress import log
 from rarescene.recipe.assessing import Assessment, assess, cross_validate, fit_all
 from rarescene.recipe.attempts import Workbench
-from rarescene.recipe.fitting import Fit
+from rarescene.recipe.fitting import MODEL_LABELLED, Fit
 from rarescene.recipe.forecast import announce_time
 from rarescene.recipe.protocol import describe_protocol
 from rarescene.recipe.text import to_yaml
@@ -45,6 +45,11 @@ class TrainingRun:
         bench.encode_frozen(samples)
         assessment = None if dataset.test else cross_validate(bench, samples, folds)
         fitted = fit_all(bench, samples, folds)
+        if bench.pool:
+            log.info(
+                f"{fitted.tuned[MODEL_LABELLED]:,} of {len(bench.pool):,} unlabelled chips were "
+                "model-labelled and learnt from."
+            )
         for notice in fitted.context.notices:
             log.warning(notice)
         if dataset.test:

@@ -16,6 +16,10 @@ Folder = Annotated[str, Option("--output", "-o", metavar="DIR", help="The folder
 ReportFolder = Annotated[
     str | None, Option("--output", "-o", metavar="DIR", help="Write a report to this folder.")
 ]
+Unlabelled = Annotated[
+    list[str] | None,
+    Option(metavar="DATA", help="A folder, table or raster without labels, to learn from as well."),
+]
 
 
 @app.command(epilog="Example: rarescene demo -o first-map")
@@ -52,6 +56,7 @@ def train(
     output: shared.NewModel,
     recipe: shared.RecipeName = "auto",
     settings: shared.Settings = None,
+    unlabelled: Unlabelled = None,
     seed: shared.Seed = 0,
     scheduler: shared.Scheduler = None,
     overwrite: shared.Overwrite = False,
@@ -99,6 +104,7 @@ def compare(
         list[str] | None, Option(metavar="KEY=A,B", help="Try each value of a setting.")
     ] = None,
     settings: shared.Settings = None,
+    unlabelled: Unlabelled = None,
     control: Annotated[
         str | None, Option(metavar="NAME", help="Measure against this one instead of no-remedy.")
     ] = None,

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from rarescene.data.splits import hold_out
+from rarescene.data.unlabelled import without_labels
 from rarescene.encode import EncodeMethod, Encoding
 from rarescene.encode.store import FeatureStore
 from rarescene.errors import RecipeError
@@ -17,7 +18,8 @@ from rarescene.model.network import Network
 from rarescene.recipe.branches import SMALL_NETWORK, Branch, Encoded, grow_branches
 from rarescene.recipe.files import load_recipe
 from rarescene.recipe.schema import Recipe
-from rarescene.samples import Samples
+from rarescene.recipe.self_training import ModelLabelled, SelfTraining, model_labelled
+from rarescene.samples import Chip, Samples
 from rarescene.search import Changes
 
 _TRYOUT_SHARE = 0.25
@@ -31,6 +33,7 @@ class Attempt:
     branches: Sequence[Branch]
     context: Context
     searched: Changes = field(default_factory=dict)  # the settings that a search changed
+    model_labelled: int = 0  # how many unlabelled chips were learnt from
 
 
 class Workbench:
@@ -38,10 +41,18 @@ class Workbench:
 
     Nested folds ask for the same ones again: leaving out fold 1 and then 2 is leaving out 2 and
     then 1, and the final model is tuned on the outer folds. So five folds cost 16 attempts, not 31.
+
+    `pool` is unlabelled chips in random order, of which none gives away a labelled one.
     """
 
-    def __init__(self, recipe: Recipe, seed: int, store: FeatureStore) -> None:
+    def __init__(
+        self, recipe: Recipe, seed: int, store: FeatureStore, pool: Sequence[Chip] = ()
+    ) -> None:
         self.recipe, self.seed, self.store = recipe, seed, store
+        method = recipe.unlabelled
+        self.pool = tuple(pool[: method.most]) if isinstance(method, SelfTraining) else ()
+        if recipe.does("unlabelled") and not self.pool:
+            raise RecipeError("unlabelled: self-training needs unlabelled chips. Add --unlabelled.")
         self._frozen: dict[str, Encoding] = {}
         self._attempts: dict[tuple[str, str], Attempt] = {}
 
@@ -57,7 +68,8 @@ class Workbench:
 
     def changed(self, changes: Changes, samples: Samples, store: FeatureStore) -> "Workbench":
         """A workbench for this recipe with some settings changed."""
-        bench = Workbench(load_recipe(self.recipe, changes).resolve(samples), self.seed, store)
+        recipe = load_recipe(self.recipe, changes).resolve(samples)
+        bench = Workbench(recipe, self.seed, store, self.pool)
         bench._frozen = self._frozen
         return bench
 
@@ -72,8 +84,11 @@ class Workbench:
         encoders = [encoding.encoder for encoding in encodings]
         taught = grown if any(method.reads_features for method in recipe.classify) else samples
         encoded = Encoded(samples, taught, encodings, self.encode(encoders, taught))
-        branches = grow_branches(recipe, encoded, context)
-        return Attempt(tuple(map(self._for_prediction, encoders)), branches, context)
+        added = self._label_pool(encoded, context)
+        branches = grow_branches(recipe, replace(encoded, model_labelled=added), context)
+        for_prediction = tuple(map(self._for_prediction, encoders))
+        count = len(added.targets) if added else 0
+        return Attempt(for_prediction, branches, context, model_labelled=count)
 
     def encode(self, encoders: Sequence[Encoder], samples: Samples) -> list[np.ndarray]:
         """Each encoder's features."""
@@ -86,7 +101,22 @@ class Workbench:
 
     def encode_frozen(self, samples: Samples) -> None:
         """Make the features that do not depend on the fold, in one go."""
-        self.encode(self.frozen_encoders(samples), samples)
+        self.encode(self.frozen_encoders(samples), self.with_pool(samples))
+
+    def with_pool(self, samples: Samples) -> Samples:
+        """The samples' chips and then the unlabelled ones, to be encoded."""
+        return without_labels((*samples.chips, *self.pool), samples)
+
+    def _label_pool(self, encoded: Encoded, context: Context) -> ModelLabelled | None:
+        method, real = self.recipe.unlabelled, encoded.real
+        if not isinstance(method, SelfTraining):
+            return None
+        pool = without_labels(self.pool, real)
+        values = self.encode([encoding.encoder for encoding in encoded.encodings], pool)
+        full = len(self.recipe.encode)  # a cascade's small network is only taught
+        real_values = np.hstack([block[: len(real)] for block in encoded.values[:full]])
+        labels = method.label(real, real_values, np.hstack(values[:full]), context)
+        return model_labelled(real, pool, labels, values, context)
 
     def _once(self, method: EncodeMethod, samples: Samples) -> Encoding:
         if repr(method) not in self._frozen:
@@ -110,7 +140,7 @@ class _Tryout:
         self.recipe: Changes = bench.recipe.model_dump(mode="json")
         # Without the search itself, so that a longer one, or its control, reuses its results.
         tried = bench.recipe.model_dump_json(exclude={"search", "description"})
-        self.digest = f"{digest_of(samples)} {bench.seed} {tried}"
+        self.digest = f"{digest_of(samples, bench.pool)} {bench.seed} {tried}"
 
     def __call__(self, changes: Changes) -> tuple[np.ndarray, np.ndarray]:
         training, held = self._parts
@@ -129,9 +159,9 @@ class _Tryout:
         return self._samples.take(training), self._samples.take(held)
 
 
-def digest_of(samples: Samples) -> str:
-    """Equal for the same chips with the same labels and groups."""
-    keys = [chip.key for chip in samples.chips]
+def digest_of(samples: Samples, pool: Sequence[Chip] = ()) -> str:
+    """Equal for the same chips with the same labels and groups, and the same unlabelled ones."""
+    keys = [chip.key for chip in (*samples.chips, *pool)]
     digest = hashlib.sha256(repr([samples.imagery, samples.classes, keys]).encode())
     digest.update(samples.targets.tobytes() + samples.groups.tobytes())
     return digest.hexdigest()

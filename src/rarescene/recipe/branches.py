@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from rarescene.model.members import Inputs, Member, Panel
 from rarescene.model.spectral import Spectral
 from rarescene.recipe.cascades import SMALL_HEAD
 from rarescene.recipe.schema import Recipe
+from rarescene.recipe.self_training import ModelLabelled
 from rarescene.samples import Features, Samples
 
 SMALL_NETWORK = "The small network alone"
@@ -33,6 +35,7 @@ class Encoded:
     taught: Samples  # the real ones, and then those made from them
     encodings: Sequence[Encoding]
     values: Sequence[np.ndarray]  # by encoder
+    model_labelled: ModelLabelled | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,21 +53,24 @@ class Branch:
 
 
 def grow_branches(recipe: Recipe, encoded: Encoded, context: Context) -> list[Branch]:
-    """A branch for each classifier on each of the recipe's sets of features."""
+    """A branch for each classifier on each of the recipe's sets of features. With unlabelled
+    chips, each has a self-trained twin, so that held-out labels can weigh the two."""
     branches: list[Branch] = []
     for places in recipe.fuse.feature_sets(len(recipe.encode)):
         inputs, features = _features(recipe, encoded, places, context)
         head = encoded.encodings[places[0]].head if len(places) == 1 else None
         own = replace(context, encoder_head=head and _behind(inputs.standardiser, head))
-        learnable = features.learnable
+        learnable, lessons = features.learnable, {"": features}
+        if encoded.model_labelled:
+            lessons[", self-trained"] = encoded.model_labelled.added_to(features, inputs)
         if learnable:
-            features = recipe.resample.resample(features, context)
-        for classifier in recipe.classify:
+            lessons = {key: recipe.resample.resample(lessons[key], context) for key in lessons}
+        for classifier, (suffix, lesson) in product(recipe.classify, lessons.items()):
             if learnable:
-                heads = classifier.fit(features, own)
+                heads = classifier.fit(lesson, own)
             else:
                 heads = [_only_class(features)] * len(classifier.candidates())
-            name = _name(recipe, places, classifier)
+            name = _name(recipe, places, classifier) + suffix
             if name in [branch.name for branch in branches]:
                 name = f"{name} ({len(branches) + 1})"
             unchanged = uncalibrated(features.classes)
@@ -83,6 +89,8 @@ def _small_branch(encoded: Encoded, context: Context) -> Branch:
     values, real = np.hstack([encoded.values[at] for at in places]), encoded.real
     inputs = Inputs(encoders=places, standardiser=Standardiser.of(values[: len(real)]))
     features = Features(inputs.standardiser(values[: len(real)]), real.targets, real.classes)
+    if encoded.model_labelled:
+        features = encoded.model_labelled.added_to(features, inputs)
     learnable = np.count_nonzero(features.counts) > 1
     head = SMALL_HEAD.fit(features, context)[0] if learnable else _only_class(features)
     member = Member(inputs=inputs, head=head, calibration=uncalibrated(features.classes))

@@ -38,6 +38,11 @@ def load_recipe(recipe: RecipeLike = "auto", settings: Overrides = ()) -> Recipe
         raise RecipeError(f"{origin}: {_explain(error)}") from None
 
 
+def self_trained(recipe: Recipe) -> Recipe:
+    """The recipe as it is when unlabelled imagery is given."""
+    return load_recipe(recipe, {} if recipe.does("unlabelled") else {"unlabelled": "self-training"})
+
+
 def file_of(recipe: RecipeLike) -> PathLike | None:
     """The user's file, if the recipe is one: an input, which no output may replace."""
     if isinstance(recipe, Recipe | Mapping) or recipe in BUILT_IN or recipe in remedies():

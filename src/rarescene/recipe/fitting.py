@@ -23,6 +23,8 @@ from rarescene.recipe.tasks import task_of
 from rarescene.recipe.verdicts import MODEL, Verdict, fit_verdicts
 from rarescene.samples import Features, Predictions, Samples
 
+MODEL_LABELLED = "model-labelled chips"
+
 Advance = Callable[[int], None]
 
 
@@ -69,7 +71,7 @@ class Fit:
             novelty=fit_novelty(features, self.splits, bench.seed),
             coverage=task_of(samples).coverage(self.held_out, bench.seed),
             examples=choose_examples(samples, encoded, bench.seed, bench.recipe.examples),
-            fingerprints=fingerprints_of(samples.chips),
+            fingerprints=fingerprints_of((*samples.chips, *bench.pool)),
         )
 
 
@@ -86,6 +88,8 @@ def fit(bench: Workbench, samples: Samples, folds: Folds, advance: Advance = lam
 
     members, probabilities = [], []
     tuned = dict(final.searched)
+    if bench.pool:
+        tuned[MODEL_LABELLED] = final.model_labelled
     for branch, candidates in zip(final.branches, evidence, strict=True):
         choice = task.choose(candidates, held)
         member = branch.candidates[choice.candidate]

@@ -40,7 +40,8 @@ def expected_seconds(bench: Workbench, samples: Samples, cross_validated: bool) 
     once += feature_sets * sum(method.seconds(workload) for method in per_set)
     effort = recipe.search.effort(workload)
     unseen = int(attempts * (generated + effort * workload.count))
-    encoding = sum(bench.store.seconds(encoder, grown, unseen) for encoder in frozen)
+    encoded = bench.with_pool(grown)
+    encoding = sum(bench.store.seconds(encoder, encoded, unseen) for encoder in frozen)
     return encoding + attempts * once * (1 + effort)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from rarescene.errors import RecipeError, suggest
 from rarescene.outputs import PathLike
-from rarescene.recipe.files import CONTROL, Overrides, load_recipe
+from rarescene.recipe.files import CONTROL, Overrides, load_recipe, self_trained
 from rarescene.recipe.schema import Recipe
 from rarescene.recipe.text import parse_yaml
 
@@ -70,6 +70,24 @@ def line_up(
     if not any(method.learns for method in first.encode):
         plain = plain.model_copy(update={"encode": first.encode, "validation": first.validation})
     return Lineup({CONTROL: plain, **recipes}, CONTROL)
+
+
+def with_twins(lineup: Lineup) -> Lineup:
+    """For when unlabelled imagery is given: each recipe both without it and with it."""
+    recipes = {}
+    for name, recipe in lineup.recipes.items():
+        recipes[name] = recipe
+        if recipe.does("unlabelled"):
+            title, twin = f"{name}, labels only", load_recipe(recipe, {"unlabelled": "none"})
+        else:
+            title, twin = f"{name} + unlabelled", self_trained(recipe)
+        if _steps(twin) not in map(_steps, (*lineup.recipes.values(), *recipes.values())):
+            recipes[title] = twin
+    return Lineup(recipes, lineup.control)
+
+
+def _steps(recipe: Recipe) -> Recipe:
+    return recipe.model_copy(update={"description": ""})
 
 
 def _parse(vary: Variations) -> dict[str, Sequence[Any]]:

@@ -18,6 +18,7 @@ from rarescene.generate import GENERATORS, Generator, NoGeneration
 from rarescene.method import Context, Family, Method, Settings
 from rarescene.recipe.cascades import CASCADES, NoCascade, SmallFirst
 from rarescene.recipe.examples import MOST_EXAMPLES
+from rarescene.recipe.self_training import SELF_TRAINERS, NoSelfTraining, SelfTraining
 from rarescene.resample import SAMPLERS, NoResampling, Sampler
 from rarescene.samples import Samples
 from rarescene.search import SEARCHES, NoSearch, Search
@@ -31,6 +32,7 @@ FAMILIES: tuple[Family[Any], ...] = (
     VIEWERS,
     ENCODERS,
     SELECTORS,
+    SELF_TRAINERS,
     SAMPLERS,
     CLASSIFIERS,
     LOSSES,
@@ -60,6 +62,7 @@ class Recipe(Settings):
     views: Annotated[Viewer, VIEWERS] = NoViews()
     encode: tuple[Annotated[EncodeMethod, ENCODERS], ...] = Field(min_length=1)
     select: Annotated[Selector, SELECTORS] = NoSelection()
+    unlabelled: Annotated[NoSelfTraining | SelfTraining, SELF_TRAINERS] = NoSelfTraining()
     resample: Annotated[Sampler, SAMPLERS] = NoResampling()
     classify: tuple[Annotated[Classifier, CLASSIFIERS], ...] = Field(min_length=1)
     fuse: Annotated[Fuser, FUSERS] = Weighted()
@@ -72,6 +75,12 @@ class Recipe(Settings):
     @classmethod
     def _one_or_several(cls, given: Any) -> Any:
         return given if isinstance(given, list | tuple) else [given]
+
+    @field_validator("unlabelled", mode="before")
+    @classmethod
+    def _settings_name_the_method(cls, given: Any) -> Any:
+        """So that --set unlabelled.most=500 is enough."""
+        return {"method": "self-training", **given} if isinstance(given, dict) else given
 
     @field_serializer("encode", "classify", mode="wrap")
     def _one_without_a_list(self, methods: Any, serialise: Any) -> Any:
@@ -90,6 +99,10 @@ class Recipe(Settings):
             if self.does("select") or self.does("resample"):
                 raise ValueError(
                     "network-head cannot follow select or resample. Set classify=logistic."
+                )
+            if self.does("unlabelled"):
+                raise ValueError(
+                    "network-head cannot learn from unlabelled imagery. Set classify=logistic."
                 )
         return self
 
@@ -151,6 +164,8 @@ class Recipe(Settings):
 def _alternatives(family: Family[Any], classes: Classes) -> str:
     if family is ENCODERS:
         return "a frozen encoder, such as --set encode=auto"
+    if family is SELF_TRAINERS:
+        return "neither it nor --unlabelled"
     if "none" in family.table:
         return f"--set {family.stage}=none"
     return "one of: " + ", ".join(name for name in family.table if family[name].suits(classes))

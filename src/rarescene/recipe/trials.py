@@ -24,7 +24,7 @@ from rarescene.recipe.attempts import Workbench, digest_of
 from rarescene.recipe.forecast import announce_time
 from rarescene.recipe.schema import Recipe
 from rarescene.recipe.text import to_yaml
-from rarescene.samples import Predictions, Samples
+from rarescene.samples import Chip, Predictions, Samples
 
 if TYPE_CHECKING:
     from rarescene.cluster.dispatch import Cluster
@@ -40,6 +40,7 @@ class Trial:
     seed: int
     repeat: int
     imbalance_ratio: float | None
+    pool: Sequence[Chip] = ()  # unlabelled, for the recipes that learn from such chips
 
     @cached_property
     def trainable(self) -> np.ndarray:
@@ -59,7 +60,7 @@ class Trial:
     @cached_property
     def digest(self) -> str:
         """Differs between trials that may give different results."""
-        data = [digest_of(samples) for samples in (self.samples, self.test) if samples]
+        data = [digest_of(samples, self.pool) for samples in (self.samples, self.test) if samples]
         return repr([version("rarescene"), self.fold_count, self.seed, self.imbalance_ratio, data])
 
 
@@ -119,7 +120,7 @@ class Runner:
         if isinstance(stored, str):
             raise RaresceneError(stored)
         if not stored:
-            bench = Workbench(recipe, trial.seed, self._store)
+            bench = Workbench(recipe, trial.seed, self._store, trial.pool)
             recipe.decide.check(trial.samples.classes)
             announce_time(bench, trial.split[0], cross_validated=not trial.test)
             stored = _score(_prepared(bench, trial), trial)
@@ -162,7 +163,7 @@ class _Plan:
     frozen: dict[str, Encoding]
 
     def bench(self, store: FeatureStore) -> Workbench:
-        bench = Workbench(self.recipe, self.trial.seed, store)
+        bench = Workbench(self.recipe, self.trial.seed, store, self.trial.pool)
         bench._frozen = self.frozen
         return bench
 

@@ -1,0 +1,118 @@
+"""The stage `unlabelled`: a head labels unlabelled chips, and further heads learn from them too.
+
+One round of pseudo-labels, after Lee, "Pseudo-Label: The Simple and Efficient Semi-Supervised
+Learning Method for Deep Neural Networks". The pool's class mix is estimated as in Saerens et al.,
+"Adjusting the Outputs of a Classifier to New a Priori Probabilities: A Simple Procedure".
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from pydantic import Field
+
+from rarescene.exhibits import Gallery, Table
+from rarescene.method import Context, Family, Method
+from rarescene.model.decision import Standardiser
+from rarescene.model.heads import softmax
+from rarescene.model.members import Inputs
+from rarescene.recipe.cascades import SMALL_HEAD
+from rarescene.samples import Features, Samples, one_hot
+
+NO_CLASS = -1
+_MIX_ROUNDS = 50
+_SURENESS = 0.95
+_SHARPNESSES = np.geomspace(1, 64, 37)
+_CHIPS_SHOWN = 8
+
+
+@dataclass(frozen=True, eq=False)
+class ModelLabelled:
+    """The unlabelled chips that were given a class."""
+
+    values: Sequence[np.ndarray]  # by encoder
+    targets: np.ndarray
+
+    def added_to(self, features: Features, inputs: Inputs) -> Features:
+        """Those features, which `inputs` made, and then these chips'."""
+        values = np.vstack([features.values, inputs(self.values)], dtype=np.float32)
+        return replace(features, values=values, targets=np.vstack([features.targets, self.targets]))
+
+
+class NoSelfTraining(Method):
+    """Only labelled chips are learnt from, unless --unlabelled is given."""
+
+
+class SelfTraining(Method):
+    """Also learns from unlabelled scenes, as the model labels them: --unlabelled, or a raster's."""
+
+    most: int = Field(default=2000, ge=1, le=50_000)  # chips, drawn at random from those given
+
+    def label(
+        self, real: Samples, values: np.ndarray, pool_values: np.ndarray, context: Context
+    ) -> np.ndarray:
+        """A class for each chip of the pool, or NO_CLASS."""
+        if not real.learnable:
+            return np.full(len(pool_values), NO_CLASS)
+        # Whatever the recipe's classifier, a head that takes all classes for equally common.
+        standardiser = Standardiser.of(values)
+        features = Features(standardiser(values), real.targets, real.classes)
+        (head,) = SMALL_HEAD.fit(features, context)
+        own, scores = (
+            np.where(head.mix > 0, head.scores(standardiser(each)), -np.inf)
+            for each in (values, pool_values)
+        )
+        return unflooded(softmax(_sharpness(own, real) * scores))
+
+
+def _sharpness(scores: np.ndarray, real: Samples) -> float:
+    """The factor that makes a head nearly as sure of its training samples as it is right. One that
+    few samples have left timid would see a single class in any pool."""
+    weights = 1 / real.counts[real.labels]
+    wanted = _SURENESS * np.average(scores.argmax(axis=1) == real.labels, weights=weights)
+    for factor in _SHARPNESSES:
+        if np.average(softmax(factor * scores).max(axis=1), weights=weights) >= wanted:
+            break
+    return float(factor)
+
+
+def unflooded(balanced: np.ndarray) -> np.ndarray:
+    """The likeliest class by probabilities that take all classes for equally common, or NO_CLASS
+    where the pool's own mix favours another. A few stray chips of a common class could otherwise
+    outnumber the real ones of a class that is rare in the pool, or absent."""
+    adjusted = balanced
+    for _ in range(_MIX_ROUNDS):
+        adjusted = balanced * adjusted.mean(axis=0)
+        adjusted /= adjusted.sum(axis=1, keepdims=True)
+    labels = balanced.argmax(axis=1)
+    return np.where(adjusted.argmax(axis=1) == labels, labels, NO_CLASS)
+
+
+def model_labelled(
+    real: Samples, pool: Samples, labels: np.ndarray, values: Sequence[np.ndarray], context: Context
+) -> ModelLabelled:
+    """The chips of the pool that have a class. The report is told of them."""
+    kept, names = labels != NO_CLASS, real.classes.names
+    targets = one_hot(labels, len(names))
+    counts = zip(names, real.counts, targets.sum(axis=0), strict=True)
+    rows = [[name, f"{labelled:,}", f"{added:,}"] for name, labelled, added in counts]
+    caption = (
+        f"{kept.sum():,} of {len(pool):,} unlabelled chips were model-labelled and learnt from. "
+        "Every figure in this report rests on your labels only."
+    )
+    columns = ["Class", "Labelled", "Model-labelled"]
+    context.exhibits.append(Table("Unlabelled chips", caption, columns, rows))
+    shown = {
+        name: pool.take(members).chips[:_CHIPS_SHOWN]
+        for name, members in zip(names, targets.T, strict=True)
+        if members.any()
+    }
+    advice = "A random few of each class. If many are wrong, label some of them and train again."
+    context.exhibits.append(Gallery("Model-labelled chips", advice, shown))
+    return ModelLabelled([block[kept] for block in values], targets[kept])
+
+
+SELF_TRAINERS: Family[NoSelfTraining | SelfTraining] = Family(
+    "unlabelled",
+    {"none": f"{__name__}:NoSelfTraining", "self-training": f"{__name__}:SelfTraining"},
+)
