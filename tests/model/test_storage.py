@@ -75,12 +75,44 @@ def test_a_damaged_file_is_a_clear_error(folder, name, damage):
         lambda manifest: manifest["mix"].pop(),
         lambda manifest: manifest["files"].update({"../other.onnx": ""}),
         lambda manifest: manifest["members"][0]["head"].update(form="os:system"),
+        lambda manifest: manifest.update(fingerprints=manifest["rule"]["utility"]),
     ],
 )
 def test_parts_that_do_not_fit_are_a_clear_error(folder, change):
     edit(folder, change)
     with pytest.raises(ModelError, match="damaged"):
         rarescene.load(folder)
+
+
+@pytest.fixture(scope="module")
+def settling():
+    """A cascade that settles every chip, so that none reaches its full model."""
+    small = {"backbone": "test_resnet", "weights": "untrained"}
+    model = fitted(SAMPLES, recipe={"encode": "spectral", "cascade": small}).model()
+    cascade = model.combiner.model_copy(update={"bars": np.zeros(3, np.float32)})
+    return model.model_copy(update={"combiner": cascade})
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda manifest: manifest["members"][0]["inputs"].update(encoders=[7]),
+        lambda manifest: manifest["encoders"][0].update(windows=[1]),
+        lambda manifest: manifest["combiner"]["full"].update(weights=manifest["rule"]["utility"]),
+        lambda manifest: manifest["combiner"].update(
+            evening=manifest["combiner"]["small"]["weights"]
+        ),
+        lambda manifest: manifest["combiner"].update(
+            bars=manifest["novelty"]["standardiser"]["scale"]
+        ),
+    ],
+)
+def test_damage_anywhere_in_a_cascade_is_found_on_opening(settling, tmp_path, change):
+    rarescene.save(settling, tmp_path / "model")
+    assert rarescene.load(tmp_path / "model").combiner.bars.tolist() == [0, 0, 0]
+    edit(tmp_path / "model", change)
+    with pytest.raises(ModelError, match="damaged"):
+        rarescene.load(tmp_path / "model")
 
 
 def test_a_newer_format_asks_for_an_upgrade(folder):

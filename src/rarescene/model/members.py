@@ -1,10 +1,10 @@
 """A model's members, and the combiners that make one answer of theirs."""
 
 from collections.abc import Sequence
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, model_validator
 
 from rarescene.model.decision import AnyCalibration, Calibration, Rule, Standardiser
 from rarescene.model.heads import Head
@@ -91,6 +91,15 @@ class Cascade(Part):
     evening: Floats  # (classes,) factors that make all classes equally common
     bars: Floats  # (classes,) the evened probability from which a chip is settled as that class
     rule: Rule  # the model's, which has to choose that class too
+
+    @model_validator(mode="after")
+    def _cover_every_class(self) -> Self:
+        """A missing bar would show only on the first chip of its class."""
+        count = len(self.rule.utility)
+        per_class = self.bars.shape == self.evening.shape == (count,)
+        if not per_class or self.rule.utility.shape != (count, count):
+            raise ValueError("the cascade's arrays do not fit together")
+        return self
 
     def settles(self, small: np.ndarray) -> np.ndarray:
         """A mask of the chips, from the last member's probabilities."""

@@ -102,13 +102,17 @@ def _model_of(manifest: dict[str, Any], folder: Path) -> Model:
 
 
 def _try_out(model: Model) -> None:
-    """One chip through the model shows whether its parts fit together."""
+    """One chip through the model shows whether its parts fit together. It goes through every
+    encoder and member, also those that a cascade would spare it."""
     size = model.imagery.chip_size
     chip = np.zeros((1, len(model.imagery.bands), size, size), np.float32)
-    predictions = model.classify(model.imagery.scaling.from_unit(chip + 0.5))
+    chip = model.imagery.scaling.from_unit(chip + 0.5)
+    predictions = model.judge([encoder.encode(chip, model.imagery) for encoder in model.encoders])
     rule = model.rule.utility if isinstance(model.rule, Rule) else model.rule.thresholds
     counts = {predictions.probabilities.shape[1], *rule.shape, len(model.mix)}
     if model.coverage:
         counts.add(len(model.coverage.scores))
     if counts != {len(model.classes)}:
         raise ValueError("its classes do not match its weights")
+    if model.fingerprints.shape[1:] != (2,):
+        raise ValueError("its fingerprints are not pairs of numbers")
