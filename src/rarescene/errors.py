@@ -28,6 +28,11 @@ class OutputError(RaresceneError):
     """An output cannot be written, or writing it would destroy something."""
 
 
+def reason_of(error: Exception) -> str:
+    """A library's error as a few words, to go into one of ours."""
+    return (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The sentence that follows "unknown name": the nearest choice, or else all of them."""
     choices = list(choices)

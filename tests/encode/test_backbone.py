@@ -52,6 +52,12 @@ def test_auto_follows_the_chips(bands, size, settings, expected):
     assert found == expected
 
 
+@pytest.mark.parametrize(("settings", "turns"), [({}, 4), ({"turns": 1}, 1), ({"turns": 8}, 8)])
+def test_the_users_turns_replace_those_of_the_large_networks(settings, turns):
+    stored = Auto(large=True, **settings).model_dump()
+    assert Auto(**stored).resolve(SAMPLES.imagery)[0].turns == turns
+
+
 def test_features_are_the_pooled_stages_of_a_local_weights_file(tmp_path):
     theirs = timm.create_model("test_resnet").eval()
     safetensors.torch.save_file(theirs.state_dict(), tmp_path / "weights.safetensors")

@@ -8,7 +8,7 @@ from rarescene.encode.finetune import FineTune
 from rarescene.encode.weights import load_body
 from rarescene.errors import RecipeError
 from rarescene.method import Context
-from rarescene.model.torch_network import runner
+from rarescene.model.torch_network import restore
 from rarescene.training.hardware import seeded
 from tests.synthetic import make_imagery, make_samples, samples_of
 
@@ -47,8 +47,8 @@ def test_a_transformer_trains_and_runs_alike_in_onnx_and_torch():
     encoding, _ = fit(samples, backbone="test_vit", epochs=2, mode="stepwise")
     inputs = np.random.default_rng(0).random((3, 1, 32, 32), np.float32)
     stored = encoding.encoder.encode(inputs * 255, samples.imagery)
-    in_torch = runner(encoding.encoder, encoding.encoder.architecture, "cpu")
-    assert in_torch(inputs) == pytest.approx(stored, abs=1e-3)
+    in_torch = restore(encoding.encoder, encoding.encoder.architecture, "cpu")
+    assert in_torch(torch.from_numpy(inputs)).detach().numpy() == pytest.approx(stored, abs=1e-3)
 
 
 def test_the_seed_alone_decides_the_result(tmp_path, monkeypatch):
@@ -105,3 +105,14 @@ def test_the_input_size_follows_the_chips_unless_the_network_fixes_it(backbone, 
 def test_a_network_that_cannot_be_built_is_explained(settings, message):
     with pytest.raises(RecipeError, match=message):
         fit(make_samples((2, 2)), **settings)
+
+
+@pytest.mark.parametrize(
+    ("setting", "needed"),
+    [({"light_share": 0.2}, {"mode": "light"}), ({"stage_width": 64}, {"pool": "stages"})],
+)
+def test_a_setting_that_would_do_nothing_is_refused(setting, needed):
+    imagery = make_imagery(3, 32)
+    with pytest.raises(RecipeError, match=f"{next(iter(setting))} does nothing"):
+        FineTune(**setting).resolve(imagery)
+    assert FineTune(**setting, **needed).resolve(imagery)[0].size == 64

@@ -48,6 +48,20 @@ def test_holes_and_glints_are_treated_as_on_the_cpu(network, encoder):
     np.testing.assert_array_equal(chips, before)
 
 
+def test_turned_views_of_a_block_are_encoded_as_on_the_cpu(monkeypatch):
+    (method,) = Backbone(backbone="test_resnet", weights="untrained", turns=8).resolve(IMAGERY)
+    turning = method.fit(SAMPLES, None, Context(0)).encoder
+    chips = (CHIPS * np.linspace(0.2, 1, 32)).astype(np.uint8)
+    expected = turning.encode(chips.astype(np.float32), IMAGERY)
+
+    on_device = vars(turning)["_gpu"] = DeviceEncoder(turning, turning.architecture, "cpu")
+    on_device.half, on_device.batch_size = False, 2
+    vars(turning)["_session"] = None
+    monkeypatch.setattr("rarescene.model.network.device", lambda: "cuda")
+    found = turning.encode_grid(np.concatenate(chips, axis=2), IMAGERY, 32, np.ones((1, 5), bool))
+    assert error_of(found, expected) < 1e-5
+
+
 def test_a_network_that_half_precision_spoils_runs_in_full(network, monkeypatch):
     monkeypatch.setattr(gpu, "agrees_with_graph", lambda *_: False)
     encoder = DeviceEncoder(network, network.architecture, "cpu")

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
+import torch
 
 from rarescene.encode.backbone import Backbone
 from rarescene.errors import ModelError
 from rarescene.method import Context
 from rarescene.model.network import fill_holes, prepare
-from rarescene.model.torch_network import runner
+from rarescene.model.torch_network import restore
 from rarescene.model.views import View
 from tests.fits import pixels_of
 from tests.synthetic import make_imagery, make_samples
@@ -24,7 +25,7 @@ def network(backbone="test_resnet", **settings):
 def test_pytorch_gives_the_features_of_onnx_runtime(backbone):
     encoder, chips = network(backbone), pixels_of(SAMPLES)
     inputs = prepare(chips, SAMPLES.imagery, encoder.bands, encoder.size)
-    found = runner(encoder, encoder.architecture, "cpu")(inputs)
+    found = restore(encoder, encoder.architecture, "cpu")(torch.from_numpy(inputs)).detach()
     np.testing.assert_allclose(found, encoder.encode(chips, SAMPLES.imagery), atol=1e-4)
 
 
@@ -32,7 +33,7 @@ def test_pytorch_gives_the_features_of_onnx_runtime(backbone):
 def test_pytorch_never_runs_other_weights_than_the_stored_ones(backbone):
     encoder = network()
     with pytest.raises(ModelError):
-        runner(encoder, encoder.architecture.model_copy(update={"backbone": backbone}), "cpu")
+        restore(encoder, encoder.architecture.model_copy(update={"backbone": backbone}), "cpu")
 
 
 def test_holes_are_filled_with_the_mirror_image():

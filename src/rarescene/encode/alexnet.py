@@ -8,7 +8,7 @@ from typing import Any
 
 from rarescene.encode import EncodeMethod, Encoding
 from rarescene.encode.graphs import UNTRAINED, cached_graph
-from rarescene.errors import WeightsError
+from rarescene.errors import WeightsError, reason_of
 from rarescene.method import Context
 from rarescene.model.network import Network
 from rarescene.progress import log
@@ -84,9 +84,8 @@ def _download() -> Any:
                 progress=sys.stderr.isatty(), check_hash=True, weights_only=True
             )
     except Exception as error:  # the network, the disk and the reader each raise their own kinds
-        reason = (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
         raise WeightsError(
-            f"Cannot download the weights of AlexNet: {reason}\n"
+            f"Cannot download the weights of AlexNet: {reason_of(error)}\n"
             f"Connect to the internet, or fetch {published.url} elsewhere and name it with "
             "--set encode.weights=FILE (encode.0.weights if it is the first of several encoders)."
         ) from error

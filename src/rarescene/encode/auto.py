@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from rarescene.encode import EncodeMethod
 from rarescene.encode.backbone import DEFAULT_BACKBONE, Backbone, input_size
@@ -19,7 +19,9 @@ _ENLARGEMENT = 1.5  # of small chips, for the large networks
 class Auto(Backbone):
     """Spectral statistics for small chips, a backbone for scenes, both for multispectral scenes."""
 
+    # Without defaults, so that any value is the user's choice and overrides those made here.
     backbone: str | None = None  # type: ignore[assignment]
+    turns: int | None = Field(default=None, ge=1, le=8)  # type: ignore[assignment]
     small: bool = False  # use a network that is some ten times quicker
     large: bool = False  # use two networks, on larger input and several turns: some 20 times slower
 

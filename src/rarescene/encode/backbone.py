@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeInt
 
 from rarescene.encode import EncodeMethod, Encoding
 from rarescene.encode.graphs import cached_graph
-from rarescene.errors import RecipeError
+from rarescene.errors import RecipeError, reason_of
 from rarescene.imagery import SMALLEST_SCENE, Imagery
 from rarescene.limits import MAX_CHIP_SIZE
 from rarescene.method import Context
@@ -20,7 +20,7 @@ DEFAULT_BACKBONE = "convnext_tiny.fb_in22k"
 # Up to this side, the last stage is left with a map of 3 × 3 or less. Dropping it is both quicker
 # and more accurate.
 _SMALL_INPUT = 96
-_SMALLEST_INPUT, _LARGEST_INPUT = 64, 224
+_SMALLEST_INPUT, LARGEST_INPUT = 64, 224
 # Quarter turns, and whether mirrored first. The first two and the first four are each a group, so
 # their mean does not depend on which of them a chip comes in.
 _TURNS = [
@@ -80,13 +80,13 @@ class Backbone(EncodeMethod):
             return export(PooledBackbone(body, architecture, 3), 3, size)
         except (RuntimeError, AssertionError, ValueError) as error:
             native = body.pretrained_cfg["input_size"][-1]  # type: ignore[index]
-            reason = str(error).partition("\n")[0][:200]
+            reason = reason_of(error)
             raise RecipeError(
                 f"{self.backbone} cannot be prepared for {size}-pixel input: {reason}\n"
                 f"Try its own size, --set encode.size={native}, or another backbone."
             ) from error
 
 
-def input_size(side: float, largest: int = _LARGEST_INPUT) -> int:
+def input_size(side: float, largest: int = LARGEST_INPUT) -> int:
     """A side in pixels, to the multiple of 32 that backbones stride by, within bounds."""
     return min(max(round(side / 32) * 32, _SMALLEST_INPUT), largest)

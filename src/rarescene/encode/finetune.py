@@ -9,6 +9,7 @@ from timm.models import group_parameters
 from torch import nn
 
 from rarescene.encode import EncodeMethod, Encoding
+from rarescene.encode.backbone import LARGEST_INPUT, input_size
 from rarescene.encode.graphs import UNTRAINED
 from rarescene.encode.weights import load_body
 from rarescene.errors import RecipeError
@@ -26,7 +27,6 @@ from rarescene.training.pace import seconds_per_example
 from rarescene.training.schedule import Schedule
 from rarescene.training.supervised import Task, train
 
-_SMALLEST_INPUT, _LARGEST_INPUT, _INPUT_STEP = 64, 224, 32
 _SHARE_OF_RUN_TO_THAW = 0.5
 _COST_OF_MODE = {"full": 1.0, "stepwise": 0.85, "light": 0.5}
 _PIXELS_TIMED = 2**17
@@ -49,6 +49,17 @@ class FineTune(EncodeMethod, Schedule):
     loss: AnyLoss = CrossEntropy()
 
     def resolve(self, imagery: Imagery) -> "tuple[FineTune]":
+        defaults = FineTune()
+        if self.light_share != defaults.light_share and self.mode != "light":
+            raise RecipeError(
+                f"encode.light_share does nothing in mode {self.mode}. "
+                "Add --set encode.mode=light, or leave it out."
+            )
+        if self.stage_width not in (defaults.stage_width, None) and self.pool != "stages":
+            raise RecipeError(
+                f"encode.stage_width does nothing with pool {self.pool}. "
+                "Add --set encode.pool=stages, or leave it out."
+            )
         return (self.model_copy(update={"size": self._input_size(imagery)}),)
 
     def fit(self, samples: Samples, validation: Samples | None, context: Context) -> Encoding:
@@ -123,9 +134,8 @@ class FineTune(EncodeMethod, Schedule):
             return self.size
         config = timm.get_pretrained_cfg(self.backbone.partition(".")[0])
         if config is not None and config.fixed_input_size:  # a transformer is tied to its grid
-            return min(config.input_size[-1], _LARGEST_INPUT)
-        nearest = round(imagery.chip_size / _INPUT_STEP) * _INPUT_STEP
-        return min(max(nearest, _SMALLEST_INPUT), _LARGEST_INPUT)
+            return min(config.input_size[-1], LARGEST_INPUT)
+        return input_size(imagery.chip_size)
 
 
 def _band_order(imagery: Imagery) -> tuple[int, ...]:

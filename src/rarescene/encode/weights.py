@@ -7,7 +7,7 @@ import timm
 from torch import nn
 
 from rarescene.encode.graphs import UNTRAINED
-from rarescene.errors import RecipeError, WeightsError, suggest
+from rarescene.errors import RecipeError, WeightsError, reason_of, suggest
 from rarescene.model.torch_network import create_body
 
 
@@ -31,15 +31,16 @@ def load_body(backbone: str, weights: str | None, band_count: int, size: int) ->
                 body, create_body(backbone, band_count, size, pretrained=True, **local)
             )
     except Exception as error:  # the hub, the file's reader and timm each raise their own kinds
-        reason = (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
+        reason = reason_of(error)
         if weights:
             raise WeightsError(
                 f"{weights} does not hold weights for {backbone}: {reason}"
             ) from error
         raise WeightsError(
             f"Cannot download the weights of {backbone}: {reason}\n"
-            "Connect to the internet, or name a copy with --set encode.weights=FILE, or do without "
-            "a network with --set encode=spectral."
+            "Connect to the internet, or name a copy with --set encode.weights=FILE "
+            "(cascade.weights for a cascade's small network), or do without a network with "
+            "--set encode=spectral."
         ) from error
     return body
 

@@ -128,27 +128,17 @@ def restore(network: Network, architecture: Architecture, device: str) -> nn.Mod
     # The graph holds only the weights that the chosen stages use, so the rest are absent from it.
     module.load_state_dict(_weights_of(network.graph), strict=False)
     module.to(device).eval()
-    # If timm has renamed a weight, its layer would otherwise run on random values.
-    if not agrees_with_graph(_as_function(module, device), network):
-        raise ModelError(
-            "PyTorch does not reproduce this model's network. Set RARESCENE_DEVICE=cpu to run it."
-        )
-    return module
 
-
-def runner(
-    network: Network, architecture: Architecture, device: str
-) -> Callable[[np.ndarray], np.ndarray]:
-    """Run a network's weights through PyTorch in full precision, on what `prepare` gives."""
-    return _as_function(restore(network, architecture, device), device)
-
-
-def _as_function(module: nn.Module, device: str) -> Callable[[np.ndarray], np.ndarray]:
     def run(inputs: np.ndarray) -> np.ndarray:
         with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             return module(torch.from_numpy(inputs).to(device)).cpu().numpy()
 
-    return run
+    # If timm has renamed a weight, its layer would otherwise run on random values.
+    if not agrees_with_graph(run, network):
+        raise ModelError(
+            "PyTorch does not reproduce this model's network. Set RARESCENE_DEVICE=cpu to run it."
+        )
+    return module
 
 
 def _weights_of(graph: bytes) -> dict[str, torch.Tensor]:
