@@ -1,6 +1,6 @@
 """Methods, and the tables through which recipes name them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
@@ -72,6 +72,11 @@ class Context:
     files: dict[str, str] = field(default_factory=dict)  # name → text, for the model's folder
     # The classifier that was trained along with the encoder, if any, for standardised features.
     encoder_head: "Dense | None" = None
+
+    def name_classes(self, sentence: str, names: Sequence[str]) -> None:
+        """Add a notice about some classes, if there are any."""
+        if names:
+            self.notices.append(f"{sentence}: {', '.join(names)}.")
 
 
 M = TypeVar("M", bound=Method)

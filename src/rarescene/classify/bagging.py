@@ -138,5 +138,4 @@ class SmoteBagging(Classifier):
             "SMOTE needs two different samples, so these classes get plain copies": copied,
             f"SMOTE's {self.neighbours} neighbours are lowered for these small classes": lowered,
         }.items():
-            if names:
-                context.notices.append(f"{sentence}: {', '.join(names)}.")
+            context.name_classes(sentence, names)

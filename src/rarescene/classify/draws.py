@@ -23,11 +23,11 @@ class BalancedDraws(Classifier):
         counts = features.counts
         quotas = np.minimum(counts, max(counts[counts > 0].min(), self.floor))
         small = np.flatnonzero((quotas > 0) & (quotas < quotas.max()))
-        if len(small):
-            context.notices.append(
-                f"Each balanced draw takes {quotas.max()} samples of a class, but fewer of these, "
-                f"which have no more: {', '.join(features.classes.names[c] for c in small)}."
-            )
+        context.name_classes(
+            f"Each balanced draw takes {quotas.max()} samples of a class, but fewer of these, "
+            "which have no more",
+            [features.classes.names[label] for label in small],
+        )
         return quotas
 
 

@@ -32,6 +32,7 @@ class Logistic(Classifier):
     penalty: PositiveFloat | Literal["auto"] = "auto"
     # Also penalises weights by the variance within classes along them, times this. Five samples
     # cannot show which differences are mere variety within a class, but the common classes can.
+    # Where a chip has several labels there are no such classes, and the whole variance counts.
     borrow: NonNegativeFloat = 0
 
     def candidates(self) -> Sequence[dict[str, Any]]:

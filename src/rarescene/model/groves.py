@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from rarescene.model.runtime import session
+
 if TYPE_CHECKING:
     from rarescene.model.heads import Trees
 
@@ -41,12 +43,12 @@ class Walker:
         with self._lock:
             self._rows_seen += len(features)
             if self._rows_seen > _FEW_ROWS and not self._sessions:
-                self._sessions = [grove.session() for grove in _groves_of(trees)]
+                self._sessions = [session(grove.graph()) for grove in _groves_of(trees)]
             sessions = self._sessions
         sums = np.zeros((len(features), len(trees.mix)), np.float32)
         if sessions:
-            for session in sessions:
-                sums += session.run(None, {"features": features})[0]
+            for running in sessions:
+                sums += running.run(None, {"features": features})[0]
         else:
             for grove in _groves_of(trees):
                 sums += grove.walk(features)
@@ -100,17 +102,8 @@ class Grove:
             sums += votes[leaves]
         return sums
 
-    def session(self) -> Any:
-        """An ONNX Runtime session from `features` to those sums."""
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4  # failures are raised; it need not print them too
-        # More threads would share out the trees, and so change the order of the additions.
-        options.intra_op_num_threads = 1
-        return onnxruntime.InferenceSession(self._graph(), options, ["CPUExecutionProvider"])
-
-    def _graph(self) -> bytes:
+    def graph(self) -> bytes:
+        """In ONNX, from `features` to those sums."""
         from onnx import AttributeProto, TensorProto, helper
 
         node = helper.make_node(

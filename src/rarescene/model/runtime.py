@@ -22,6 +22,7 @@ def session(graph: bytes) -> Any:
 
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # failures are raised; it need not print them too
+    # More threads would share out a forest's trees, and so change the order of the additions.
     options.intra_op_num_threads = 1
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 

@@ -33,11 +33,10 @@ class Cleaner(Sampler):
         dropped = self.unwanted(features, cleaned, context) & np.isin(features.labels, cleaned)
 
         emptied = np.flatnonzero((counts > 0) & (features.targets[dropped].sum(axis=0) == counts))
-        if len(emptied):
-            context.notices.append(
-                "Cleaning would have removed every sample of these classes, so they are kept "
-                f"whole: {', '.join(features.classes.names[label] for label in emptied)}."
-            )
+        context.name_classes(
+            "Cleaning would have removed every sample of these classes, so they are kept whole",
+            [features.classes.names[label] for label in emptied],
+        )
         return features.take(~dropped | np.isin(features.labels, emptied))
 
 

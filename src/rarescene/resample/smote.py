@@ -100,8 +100,7 @@ class Smote(Oversampler):
             f"SMOTE's {self.neighbours} neighbours are lowered for these small classes": lowered,
             f"{self.obstacle}, so they get plain SMOTE": refused,
         }.items():
-            if names:
-                context.notices.append(f"{sentence}: {', '.join(names)}.")
+            context.name_classes(sentence, names)
         return made
 
 

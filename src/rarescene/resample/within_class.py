@@ -50,10 +50,7 @@ class WithinClass(Sampler):
             f"have fewer than {2 * self.min_size} different samples": too_small,
             "show no clear sub-types": uniform,
         }.items():
-            if names:
-                context.notices.append(
-                    f"These classes {reason}, so they are left as they are: {', '.join(names)}."
-                )
+            context.name_classes(f"These classes {reason}, so they are left as they are", names)
         if lines:
             context.exhibits.append(_table(lines))
         check_room(sum(map(len, rows[1:])), features)
