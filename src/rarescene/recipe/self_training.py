@@ -98,7 +98,7 @@ def model_labelled(
     rows = [[name, f"{labelled:,}", f"{added:,}"] for name, labelled, added in counts]
     caption = (
         f"{kept.sum():,} of {len(pool):,} unlabelled chips were model-labelled and learnt from. "
-        "Every figure in this report rests on your labels only."
+        "Every figure in this report is measured on your labels only."
     )
     columns = ["Class", "Labelled", "Model-labelled"]
     context.exhibits.append(Table("Unlabelled chips", caption, columns, rows))
