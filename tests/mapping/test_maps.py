@@ -1,6 +1,9 @@
 """The files of a map."""
 
 import json
+import subprocess
+import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -12,7 +15,7 @@ from scipy.ndimage import binary_opening
 
 from rarescene.classes import Classes
 from rarescene.errors import InputError
-from rarescene.mapping import picture
+from rarescene.mapping import page, picture
 from rarescene.mapping.geotiff import Bands, Layer
 from rarescene.mapping.grid import Grid
 from rarescene.mapping.maps import class_band
@@ -154,10 +157,29 @@ def test_a_long_legend_keeps_the_largest_classes_and_adds_up():
     tally = Tally(Classes.numbered(f"kind {index}" for index in range(1000)))
     tally.counts[:] = np.arange(1000)
     tally.total = tally.counts.sum()
-    entries = picture._legend_entries(tally, picture.Page(tally.classes, {"8"}).names)
-    assert [entry.name for entry in entries[:2]] == ["kind 999", "class 999"]
-    assert entries[-1].name == "975 more classes"
+    entries = picture._legend_entries(tally)
+    assert [entry.name.text for entry in entries[:2]] == ["kind 999", "kind 998"]
+    assert entries[-1].name.text == "975 more classes"
     assert sum(entry.share for entry in entries) == pytest.approx(1)
+
+
+def test_a_name_that_no_font_can_show_gives_way_to_its_code(tmp_path, source, monkeypatch):
+    monkeypatch.setattr(page, "_installed_fonts", lambda: [page._usual_font()])
+    model = make_model(names=("Łąka\nmokra", "лес", "水域"), codes=(4, 5, 6))
+    captions = [page.class_caption(model.classes, index) for index in range(3)]
+    assert [caption.text for caption in captions] == ["Łąka mokra", "лес", "class 6"]
+    assert "No installed font" in " ".join(predict(model, source, tmp_path / "map.tif").notices)
+    short = captions[0].within(60)
+    assert short.width <= 60 and short.text.startswith("Łą") and short.text.endswith("…")
+
+
+def test_a_map_is_made_without_importing_matplotlib(tmp_path, source):
+    script = (
+        "import sys; from tests.mapping.planted import make_model, predict\n"
+        "predict(make_model(), *sys.argv[1:]); assert 'matplotlib' not in sys.modules"
+    )
+    command = [sys.executable, "-c", script, source, tmp_path / "map.tif"]
+    subprocess.run(command, check=True, cwd=Path(__file__).parents[2])
 
 
 def test_a_preview_beside_tiles_is_left_out_of_the_mosaic(tmp_path):

@@ -17,6 +17,7 @@ from rarescene.data.opening import GDAL_ERRORS
 from rarescene.mapping.drafts import WriteError
 from rarescene.mapping.grid import Grid
 from rarescene.palette import Colour
+from rarescene.threads import thread_count
 
 _DRAFT_TILE = 128
 _TILE = 512
@@ -76,7 +77,7 @@ class Layer:
                 blocksize=_TILE if len(self.bands.descriptions) <= _MANY_BANDS else _DRAFT_TILE,
                 overview_resampling=self.bands.overviews,
                 bigtiff="IF_SAFER",
-                num_threads="ALL_CPUS",
+                num_threads=thread_count(),
             )
             self._check()
         self._scratch.unlink()

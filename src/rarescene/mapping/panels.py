@@ -4,19 +4,18 @@ import math
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from rarescene.data.opening import open_dataset
 from rarescene.evaluation.wording import percent
-from rarescene.mapping import picture
-from rarescene.mapping.picture import FAINT_INK, GAP, INK, LINE
+from rarescene.mapping.page import GAP, LINE, Caption, Page, class_caption
+from rarescene.mapping.picture import draw_band
 from rarescene.mapping.summary import Tally
 from rarescene.palette import Colour, class_colours
 
 _MOST_PANELS = 36
 _PAGE_WIDTH = 1500
 _SIDES = (300, 700)  # the least and the most of a panel
-_LETTER, _SHARE = 12, 80  # widths in a title
+_SHARE = 80  # its width in a title
 _ABSENT = (238, 238, 238)
 _LIGHTEST = 160
 
@@ -29,26 +28,22 @@ def write_panels(path: Path, map_path: Path, tally: Tally, cell_metres: float | 
     colours = [_standing_out(colour) for colour in class_colours(tally.classes)]
     with open_dataset(str(map_path)) as file:
         panels = [
-            picture.draw_band(file, index + 1, {0: _ABSENT, 1: colours[index]}, side)
-            for index in shown
+            draw_band(file, index + 1, {0: _ABSENT, 1: colours[index]}, side) for index in shown
         ]
     first, pixels_per_cell = panels[0]
     width, height = max(first.width, _SIDES[0]), LINE + first.height
     rows = math.ceil(len(shown) / columns)
-    sheet = Image.new("RGBA", (columns * (width + GAP) - GAP, rows * (height + GAP) - GAP))
-    with picture.new_page(tally.classes) as page:
-        for place, (index, (panel, _)) in enumerate(zip(shown, panels, strict=True)):
-            left, top = place % columns * (width + GAP), place // columns * (height + GAP)
-            sheet.paste(panel, (left, top + LINE))
-            name = picture.shortened(page.names[index], (width - _SHARE) // _LETTER)
-            share, baseline = percent(tally.counts[index] / tally.total), top + LINE * 2 // 3
-            page.axes.text(left, baseline, name, color=INK)
-            page.axes.text(left + width, baseline, share, color=FAINT_INK, ha="right")
-        bottom = sheet.height
-        if cell_metres:
-            bottom += 2 * LINE
-            picture.draw_scale(page.axes, 0, bottom, width, cell_metres / pixels_per_cell)
-        notices = page.save(path, sheet, sheet.width, bottom)
+    bottom = rows * (height + GAP) - GAP + (2 * LINE if cell_metres else 0)
+    page = Page(columns * (width + GAP) - GAP, bottom)
+    for place, (index, (panel, _)) in enumerate(zip(shown, panels, strict=True)):
+        left, top = place % columns * (width + GAP), place // columns * (height + GAP)
+        page.paste(panel, left, top + LINE)
+        share, baseline = Caption(percent(tally.counts[index] / tally.total)), top + LINE * 2 // 3
+        page.write(class_caption(tally.classes, index).within(width - _SHARE), left, baseline)
+        page.write(share, left + width - share.width, baseline, faint=True)
+    if cell_metres:
+        page.scale_bar(0, bottom, width, cell_metres / pixels_per_cell)
+    notices = page.save(path)
     if len(shown) < len(tally.classes):
         notices.append(
             f"{path.name} shows the {len(shown)} commonest labels. The map has them all."

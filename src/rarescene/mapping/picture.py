@@ -1,82 +1,31 @@
-"""A map as a PNG: north up, with a legend and a scale bar.
-
-The figure is laid out in pixels, from its upper left corner.
-"""
+"""A map as a PNG: north up, with a legend and a scale bar."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import matplotlib.style
 import numpy as np
 import rasterio
 from affine import Affine
-from matplotlib import font_manager
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 from PIL import Image
 
-from rarescene.classes import Classes
 from rarescene.data.opening import open_dataset
 from rarescene.evaluation.wording import percent
+from rarescene.mapping.page import GAP, LINE, Caption, Page, class_caption
 from rarescene.mapping.summary import Tally
-from rarescene.palette import Colour, as_hex, class_colours
+from rarescene.palette import Colour, class_colours
 
 _MAP_SIDE = 1000
-GAP = 32
-LINE = 36
 _SWATCH = 24
-_TEXT = 20
+_INDENT, _LONGEST_NAME, _SHARE = 36, 500, 90  # widths in a line of the legend
 _MOST_LINES = 26
-_LONGEST_NAME = 40  # characters
-_FONT = "DejaVu Sans"  # comes with Matplotlib
-_REGULAR = ("normal", 400)  # style and weight; Matplotlib complains about a family that lacks it
-INK, FAINT_INK = "#222222", "#666666"
 
 
 @dataclass(frozen=True)
 class _Entry:
-    name: str
+    name: Caption
     colour: Colour | None
     share: float
-
-
-class Page:
-    """A figure on which x and y are pixels. Made by `new_page`."""
-
-    def __init__(self, classes: Classes, missing_letters: set[str]) -> None:
-        self.names = _legible_names(classes, missing_letters)
-        self._missing_letters = missing_letters
-        self._figure = Figure(figsize=(1, 1), dpi=72)  # at which a point is a pixel
-        self.axes = self._figure.add_axes((0, 0, 1, 1))
-        self.axes.set_axis_off()
-
-    def save(self, path: Path, image: Image.Image, right: float, bottom: int) -> list[str]:
-        """With an image in the upper left corner, and a margin all round. Returns notices."""
-        width, height = math.ceil(right) + 2 * GAP, bottom + 2 * GAP
-        self._figure.set_size_inches(width / 72, height / 72)
-        self.axes.set(xlim=(-GAP, width - GAP), ylim=(height - GAP, -GAP))
-        self._figure.figimage(np.asarray(image), xo=GAP, yo=height - GAP - image.height)
-        self._figure.savefig(path, format="png", dpi=72, metadata={"Software": None})
-        if self._missing_letters:
-            return [
-                f"No installed font has all the letters of the class names, so {path.name} shows "
-                "some classes by their codes. The map and its style hold the names."
-            ]
-        return []
-
-
-@contextmanager
-def new_page(classes: Classes) -> Iterator[Page]:
-    """A page with fonts for the names of these classes."""
-    fonts, missing = _fonts_for("".join(classes.names))
-    # A user's own Matplotlib settings may hand text to TeX; and $ is no formula in a class name.
-    settings = {"font.family": fonts, "font.size": _TEXT, "text.parse_math": False}
-    with matplotlib.style.context(["default", settings]):
-        yield Page(classes, missing)
 
 
 def write_picture(path: Path, map_path: Path, tally: Tally, cell_metres: float | None) -> list[str]:
@@ -84,14 +33,21 @@ def write_picture(path: Path, map_path: Path, tally: Tally, cell_metres: float |
     colours = dict(zip(tally.classes.codes, class_colours(tally.classes), strict=True))
     with open_dataset(str(map_path)) as file:
         image, pixels_per_cell = draw_band(file, 1, colours, _MAP_SIDE)
-    with new_page(tally.classes) as page:
-        entries = _legend_entries(tally, page.names)
-        left = image.width + GAP
-        right = _draw_legend(page.axes, entries, left)
-        bottom = max(image.height, len(entries) * LINE + (2 * LINE if cell_metres else 0))
-        if cell_metres:
-            draw_scale(page.axes, left, bottom, right - left, cell_metres / pixels_per_cell)
-        return page.save(path, image, right, bottom)
+    entries = _legend_entries(tally)
+    left = image.width + GAP
+    right = left + _INDENT + max(entry.name.width for entry in entries) + _SHARE
+    bottom = max(image.height, len(entries) * LINE + (2 * LINE if cell_metres else 0))
+    page = Page(right, bottom)
+    page.paste(image, 0, 0)
+    for line, entry in enumerate(entries):
+        if entry.colour:
+            page.box(left, line * LINE, (_SWATCH, _SWATCH), entry.colour)
+        share, baseline = Caption(percent(entry.share)), line * LINE + _SWATCH - 5
+        page.write(entry.name, left + _INDENT, baseline)
+        page.write(share, right - share.width, baseline, faint=True)
+    if cell_metres:
+        page.scale_bar(left, bottom, right - left, cell_metres / pixels_per_cell)
+    return page.save(path)
 
 
 def draw_band(
@@ -103,7 +59,8 @@ def draw_band(
     to_image, size = _view(file, side)
     to_codes = Affine.scale(codes.shape[1] / file.width, codes.shape[0] / file.height)
     opaque = {code: (*colour, 255) for code, colour in colours.items()}
-    present, places = np.unique(codes, return_inverse=True)
+    present = np.unique(codes)
+    places = np.searchsorted(present, codes)
     table = np.array([opaque.get(code, (0, 0, 0, 0)) for code in present.tolist()], np.uint8)
     image = Image.fromarray(table[places]).transform(
         size, Image.Transform.AFFINE, tuple(to_codes @ ~to_image)[:6], Image.Resampling.NEAREST
@@ -126,76 +83,15 @@ def _view(file: rasterio.DatasetReader, side: int) -> tuple[Affine, tuple[int, i
     return Affine.scale(width / extent[0], height / extent[1]) @ to_origin @ view, (width, height)
 
 
-def _fonts_for(text: str) -> tuple[list[str], set[str]]:
-    """Installed fonts that between them have the letters of a text, and the letters none has."""
-    fonts, missing = [], {letter for letter in text if letter.isprintable()}
-    installed = {
-        font.name
-        for font in font_manager.fontManager.ttflist
-        if (font.style, font.weight) == _REGULAR
-    }
-    # Matplotlib's last resort has a placeholder for every letter.
-    others = sorted(name for name in installed - {_FONT} if not name.startswith("Last Resort"))
-    for name in [_FONT, *others]:
-        path = font_manager.findfont(font_manager.FontProperties(family=[name]))
-        known = font_manager.get_font(path).get_charmap()
-        found = {letter for letter in missing if ord(letter) in known}
-        if found or name == _FONT:
-            fonts.append(name)
-        missing -= found
-        if not missing:
-            break
-    return fonts, missing
-
-
-def _legible_names(classes: Classes, missing_letters: set[str]) -> list[str]:
-    names = []
-    for name, code in zip(classes.names, classes.codes, strict=True):
-        text = "".join(letter if letter.isprintable() else " " for letter in name)
-        if missing_letters & set(text):
-            text = f"class {code}"
-        names.append(shortened(text, _LONGEST_NAME))
-    return names
-
-
-def shortened(text: str, most: int) -> str:
-    """At most so many characters."""
-    return text if len(text) <= most else text[: most - 1] + "…"
-
-
-def _legend_entries(tally: Tally, names: list[str]) -> list[_Entry]:
+def _legend_entries(tally: Tally) -> list[_Entry]:
     """The largest class first. Those for which there is no room share the last line."""
-    shares = tally.counts / tally.total
-    entries = list(map(_Entry, names, class_colours(tally.classes), shares))
-    entries.sort(key=lambda entry: -entry.share)
-    if len(entries) > _MOST_LINES:
-        rest = entries[_MOST_LINES - 1 :]
-        others = _Entry(f"{len(rest)} more classes", None, sum(entry.share for entry in rest))
-        entries[_MOST_LINES - 1 :] = [others]
+    shares, colours = tally.counts / tally.total, class_colours(tally.classes)
+    order = np.argsort(-tally.counts, kind="stable").tolist()
+    shown = order if len(order) <= _MOST_LINES else order[: _MOST_LINES - 1]
+    entries = []
+    for index in shown:
+        name = class_caption(tally.classes, index).within(_LONGEST_NAME)
+        entries.append(_Entry(name, colours[index], shares[index]))
+    if rest := order[len(shown) :]:
+        entries.append(_Entry(Caption(f"{len(rest)} more classes"), None, shares[rest].sum()))
     return entries
-
-
-def _draw_legend(page: Axes, entries: list[_Entry], left: int) -> float:
-    """Returns the legend's right edge."""
-    name_left, widest = left + _SWATCH + _SWATCH // 2, 0.0
-    baselines = [line * LINE + _SWATCH - 5 for line in range(len(entries))]
-    for line, entry in enumerate(entries):
-        if entry.colour:
-            corner, colour = (left, line * LINE), as_hex(entry.colour)
-            page.add_patch(Rectangle(corner, _SWATCH, _SWATCH, facecolor=colour))
-        name = page.text(name_left, baselines[line], entry.name, color=INK)
-        widest = max(widest, name.get_window_extent().width)
-    right = name_left + widest + 4.5 * _TEXT
-    for baseline, entry in zip(baselines, entries, strict=True):
-        page.text(right, baseline, percent(entry.share), color=FAINT_INK, ha="right")
-    return right
-
-
-def draw_scale(page: Axes, left: int, bottom: int, room: float, metres_per_pixel: float) -> None:
-    """A bar of a round length, at most `room` pixels."""
-    most = min(room, _MAP_SIDE / 4) * metres_per_pixel
-    power = 10 ** math.floor(math.log10(most))
-    metres = power * max([1, *(step for step in (2, 5) if step * power <= most)])
-    label = f"{metres / 1000:,g} km" if metres >= 1000 else f"{metres:g} m"
-    page.add_patch(Rectangle((left, bottom - 6), metres / metres_per_pixel, 6, facecolor=INK))
-    page.text(left, bottom - 16, label, color=INK)

@@ -46,8 +46,8 @@ def predict_to(
     level = options.get("coverage")
     sets = None if level is None else Sets(model, level)
 
-    # Writers are imported when they are used: Matplotlib and pyogrio each take longer to import
-    # than one image takes to label.
+    # Writers are imported when they are used: pyogrio takes longer to import than one image takes
+    # to label.
     for_images = ending == ".csv" or (ending == ".gpkg" and are_photos(inputs))
     if for_images and not given(options, ["zones"]):
         summary = _label_images(Labeller(model, inputs, options), sets, target)
