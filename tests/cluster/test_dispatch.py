@@ -28,6 +28,25 @@ from tests.mapping.networks import mean_colour, network_model, noise
 from tests.mapping.planted import predict, write_raster
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+# As a terminal does it: to the whole group, which holds only this script and its workers.
+INTERRUPTED = """
+import multiprocessing, os, signal, sys, threading, time
+from rarescene.cluster import connect
+
+def press():
+    while not multiprocessing.active_children():
+        time.sleep(0.01)
+    time.sleep(0.1)
+    os.killpg(0, signal.SIGINT)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Thread(target=press, daemon=True).start()
+try:
+    with connect("local"):
+        time.sleep(60)
+except KeyboardInterrupt:
+    sys.exit(1 if multiprocessing.active_children() else 130)
+"""
 
 
 @contextmanager
@@ -195,6 +214,18 @@ def test_a_map_equals_the_local_one(site, tmp_path, monkeypatch, scheduler):
     assert os.environ == before
     assert contents(tmp_path / "there") == contents(tmp_path / "here")
     assert scheduler == "local" or len(site.workers) == 1
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="no process groups")
+def test_ctrl_c_while_local_workers_start_leaves_quietly():
+    with subprocess.Popen(
+        [sys.executable, "-c", INTERRUPTED],
+        env=os.environ | {"RARESCENE_THREADS": "1"},
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+    ) as run:
+        assert run.communicate(timeout=120)[1] == b""
+    assert run.returncode == 130
 
 
 def test_a_scheduler_that_goes_away_is_an_error(tmp_path):

@@ -3,12 +3,15 @@
 import logging
 import os
 import queue
+import signal
+import sys
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
+from multiprocessing import resource_tracker
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -35,7 +38,7 @@ _GONE = (OSError, CancelledError, ClosedClientError)
 def open_cluster(scheduler: str) -> Iterator["Cluster"]:
     """Connect, and check that there are workers of this version."""
     with ExitStack() as stack:
-        address = stack.enter_context(_local_cluster()) if scheduler == "local" else scheduler
+        address = _local_cluster(stack) if scheduler == "local" else scheduler
         try:
             client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError) as error:
@@ -45,13 +48,29 @@ def open_cluster(scheduler: str) -> Iterator["Cluster"]:
             ) from None
         cluster = Cluster(stack.enter_context(client), scheduler)
         cluster.check()
-        if scheduler == "local":
-            client.run(parcels.leave_ctrl_c_to_the_client)
         stack.callback(cluster.release)
         yield cluster
 
 
-def _local_cluster() -> LocalCluster:
+def _local_cluster(stack: ExitStack) -> LocalCluster:
+    """It is started on a thread that Ctrl-C does not reach, as Dask cannot close half a cluster."""
+
+    def close() -> None:
+        if starting.exception() is None:  # waits until it has started
+            starting.result().close()
+
+    with ThreadPoolExecutor(1) as pool:
+        starting = pool.submit(_start_workers)
+        stack.callback(close)
+        return starting.result()
+
+
+def _start_workers() -> LocalCluster:
+    # Workers on the client's terminal get its Ctrl-C too, and would each print a traceback. They
+    # inherit this thread's deafness to it, which the start of Python's tracker would undo.
+    if sys.platform != "win32":
+        resource_tracker.ensure_running()
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     before = dict(os.environ)
     cluster = LocalCluster(
         n_workers=thread_count(),

@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import signal
 import threading
 from collections import OrderedDict
 from contextlib import nullcontext, suppress
@@ -88,11 +87,6 @@ class Lacking:
     """In place of a result, from a worker that joined late or has dropped a parcel."""
 
     worker: str
-
-
-def leave_ctrl_c_to_the_client() -> None:
-    """Workers on the client's terminal get its Ctrl-C too, and would each print a traceback."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def holds(token: str) -> bool:
