@@ -30,3 +30,18 @@ def test_sums_are_weighted_by_the_covered_part_of_each_cell(monkeypatch, on_the_
     for polygon, covered in zip(polygons, parts, strict=True):
         found = Overlay(np.array([polygon, None])).covers(Window(2, 1, 6, 5))
         assert np.array_equal(found, covered[1:6, 2:] > 0)
+
+
+def test_a_long_outline_is_cut_only_for_the_windows_that_it_crosses(monkeypatch):
+    district = shapely.Point(50, 50).buffer(48, quad_segs=500)
+    windows = [Window(x, y, 10, 10) for x in range(0, 100, 10) for y in range(0, 100, 10)]
+    boxes = [shapely.box(x, y, x + 10, y + 10) for x, y, *_ in map(Window.flatten, windows)]
+    cut, intersection = [], shapely.intersection
+    monkeypatch.setattr(
+        shapely, "intersection", lambda shapes, box: cut.extend(shapes) or intersection(shapes, box)
+    )
+    laid, sums = Overlay(np.array([district])), np.zeros((1, 1))
+    for window in windows:
+        laid.add(window, np.ones((10, 10, 1)), sums)
+    assert sums.item() == pytest.approx(district.area)
+    assert len(cut) == shapely.intersects(district.exterior, boxes).sum() < 50

@@ -173,3 +173,10 @@ def test_the_journal_leaves_the_disk_to_the_outputs(job, classified, monkeypatch
     interrupt(job)
     assert "short of room" in caplog.text
     assert finish(job, classified) == WINDOWS - 1
+
+
+def test_a_run_stopped_before_its_first_record_is_not_called_another_job(job, classified, caplog):
+    job["output"].parent.mkdir()
+    job["output"].with_name(".map.tif.resume").touch()
+    assert finish(job, classified) == WINDOWS
+    assert "interrupted" not in caplog.text

@@ -189,3 +189,30 @@ def test_mistakes_are_refused_before_the_work(tmp_path, raster, no_work):
             predict(MODEL, raster, tmp_path / name, zones=zones, **options)
     with pytest.raises(OutputError, match="would replace the input"):
         predict(MODEL, raster, zones, overwrite=True, zones=zones)
+
+
+@pytest.mark.parametrize("options", [{}, {"min_area": 0.01}])
+def test_ground_beyond_the_raster_is_unmapped_though_the_last_cell_reaches_there(tmp_path, options):
+    raster = write_labels(tmp_path / "in.tif", np.zeros((6, 10), int))  # cells reach to 8 and 16
+    zones = write_zones(
+        tmp_path / "z.gpkg", [box(11, 1, 15, 5), box(8, 4, 12, 8), box(10, 0, 12, 2)]
+    )
+    predict(make_model(), raster, tmp_path / "out.csv", stride=8, zones=zones, **options)
+    found = [
+        (row["label"], float(row["mapped_share"]), float(row["mapped_ha"]))
+        for row in read_table(tmp_path / "out.csv")
+    ]
+    assert found == [("", 0, 0), ("urban", 0.25, 0.04), ("", 0, 0)]
+
+
+def test_the_cause_is_named_if_no_zone_can_be_mapped(tmp_path, raster):
+    on_nodata = write_zones(tmp_path / "gap.gpkg", [box(4, 1, 5, 2)])
+    elsewhere = write_zones(tmp_path / "aoi.gpkg", [box(0, 4, 2, 6)])
+    (tmp_path / "z.csv").write_text('WKT,name\n"POLYGON ((0 0, 1 0, 1 1, 0 0))",a\n')
+    for options, message in [
+        ({"zones": on_nodata}, "no valid pixel in the zones"),
+        ({"zones": on_nodata, "aoi": elsewhere}, "which --aoi has cropped"),
+        ({"zones": tmp_path / "z.csv"}, r"z\.csv is a table.*GeoPackage"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            predict(MODEL, raster, tmp_path / "out.csv", **options)

@@ -25,6 +25,8 @@ _GRAZE = 1e-3
 class Area:
     """The cells that some polygons overlap. `grid` is the given one, cropped to those cells."""
 
+    name = "the area of interest"
+
     def __init__(self, path: PathLike, raster: Raster, grid: Grid) -> None:
         polygons = read_area(path, raster.crs)
         extent = shapely.box(0, 0, raster.width, raster.height)

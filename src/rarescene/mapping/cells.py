@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, contextmanager
 from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 from rasterio.windows import Window
@@ -30,10 +30,16 @@ from rarescene.model.runtime import device
 from rarescene.progress import log, progress
 from rarescene.threads import ahead
 
-if TYPE_CHECKING:
-    from rarescene.mapping.area import Area
-
 __all__ = ["Mapper", "Patch"]
+
+
+class Selection(Protocol):
+    """The cells of a map that are asked for: those of an area of interest, or of zones."""
+
+    name: str  # for messages
+
+    def covers(self, window: Window) -> np.ndarray:
+        """Mask of those in a window."""
 
 
 class Mapper:
@@ -50,12 +56,12 @@ class Mapper:
             rows=math.ceil(raster.height / stride),
             columns=math.ceil(raster.width / stride),
         )
-        self.area: Area | None = None
+        self.selection: Selection | None = None
         if (aoi := options.get("aoi")) is not None:
-            from rarescene.mapping import area  # geopandas is slow to import
+            from rarescene.mapping.area import Area  # pyogrio is slow to import
 
-            self.area = area.Area(aoi, raster, self.grid)
-            self.grid = self.area.grid
+            self.selection = area = Area(aoi, raster, self.grid)
+            self.grid = area.grid
         self._surveyor = Surveyor(model, raster, self.grid)
         self._shape = window_shape(model, raster, self.grid)
         self._journal: Journal | None = None
@@ -89,7 +95,7 @@ class Mapper:
         if not tally.total:
             if self._journal:
                 self._journal.remove()
-            where = " in the area of interest" if self.area else ""
+            where = f" in {self.selection.name}" if self.selection else ""
             raise InputError(
                 f"{name} has no valid pixel{where}, so there is nothing to map. "
                 "Check its nodata value, and any --nodata, --mask or --stride."
@@ -100,7 +106,7 @@ class Mapper:
     def _outcomes(self, skip: Callable[[int], None]) -> Generator[Outcome, None, None]:
         """Those of an earlier run, and then new ones."""
         tasks = self._tasks(skip)
-        if self._journal is not None and self._journal.path.exists():
+        if self._journal is not None and self._journal.has_records():
             tasks = yield from self._replay(self._journal, tasks)
         with ExitStack() as stack:
             for outcome in self._survey(tasks, stack):
@@ -152,9 +158,9 @@ class Mapper:
                 skip(task.asked.size)
 
     def _task(self, window: Window) -> Task:
-        if self.area is None:
+        if self.selection is None:
             return Task(window, np.ones((window.height, window.width), bool))
-        return Task(window, self.area.covers(window))
+        return Task(window, self.selection.covers(window))
 
     def _describe(self, files: Sequence[object]) -> str:
         """All that outcomes depend on, apart from what their checksums cover."""

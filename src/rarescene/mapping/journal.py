@@ -34,6 +34,10 @@ class Journal:
         self._room = float("inf")
         self._opened = time.monotonic()
 
+    def has_records(self) -> bool:
+        """Whether an earlier run left any, of this job or another."""
+        return self.path.is_file() and self.path.stat().st_size > _HEAD.size
+
     def replay(self) -> Iterator[bytes]:
         """An earlier run's records. One counts once the next is asked for, and `add` drops those
         that do not."""

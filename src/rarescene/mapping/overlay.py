@@ -15,6 +15,7 @@ from scipy.sparse import csr_array
 from rarescene.data.vectors import simple_parts
 
 _AT_ONCE = 1000  # polygons
+_MANY_VERTICES = 200  # from which an index of the outline is worth its memory
 _ROUNDING = 1e-11  # of a cell
 
 
@@ -48,12 +49,22 @@ class Overlay:
         nearby = self._tree.query(box)
         for start in range(0, len(nearby), _AT_ONCE):
             chosen = nearby[start : start + _AT_ONCE]
-            inside = self.polygons[chosen]
-            bounds = shapely.bounds(inside)
-            cut = (bounds[:, :2] < (left, top)) | (bounds[:, 2:] > (right, bottom))
-            inside[cut.any(axis=1)] = shapely.intersection(inside[cut.any(axis=1)], box)
-            edges, owners = _edges(inside)
+            edges, owners = _edges(clipped(self.polygons[chosen], box))
             yield chosen, _edge_weights(edges - (left, top), owners, len(chosen), window)
+
+
+def clipped(polygons: np.ndarray, box: shapely.Polygon) -> np.ndarray:
+    """Their parts within a box. Cutting takes as long as an outline is, so a district is not cut
+    anew for each of the many windows that lie wholly inside or outside it."""
+    bounds = shapely.bounds(polygons)
+    beyond = ((bounds[:, :2] < box.bounds[:2]) | (bounds[:, 2:] > box.bounds[2:])).any(axis=1)
+    shapely.prepare(polygons[beyond & (shapely.get_num_coordinates(polygons) > _MANY_VERTICES)])
+    around = beyond & shapely.contains_properly(np.where(beyond, polygons, None), box)
+    cut = shapely.intersects(np.where(beyond & ~around, polygons, None), box)
+    parts = np.where(beyond, None, polygons)
+    parts[around] = box
+    parts[cut] = shapely.intersection(polygons[cut], box)
+    return parts
 
 
 def _edges(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -62,11 +62,11 @@ def _polygon_writer(job: Job, options: PredictOptions) -> Callable[[Path], Tally
         from rarescene.mapping.zone_tables import write_zones
         from rarescene.mapping.zones import Zones
 
-        zones = Zones(path, options.get("layer"), job.mapper.grid, job.mapper.area)
+        zones = Zones(path, options.get("layer"), job.mapper)
         if job.sieve:  # it needs the cells beyond the zones, to tell a speck from a forest's edge
             job.sieve.hands_on = zones.covers
         else:
-            job.mapper.area = zones
+            job.mapper.selection = zones
         return partial(write_zones, job, zones)
     if options.get("dissolve"):
         from rarescene.mapping.dissolving import write_patches

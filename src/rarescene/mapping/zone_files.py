@@ -3,6 +3,7 @@
 import json
 import warnings
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import shapely
 from rasterio.crs import CRS
 
 from rarescene.data.dataset import Findings
+from rarescene.data.tables import TABLE_SUFFIXES
 from rarescene.data.vectors import Layer, layer_names, read_layer
 from rarescene.errors import InputError, suggest
 from rarescene.outputs import PathLike
@@ -30,6 +32,11 @@ class ZoneFile:
 
 def read_zones(path: PathLike, wanted: str | None, crs: CRS | None, findings: Findings) -> ZoneFile:
     """The only layer of polygons, or the wanted one. `crs` is the imagery's."""
+    if Path(path).suffix.lower() in TABLE_SUFFIXES:
+        raise InputError(
+            f"{path} is a table, which states no coordinate system. Open it in a GIS, and save the "
+            "zones' polygons as a GeoPackage."
+        )
     name = _choose_layer(str(path), wanted)
     layer = read_layer(path, name, crs, findings)
     with warnings.catch_warnings(action="ignore"), np.errstate(invalid="ignore"):

@@ -47,7 +47,7 @@ def write_zones(job: Job, zones: Zones, path: Path) -> Tally:
         zones.overlay.add(patch.window, _cell_values(patch, grid), sums)
 
     tally = job.run(write, path.parent)
-    cells = np.nan_to_num(shapely.area(zones.overlay.polygons))
+    cells = zones.sizes
     mapped = sums[:, 0] > _GRAZE * cells.clip(max=1)
     mapped_shares = np.divide(sums[:, 0], cells, out=np.zeros_like(cells), where=mapped)
     results = _results(sums[:, 1:] * mapped[:, None], mapped_shares, model, bool(grid.crs))

@@ -9,11 +9,13 @@ import shapely
 from rasterio.windows import Window
 
 from rarescene.data.dataset import Findings
+from rarescene.data.raster import Raster
 from rarescene.data.vectors import Layer, repaired
 from rarescene.errors import InputError
-from rarescene.mapping.area import Area, describe_bounds
+from rarescene.mapping.area import describe_bounds
+from rarescene.mapping.cells import Mapper
 from rarescene.mapping.grid import Grid
-from rarescene.mapping.overlay import Overlay
+from rarescene.mapping.overlay import Overlay, clipped
 from rarescene.mapping.zone_files import read_zones
 from rarescene.outputs import PathLike
 
@@ -23,11 +25,12 @@ _METRES_PER_RADIAN = 6_371_000
 _MOST_STEPS = 10_000  # round one zone
 
 
-class Zones(Area):
+class Zones:
     """The cells that some zones overlap, within any area of interest."""
 
-    def __init__(self, path: PathLike, layer: str | None, grid: Grid, within: Area | None) -> None:
-        self.grid, self._within = grid, within
+    def __init__(self, path: PathLike, layer: str | None, mapper: Mapper) -> None:
+        grid, self._within = mapper.grid, mapper.selection
+        self.name = f"both the zones and {self._within.name}" if self._within else "the zones"
         findings = Findings()
         self.file = read_zones(path, layer, grid.crs, findings)
         self.notices = findings.notices
@@ -42,19 +45,29 @@ class Zones(Area):
         cells = shapely.transform(
             _reprojected(flat, grid), lambda x, y: to_cells @ (x, y), interleaved=False
         )
-        self.overlay = Overlay(repaired(cells))
-        extent = shapely.box(0, 0, grid.columns, grid.rows)
-        if not shapely.intersects(self.overlay.polygons, extent).any():
+        cells = repaired(cells)
+        self.sizes = np.nan_to_num(shapely.area(cells))  # in cells, on the imagery or not
+        self.overlay = Overlay(clipped(cells, _imaged(grid, mapper.raster)))
+        if not (shapely.area(self.overlay.polygons) > 0).any():
+            cropped = ", which --aoi has cropped" if self._within else ""
             raise InputError(
-                f"No zone of {path} overlaps the map. In their own coordinates the zones span "
-                f"{describe_bounds(shapely.total_bounds(flat.shapes))}, and the map spans "
+                f"No zone of {path} overlaps the map{cropped}. In their own coordinates the zones "
+                f"span {describe_bounds(shapely.total_bounds(flat.shapes))}, and the map spans "
                 f"{describe_bounds(_bounds_of(grid))}. Check that both state the right coordinate "
                 "system."
             )
 
     def covers(self, window: Window) -> np.ndarray:
+        """Mask of a window's cells that lie wholly or partly in a zone."""
         covered = self.overlay.covers(window)
         return covered & self._within.covers(window) if self._within else covered
+
+
+def _imaged(grid: Grid, raster: Raster) -> shapely.Polygon:
+    """The map, in cells, without what its last row and column have beyond the raster's edge."""
+    right = min(grid.columns, raster.width / grid.stride - grid.left)
+    bottom = min(grid.rows, raster.height / grid.stride - grid.top)
+    return shapely.box(0, 0, right, bottom)
 
 
 def _reprojected(layer: Layer, grid: Grid) -> np.ndarray:
