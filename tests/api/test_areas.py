@@ -9,8 +9,9 @@ from typer.testing import CliRunner
 
 import rarescene
 from rarescene.cli.app import app
+from rarescene.data.vectors import CHIP_SIZE_TAG
 from rarescene.errors import InputError
-from rarescene.labelling.layer import CHIP_SIZE, LAYER
+from rarescene.labelling.layer import LAYER
 from rarescene.mapping import class_map
 from tests.mapping.class_maps import NAMES, cells_of, landscape, points_at, read_points, write_map
 
@@ -210,6 +211,6 @@ def test_a_sites_own_grid_works_without_degrees(tmp_path):
 
 def test_training_labels_from_the_labelling_app_are_refused(sampled, points, tmp_path):
     path = tmp_path / "labels.gpkg"
-    points[["label", "geometry"]].to_file(path, layer=LAYER, layer_metadata={CHIP_SIZE: "15"})
+    points[["label", "geometry"]].to_file(path, layer=LAYER, layer_metadata={CHIP_SIZE_TAG: "15"})
     with pytest.raises(InputError, match="training labels from"):
         rarescene.areas(sampled / "map.tif", path)

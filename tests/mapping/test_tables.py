@@ -71,7 +71,7 @@ def test_names_are_no_formulas(tmp_path):
 def test_a_landscape_is_not_shrunk_into_one_chip(tmp_path):
     source = write_raster(tmp_path / "in.tif", paint([[0, 1, 2]], 8))
     for model in (make_model(), make_model(pixel_size=10)):
-        with pytest.raises(InputError, match=r"in\.tif.*24 × 8.*\.tif or \.gpkg"):
+        with pytest.raises(InputError, match=r"in\.tif.*about 3 .*\.tif or \.gpkg"):
             predict(model, source, tmp_path / "out.csv")
 
 

@@ -3,9 +3,8 @@
 from contextlib import ExitStack
 from pathlib import Path
 
-from rarescene.errors import InputError, OutputError
+from rarescene.errors import InputError
 from rarescene.evaluation.area_results import Areas, corrected_areas, counted_areas
-from rarescene.labelling.layer import stored_chip_size
 from rarescene.mapping.class_map import open_class_map
 from rarescene.mapping.reference import read_reference
 from rarescene.outputs import PathLike, new_folder, protect_inputs
@@ -37,7 +36,6 @@ def areas(
         class_map = stack.enter_context(open_class_map(map, nodata))
         result = counted_areas(class_map.names, class_map.cells, class_map.hectares)
         if reference is not None:
-            _refuse_picked_labels(Path(reference))
             points = read_reference(reference, class_map, class_field, layer)
             result = corrected_areas(result, points.names, points.sample, points.design)
             result.notices[:0] = points.notices
@@ -47,15 +45,3 @@ def areas(
     for notice in result.notices:
         log.warning(notice)
     return result
-
-
-def _refuse_picked_labels(path: Path) -> None:
-    """`label` picks doubtful and rare chips on purpose, and marks the layer that it writes."""
-    try:
-        stored_chip_size(path)
-    except OutputError:
-        return
-    raise InputError(
-        f"{path} holds training labels from `rarescene label`, which are no random sample. "
-        "Draw points with `rarescene sample`, and label those with `rarescene label --points`."
-    )

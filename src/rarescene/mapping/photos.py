@@ -16,6 +16,7 @@ from rarescene.data.pictures import PHOTO_SUFFIXES, image_size
 from rarescene.data.raster import open_raster
 from rarescene.data.sources import georeferenced_shape, name_inputs
 from rarescene.errors import InputError
+from rarescene.imagery import Imagery
 from rarescene.mapping.options import FOR_RASTERS, PredictOptions, given
 from rarescene.mapping.summary import Tally
 from rarescene.model.model import Model
@@ -121,23 +122,24 @@ class Labeller:
 
     def _refuse_raster(self, path: Path) -> None:
         """Shrunk to one chip, a whole landscape would get one meaningless label."""
-        imagery = self.model.imagery
-        large = _CHIPS_IN_A_RASTER * imagery.chip_size
-        if path.suffix.lower() in PHOTO_SUFFIXES and max(image_size(path)) < large:
-            return  # asking GDAL would take longer than decoding it
-        shape = georeferenced_shape(path)
-        if shape is None or max(shape) < large:
-            return
-        chips = max(shape) / imagery.chip_size
-        if imagery.pixel_size:  # it may show the ground of one chip, in finer pixels
-            with open_raster([path], {}) as raster:
-                chips *= (raster.pixel_size or imagery.pixel_size) / imagery.pixel_size
-        if chips >= _CHIPS_IN_A_RASTER:
+        if across := raster_span(path, self.model.imagery):
             raise InputError(
-                f"{path} is a georeferenced raster of {shape[1]:,} × {shape[0]:,} pixels, about "
-                f"{chips:,.0f} of the model's chips across, so one label cannot describe it. "
-                "Map it: end the output's name in .tif or .gpkg."
+                f"{path} is a georeferenced raster about {across:,.0f} of the model's chips "
+                "across, so one label cannot describe it. Map it: end the output's name in .tif "
+                "or .gpkg."
             )
+
+
+def raster_span(path: Path, imagery: Imagery) -> float | None:
+    """How many chips across a georeferenced file is, if that is too many for a single scene."""
+    large = _CHIPS_IN_A_RASTER * imagery.chip_size
+    if path.suffix.lower() in PHOTO_SUFFIXES and max(image_size(path)) < large:
+        return None  # asking GDAL would take longer than decoding it
+    across = max(georeferenced_shape(path) or (0,)) / imagery.chip_size
+    if across >= _CHIPS_IN_A_RASTER and imagery.pixel_size:
+        with open_raster([path], {}) as raster:  # it may show one chip's ground in finer pixels
+            across *= (raster.pixel_size or imagery.pixel_size) / imagery.pixel_size
+    return across if across >= _CHIPS_IN_A_RASTER else None
 
 
 def _classify(model: Model, files: tuple[list[Photo], list[np.ndarray]]) -> Batch:

@@ -82,6 +82,12 @@ def read_reference(
 
 def _refuse_training_labels(layer: Layer) -> None:
     """As far as a file shows it: nothing in a plain list of points says how they were chosen."""
+    if layer.chip_size is not None:  # `label` picks doubtful and rare chips on purpose
+        raise InputError(
+            f"{layer.source} holds training labels from `rarescene label`, which are no random "
+            "sample. Draw points with `rarescene sample`, and label those with "
+            "`rarescene label --points`."
+        )
     if (shapely.get_num_coordinates(layer.shapes) > 1).any():
         raise InputError(
             f"{layer.source} holds polygons, lines or groups of points, as training labels do. "

@@ -4,13 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pyogrio.raw
 import pyproj
 import shapely
-from pyogrio.errors import DataLayerError, DataSourceError
 
 from rarescene.mapping.class_map import NO_CLASS, ClassMap
-from rarescene.mapping.drafts import WriteError
+from rarescene.mapping.vector_layer import VectorLayer
 from rarescene.progress import track
 
 
@@ -73,23 +71,10 @@ def write_sample(path: Path, class_map: ClassMap, draw: Draw) -> None:
         "points": drawn,
         "map_digest": np.full(len(names), class_map.digest, object),
     }
-    try:
-        pyogrio.raw.write(
-            path,
-            shapely.to_wkb(shapely.points(draw.places)),
-            list(points.values()),
-            list(points),
-            layer="points",
-            driver="GPKG",
-            geometry_type="Point",
-            crs=class_map.crs.to_wkt(),
-            dataset_options={"VERSION": "1.2"},  # older GIS programs warn of later ones
-        )
-        pyogrio.raw.write(
-            path, None, list(strata.values()), list(strata), layer="strata", driver="GPKG"
-        )
-    except (DataSourceError, DataLayerError) as error:
-        raise WriteError(str(error)) from error
+    layer = VectorLayer(path, "points", "Point", class_map.crs.to_wkt())
+    layer.append(shapely.points(draw.places), points)
+    layer.add_table("strata", strata)
+    layer.check()
 
 
 def _coordinates(class_map: ClassMap, places: np.ndarray) -> dict[str, np.ndarray]:

@@ -51,6 +51,13 @@ class VectorLayer:
         self.count += len(geometries)
         self.placed += int((~shapely.is_missing(geometries) & ~shapely.is_empty(geometries)).sum())
 
+    def add_table(self, name: str, fields: dict[str, np.ndarray]) -> None:
+        """Rows without geometry, beside the layer."""
+        with _writing():
+            pyogrio.raw.write(
+                self.path, None, list(fields.values()), list(fields), layer=name, driver="GPKG"
+            )
+
     def check(self) -> None:
         """GDAL finishes a file as it closes it, and a failure then is not raised."""
         index = f"rtree_{self.name}_{self.geometry_column}"
