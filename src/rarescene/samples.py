@@ -75,6 +75,16 @@ class Labelled:
         """Whether there is a class that some samples have and others lack."""
         return bool(((self.counts > 0) & (self.counts < len(self))).any())
 
+    def in_turns(self, seed: int) -> np.ndarray:
+        """Rows in an order where classes take turns, the rarest first, so that the first few
+        hundred hold all of a rare class. A sample with several labels counts for its rarest."""
+        rank = self.targets[:, np.argsort(self.counts, kind="stable")].argmax(axis=1)
+        rank[~self.targets.any(axis=1)] = self.targets.shape[1]
+        rng, turn = np.random.default_rng(seed), np.zeros(len(self), int)
+        for each in np.unique(rank):
+            turn[rank == each] = rng.permutation((rank == each).sum())
+        return np.lexsort((rank, turn))
+
 
 @dataclass(frozen=True, eq=False)
 class Samples(Labelled):

@@ -5,6 +5,7 @@ import pytest
 
 from rarescene.decide.cascade import fit_cascade
 from rarescene.decide.opinions import Opinions
+from rarescene.errors import RecipeError
 from rarescene.model.decision import Rule
 from rarescene.model.members import Cascade
 from rarescene.model.network import Network
@@ -43,6 +44,8 @@ def test_it_is_the_default_only_under_the_default_methods(recipe, settings, used
 def test_pixels_and_several_labels_have_none():
     for samples in (make_samples(size=9), make_label_sets()):
         assert not load_recipe().resolve(samples).does("cascade")
+        with pytest.raises(RecipeError, match="cascade=none"):
+            load_recipe("small-first").resolve(samples)
 
 
 @pytest.mark.parametrize("bands", [3, 5])

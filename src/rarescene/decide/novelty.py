@@ -34,15 +34,6 @@ def fit_novelty(
 
 def _unscaled(features: Features, seed: int) -> Novelty:
     standardiser = Standardiser.of(features.values)
-    examples = standardiser(features.values[_in_turns(features.labels, seed)[:_MOST_EXAMPLES]])
+    examples = standardiser(features.values[features.in_turns(seed)[:_MOST_EXAMPLES]])
     axes = principal_axes(examples)[0][:, :_MOST_AXES]
     return Novelty(standardiser=standardiser, axes=axes, examples=examples @ axes, unit=1)
-
-
-def _in_turns(labels: np.ndarray, seed: int) -> np.ndarray:
-    """Rows in an order where classes take turns, so that a rare one is not left unfamiliar."""
-    rng = np.random.default_rng(seed)
-    turn = np.zeros(len(labels), int)
-    for label in np.unique(labels):
-        turn[labels == label] = rng.permutation((labels == label).sum())
-    return np.argsort(turn, kind="stable")

@@ -91,8 +91,7 @@ def _small_branch(encoded: Encoded, context: Context) -> Branch:
     features = Features(inputs.standardiser(values[: len(real)]), real.targets, real.classes)
     if encoded.model_labelled:
         features = encoded.model_labelled.added_to(features, inputs)
-    learnable = np.count_nonzero(features.counts) > 1
-    head = SMALL_HEAD.fit(features, context)[0] if learnable else _only_class(features)
+    head = SMALL_HEAD.fit(features, context)[0] if features.learnable else _only_class(features)
     member = Member(inputs=inputs, head=head, calibration=uncalibrated(features.classes))
     return Branch(SMALL_NETWORK, [member], [{}])
 

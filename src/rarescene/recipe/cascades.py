@@ -11,6 +11,7 @@ from rarescene.encode import EncodeMethod
 from rarescene.encode.auto import SMALL_BACKBONE, small_input
 from rarescene.encode.auto import Auto as AutoEncoder
 from rarescene.encode.backbone import Backbone
+from rarescene.errors import RecipeError
 from rarescene.imagery import SMALLEST_SCENE
 from rarescene.method import Family, Method
 from rarescene.samples import Samples
@@ -40,6 +41,11 @@ class SmallFirst(Method):
 
     def resolve(self, recipe: "Recipe", samples: Samples) -> "NoCascade | SmallFirst":
         """The method that this one stands for in a recipe that is not yet resolved."""
+        if (size := samples.imagery.chip_size) < SMALLEST_SCENE:
+            raise RecipeError(
+                f"A cascade is for scenes of {SMALLEST_SCENE} pixels or more, and these chips "
+                f"have {size}. Use --set cascade=none."
+            )
         return self
 
     def encoder(self, samples: Samples) -> EncodeMethod:
@@ -61,7 +67,7 @@ class Auto(SmallFirst):
         )
         scenes = samples.imagery.chip_size >= SMALLEST_SCENE and not samples.classes.several
         if self != Auto() or (by_default and scenes):
-            return SmallFirst(**self.model_dump())
+            return SmallFirst(**self.model_dump()).resolve(recipe, samples)
         return NoCascade()
 
 

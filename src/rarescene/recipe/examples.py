@@ -29,7 +29,7 @@ def choose_examples(
     """
     if most < 1:
         return None
-    order = _in_turns(samples.targets, seed)[:most]
+    order = samples.in_turns(seed)[:most]
     standardiser = _balanced([features[order] for features in encoded])
     standard = standardiser(np.hstack([features[order] for features in encoded]))
     axes = principal_axes(standard[:_MOST_ROWS_FOR_AXES])[0][:, :_MOST_AXES]
@@ -46,19 +46,6 @@ def choose_examples(
         axes=axes,
         features=standard[places] @ axes,
     )
-
-
-def _in_turns(targets: np.ndarray, seed: int) -> np.ndarray:
-    """Rows in an order where classes take turns, the rarest first. A chip with several labels
-    counts for its rarest."""
-    counts = targets.sum(axis=0)
-    rarest_first = np.argsort(counts, kind="stable")
-    rank = targets[:, rarest_first].argmax(axis=1)
-    rank[~targets.any(axis=1)] = len(counts)
-    rng, turn = np.random.default_rng(seed), np.zeros(len(targets), int)
-    for each in np.unique(rank):
-        turn[rank == each] = rng.permutation((rank == each).sum())
-    return np.lexsort((rank, turn))
 
 
 def _balanced(encoded: Sequence[np.ndarray]) -> Standardiser:
