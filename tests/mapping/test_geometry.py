@@ -165,7 +165,7 @@ def test_an_area_keeps_the_cells_that_it_overlaps(tmp_path, small_windows, seed)
         mapper = Mapper(make_model(), raster, options)
         for window in mapper.grid.windows(4, 5):
             corner = (mapper.grid.top + window.row_off, mapper.grid.left + window.col_off)
-            kept |= set(map(tuple, np.argwhere(mapper.read(window).wanted) + corner))
+            kept |= set(map(tuple, np.argwhere(mapper.selection.covers(window)) + corner))
     for row, column in np.ndindex(20, 20):
         overlap = shapely.box(column * 3, row * 3, column * 3 + 3, row * 3 + 3) & ring
         if not 0 < overlap.area < 1e-3:

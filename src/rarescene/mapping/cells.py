@@ -76,10 +76,6 @@ class Mapper:
             self._journal.remove()
         self._journal = None
 
-    def read(self, window: Window) -> Block:
-        """The pixels of a window, and which of its cells get a class."""
-        return self._surveyor.read(self._task(window))
-
     def run(self, write: Callable[[Patch], None], name: str) -> Tally:
         """Classify every window, and hand those that are not empty to `write`, row by row."""
         tally = Tally(self.model.classes)

@@ -57,12 +57,15 @@ def clipped(polygons: np.ndarray, box: shapely.Polygon) -> np.ndarray:
     """Their parts within a box. Cutting takes as long as an outline is, so a district is not cut
     anew for each of the many windows that lie wholly inside or outside it."""
     bounds = shapely.bounds(polygons)
-    beyond = ((bounds[:, :2] < box.bounds[:2]) | (bounds[:, 2:] > box.bounds[2:])).any(axis=1)
-    shapely.prepare(polygons[beyond & (shapely.get_num_coordinates(polygons) > _MANY_VERTICES)])
-    around = beyond & shapely.contains_properly(np.where(beyond, polygons, None), box)
-    cut = shapely.intersects(np.where(beyond & ~around, polygons, None), box)
-    parts = np.where(beyond, None, polygons)
-    parts[around] = box
+    is_beyond = (bounds[:, :2] < box.bounds[:2]) | (bounds[:, 2:] > box.bounds[2:])
+    beyond = np.flatnonzero(is_beyond.any(axis=1))
+    large = polygons[beyond]
+    shapely.prepare(large[shapely.get_num_coordinates(large) > _MANY_VERTICES])
+    around = shapely.contains_properly(large, box)
+    cut = beyond[~around & shapely.intersects(large, box)]
+    parts = polygons.copy()
+    parts[beyond] = None
+    parts[beyond[around]] = box
     parts[cut] = shapely.intersection(polygons[cut], box)
     return parts
 
