@@ -35,6 +35,7 @@ def sets_of(dataset):
     [
         (FLAGS, {}),
         (FLAGS + "img/d.png,,\n", {}),
+        (FLAGS.replace("trees\n", "trees\nimg/d.png,,\n"), {}),
         ("IMAGE\\LABEL\tcars\ttrees\r\na\t1\t0\r\nB\t1\t1\r\nc\t0\t0\r\n", {}),
         ("id;file;trees;cars\n1;a.png;FALSE;TRUE\n2;b.png;yes;1,0\n3;c.png;no;0.0\n", {}),
         ("path,cars,trees\nimg/a.png,x,\nimg/b.png,X,x\nimg/c.png,,\n", {}),
@@ -58,6 +59,8 @@ def test_the_ways_to_write_several_labels_agree(folder, text, options):
         ),
         ("path,label,checked,cloudy\na,p,1,0\nb,q,1,1\nc,q,0,0\n", ["p", "q", "q"]),
         ("path,flooded,checked\na,1,1\nb,0,1\nc,0,1\n", ["1", "0", "0"]),
+        ("path,flooded,checked\na,1,x\nb,0,x\nc,0,\n", ["1", "0", "0"]),
+        ("path,grade,checked\na,1,x\nb,2,x\nc,1,\n", ["1", "2", "1"]),
     ],
 )
 def test_a_table_of_one_label_stays_one(folder, text, classes):
@@ -72,12 +75,20 @@ def test_a_table_of_one_label_stays_one(folder, text, classes):
     [
         (FLAGS + "img/d.png,1,\n", "row 5: 'trees' is blank"),
         (FLAGS + "img/d.png,l,0\n", "row 5: 'cars' holds 'l'"),
+        (FLAGS + "d" * 300 + ",1,0\n", "row 5: .* is not a path"),
+        ("path,cars,trees,cars\na,1,0,0\nb,1,1,0\nc,0,0,1\n", "two columns called 'cars'"),
         ("path,kind,cars,trees\na,p,1,0\nb,p,1,1\nc,q,0,0\n", "--class-field cars,trees"),
     ],
 )
 def test_doubt_gets_a_message(folder, text, message):
     with pytest.raises(InputError, match=message):
         load_dataset([table(folder, text)], {})
+
+
+def test_named_columns_may_differ_in_signs_alone(folder):
+    path = table(folder, "path,<5m,>5m\na,1,0\nb,1,1\nc,0,1\n")
+    found = sets_of(load_dataset([path], {"class_field": "<5m, >5m"}))
+    assert found == {"a.png": "<5m", "b.png": "<5m; >5m", "c.png": ">5m"}
 
 
 def test_a_name_that_fits_two_images_is_refused(folder):

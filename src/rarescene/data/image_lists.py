@@ -1,7 +1,7 @@
 """Tables that list images: `path`, and then labels, `group` and `split` if they have them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
@@ -23,6 +23,7 @@ from rarescene.data.walking import images_under
 from rarescene.errors import InputError
 
 _LAYOUT = Layout(headings.PATH, "a column called path, file, filename or image")
+_LONGEST_NAME = 255  # of a file; asking the system about a longer one is an error
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -95,6 +96,17 @@ def label_images(images: Sequence[Entry], options: DataOptions, findings: Findin
     ]
 
 
+def read_list_among(
+    path: Path, images: Iterable[Path], options: DataOptions, findings: Findings
+) -> list[Entry]:
+    """As `read_image_list`, but names are first matched to these images, as `label_images` does."""
+    table, names = _named_rows(path, options.get("layer"), findings)
+    known = ImageNames(images)
+    found = [known.find(name, path) for name in names]
+    files = [file or path.parent / name for file, name in zip(found, names, strict=True)]
+    return _entries(path, table, files if any(found) else _files(path, names), options, findings)
+
+
 def _named_rows(path: Path, sheet: str | None, findings: Findings) -> tuple[Table, list[str]]:
     """The table without the rows that name no image, and the names."""
     table = read_table(path, _LAYOUT, sheet)
@@ -107,7 +119,8 @@ def _named_rows(path: Path, sheet: str | None, findings: Findings) -> tuple[Tabl
     if not any(names):
         raise InputError(f"{path} names no image. Fill in its column of paths.")
     columns = {heading: list(compress(cells, names)) for heading, cells in table.columns.items()}
-    return Table(columns, list(compress(table.rows, names))), list(filter(None, names))
+    rows = list(compress(table.rows, names))
+    return replace(table, columns=columns, rows=rows), list(filter(None, names))
 
 
 def _entries(
@@ -142,7 +155,8 @@ def _names(path: Path, table: Table) -> list[str]:
     heading = headings.find(table.columns, headings.PATH)
     assert heading, "the header was recognised by it"
     for row, cell in zip(table.rows, table.columns[heading], strict=True):
-        if "\n" in cell:
+        parts = cell.replace("\\", "/").split("/")
+        if "\n" in cell or max(map(len, parts)) > _LONGEST_NAME:
             raise InputError(f"{path}, row {row}: {cell[:60]!r} is not a path. Check its quotes.")
     return [cell.replace("\\", "/") for cell in table.columns[heading]]
 

@@ -10,7 +10,7 @@ from rarescene.data import headings
 from rarescene.data.dataset import Findings
 from rarescene.data.fields import Columns, could_be_class, recurs_and_varies
 from rarescene.data.headings import find, plain
-from rarescene.data.legend import Legend, identity, listing, make_legend
+from rarescene.data.legend import Legend, identity, listing, make_legend, whole_number
 from rarescene.data.tables import Table
 from rarescene.errors import InputError
 
@@ -32,7 +32,8 @@ class LabelSet:
 def flag_columns(columns: Columns, class_field: str | None) -> list[str]:
     """The headings of a table's 0/1 columns. Empty if it could be a table of one label per row."""
     if class_field is not None:
-        named = [find(columns, [plain(name)]) for name in class_field.split(",")]
+        asked = [name.strip() for name in class_field.split(",")]
+        named = [name if name in columns else find(columns, [plain(name)]) for name in asked]
         several = len(named) > 1 and all(named) and class_field not in columns
         return list(filter(None, named)) if several else []
     if find(columns, headings.CLASS + headings.CODE):
@@ -42,11 +43,23 @@ def flag_columns(columns: Columns, class_field: str | None) -> list[str]:
     for name, cells in free.items():
         if name not in flags and could_be_class(name, cells) and recurs_and_varies(cells):
             return []
-    # Columns that agree, or are each other's opposite, say one thing: which of two classes.
-    patterns = {tuple(_flag(cell) == _flag(free[name][0]) for cell in free[name]) for name in flags}
-    if sum(not all(pattern) for pattern in patterns) < 2:
+    if _different_questions([free[name] for name in flags]) < 2:
         return []
     return [name for name in free if name in flags or not any(free[name])]
+
+
+def _different_questions(columns: Sequence[Sequence[str]]) -> int:
+    """Columns that agree, or are each other's opposite, say one thing: which of two classes."""
+    # Beside a column that spells its answers out, one of ticks is a remark, such as "checked".
+    spelt = [cells for cells in columns if any(map(_is_other_answer, set(cells)))]
+    rows = list(filter(all, zip(*spelt, strict=True)) if spelt else zip(*columns, strict=True))
+    answers = ([_flag(cell) for cell in cells] for cells in zip(*rows, strict=True))
+    patterns = {tuple(answer == each[0] for answer in each) for each in answers}
+    return sum(not all(pattern) for pattern in patterns)
+
+
+def _is_other_answer(cell: str) -> bool:
+    return _flag(cell) is False or whole_number(cell) not in (None, 1)
 
 
 def _flag(cell: str) -> bool | None:
@@ -63,6 +76,8 @@ def read_flags(
     source: str, table: Table, names: Sequence[str], findings: Findings
 ) -> list[LabelSet | None]:
     """None for a row that was left blank. Where no cell says 0, blanks stand for it."""
+    if twice := [name for name in names if name in table.repeated]:
+        raise InputError(f"{source} has two columns called '{twice[0]}'. Rename or remove one.")
     flags = {cell: _flag(cell) for name in names for cell in set(table.columns[name])}
     only_ticks = False not in flags.values()
     # Among ticks, an empty column is a label that no image has.

@@ -43,6 +43,7 @@ class Table:
 
     columns: dict[str, list[str]]
     rows: list[int]  # for messages
+    repeated: frozenset[str] = frozenset()  # headings of columns that differ; the first is kept
 
 
 def read_table(path: Path, layout: Layout, sheet: str | None = None) -> Table:
@@ -166,8 +167,13 @@ def _collect(path: Path, rows: Iterable[Row], header: Row) -> Table:
         raise InputError(f"{path} has no rows under its header. Check that it was saved whole.")
 
     columns: dict[str, list[str]] = {}
+    repeated = set()
     for place, heading in enumerate(headings):
         column = [cells[place] if place < len(cells) else "" for cells in body]
-        if heading and columns.setdefault(heading, column) != column and plain(heading) in KNOWN:
-            raise InputError(f"{path} has two columns called '{heading}'. Rename or remove one.")
-    return Table(columns, numbers)
+        if heading and columns.setdefault(heading, column) != column:
+            if plain(heading) in KNOWN:
+                raise InputError(
+                    f"{path} has two columns called '{heading}'. Rename or remove one."
+                )
+            repeated.add(heading)
+    return Table(columns, numbers, frozenset(repeated))
