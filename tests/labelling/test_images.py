@@ -95,6 +95,56 @@ def test_existing_labels_keep_their_split_and_their_file(photos, output, tmp_pat
         pass
 
 
+def test_a_table_that_lies_apart_names_images_as_it_does_for_train(photos, output, tmp_path):
+    existing = tmp_path / "apart" / "old.csv"
+    existing.parent.mkdir()
+    existing.write_text("image,label\n0,a\nclass1/6.png,b\n")
+    with opened(photos, output, labels=existing):
+        pass
+    assert rows_of(output)[1:] == [["../photos/class0/0.png", "a"], ["../photos/class1/6.png", "b"]]
+
+
+def test_class_codes_reach_train(photos, output, tmp_path):
+    existing = tmp_path / "old.csv"
+    existing.write_text("file;Class;Code\nphotos/class0/0.png;a;7\nphotos/class1/6.png;b;0\n")
+    with opened(photos, output, labels=existing) as page:
+        page.label([1, 2], "c")
+        page.label([2], "b")
+        page.label([3], "a")
+        page.post("undo")
+    classes = load_dataset([output], {}).samples.classes
+    assert (classes.names, classes.codes) == (("b", "a", "c"), (0, 7, 8))
+    assert [row[1:] for row in rows_of(output)[3:]] == [["c", "8"], ["b", "0"]]
+
+
+@pytest.mark.parametrize("as_labels", [True, False])
+def test_an_image_labelled_later_keeps_its_group_and_split(photos, output, tmp_path, as_labels):
+    survey = tmp_path / "survey.csv"
+    rows = ["0.png,a,north,", "1.png,,north,", "2.png,,,", "3.png,,,test"]
+    survey.write_text("\nphotos/class0/".join(["path,label,group,split", *rows]))
+    with opened(photos, output, labels=survey) if as_labels else opened(survey, output):
+        pass
+    with opened(photos, output) as page:
+        page.label([0, 1, 3], "a")
+        page.label([2], "b")
+    dataset = load_dataset([output], {})
+    assert [chip.name[-5:] for chip in dataset.test.chips] == ["3.png"]
+    first, second, third = dataset.samples.groups
+    assert first == second != third
+
+
+def test_images_of_a_test_folder_are_not_trained_on(photos, output):
+    (photos / "class0").rename(photos / "train")
+    (photos / "class1").rename(photos / "test")
+    with opened(photos, output) as page:
+        page.label([0, 4], "a")
+        page.label([1], "b")
+        page.post("batch", 400, queue="doubtful")
+        page.label([5], "b")
+    dataset = load_dataset([output], {})
+    assert [chip.name[-5:] for chip in dataset.test.chips] == ["6.png", "7.png"]
+
+
 def test_a_label_that_cannot_be_written_is_not_acknowledged(photos, output):
     with opened(photos, output) as page:
         page.label([0], "a")

@@ -1,4 +1,5 @@
 import io
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -9,9 +10,10 @@ import pytest
 import shapely
 from affine import Affine
 from PIL import Image, ImageColor
+from pyogrio.errors import DataSourceError
 
 from rarescene.data.load import load_dataset
-from rarescene.errors import OutputError
+from rarescene.errors import InputError, OutputError
 from tests.labelling.desks import PLACE, opened, write_scene
 
 GRIDS = {
@@ -123,6 +125,61 @@ def test_existing_polygons_are_copied_once_and_stay_groups(scene, output, tmp_pa
     assert len(set(load_dataset([scene], {"labels": output}).samples.groups)) == 2
 
 
+def write_squares(path, side, **fields):
+    """A dark square and a bright one."""
+    boxes = [shapely.box(*(PLACE @ (at, side)), *(PLACE @ (at + side, 0))) for at in (0, 40)]
+    geopandas.GeoDataFrame(fields, geometry=boxes, crs="EPSG:32633").to_file(path)
+    return path
+
+
+def codes_of(scene, output):
+    classes = load_dataset([scene], {"labels": output}).samples.classes
+    return dict(zip(classes.names, classes.codes, strict=True))
+
+
+def test_class_codes_follow_their_classes_to_train(scene, output, tmp_path):
+    existing = write_squares(tmp_path / "old.gpkg", 2, name=["wood", "sand"], code=[41, 0])
+    with opened(scene, output) as page:
+        page.label([300], "road")
+    with opened(scene, output, labels=existing) as page:
+        assert codes_of(scene, output) == {"sand": 0, "wood": 41, "road": 42}
+        page.label(page.batch(queue="labelled", label="wood")[:1], "sand")
+        page.label(page.batch(queue="labelled", label="wood")[:1], "")
+        page.post("class", old="wood", new="forest")
+        page.label([400], "forest")
+    with opened(scene, output) as page:
+        page.label([500], "lake")
+    assert codes_of(scene, output) == {"sand": 0, "forest": 41, "road": 42, "lake": 43}
+    assert len(pyogrio.read_dataframe(output).dropna(subset="class_code")) == 10
+
+
+def test_chips_are_as_wide_as_train_would_cut_them_for_the_labels_brought(tmp_path, output):
+    scene = write_scene(tmp_path / "fine.tif", (400, 400), PLACE @ Affine.scale(0.02))
+    existing = write_squares(tmp_path / "old.gpkg", 1, label=["a", "b"])  # 50 of its pixels
+    with opened(scene, tmp_path / "plain.gpkg") as page:
+        assert page.desk.pool.imagery.chip_size > 64
+    with opened(scene, output, labels=existing) as page:
+        assert page.desk.pool.imagery.chip_size == 32
+    with opened(scene, tmp_path / "next.gpkg", labels=output) as page:
+        assert page.desk.pool.imagery.chip_size == 32
+
+
+def test_train_reads_the_labels_after_a_kill_in_the_middle_of_a_write(scene, output, tmp_path):
+    with opened(scene, output) as page:
+        page.label([0], "dark")
+        page.label([599], "bright")
+    left = tmp_path / "left.gpkg"
+    with closing(sqlite3.connect(output)) as database:
+        database.execute("PRAGMA cache_size = 1")  # so that the change spills into the file
+        database.execute("DELETE FROM labels")
+        database.execute("CREATE TABLE padding AS SELECT zeroblob(1000000)")
+        for ending in ("", "-journal"):
+            shutil.copy(f"{output}{ending}", f"{left}{ending}")
+    with pytest.raises(DataSourceError):
+        pyogrio.list_layers(left)
+    assert codes_of(scene, left).keys() == {"dark", "bright"}
+
+
 def test_other_files_and_busy_outputs_are_refused(scene, output, tmp_path):
     theirs = tmp_path / "theirs.gpkg"
     points = [shapely.Point(PLACE @ (1, 1))]
@@ -135,6 +192,9 @@ def test_other_files_and_busy_outputs_are_refused(scene, output, tmp_path):
         pass
     assert theirs.read_bytes() == before
     with opened(scene, output), pytest.raises(OutputError, match="Another"), opened(scene, output):
+        pass
+    strata = write_scene(tmp_path / "strata.tif")
+    with pytest.raises(InputError, match="is a raster"), opened(scene, output, labels=strata):
         pass
     with pytest.raises(OutputError, match="chips of 5"), opened(scene, output, chip_size=9):
         pass

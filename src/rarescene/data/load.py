@@ -5,10 +5,10 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import numpy as np
-import shapely
 
 from rarescene.classes import Classes
 from rarescene.data.assembly import Draft, assemble
+from rarescene.data.chip_sizes import choose_chip_size
 from rarescene.data.cover import draft_cover
 from rarescene.data.dataset import Dataset, Findings
 from rarescene.data.folders import read_folders, read_unlabelled_folder
@@ -96,7 +96,7 @@ def _load_raster(
     with ExitStack() as on_failure:  # otherwise the chips go on reading from the raster
         raster = on_failure.enter_context(open_raster(rasters, options, like))
         source, layer = str(options.get("labels")), None
-        if not _is_label_raster(source):
+        if not is_label_raster(source):
             layer = read_layer(source, options.get("layer"), raster.crs, findings)
         elif least is not None:
             raise InputError(f"--min-cover needs polygons, and {source} is a raster. Leave it out.")
@@ -161,16 +161,8 @@ def _describe(
     raster: Raster, layer: Layer | None, options: DataOptions, findings: Findings
 ) -> Imagery:
     """The raster's imagery, with a notice of the chip size and what follows from it."""
-    size, reason = options.get("chip_size"), "as asked"
+    size, reason = choose_chip_size(raster, layer, options)
     by_cover = options.get("min_cover") is not None
-    if size is None and layer and layer.chip_size:
-        size, reason = layer.chip_size, "as when they were labelled (--chip-size sets another)"
-    elif size is None:
-        size, reason = raster.default_chip_size(), "by default (--chip-size sets another)"
-        if by_cover:
-            size = max(size, SMALLEST_SCENE)
-        elif layer and (fitting := _chip_in_polygons(layer, raster)) < size:
-            size, reason = int(fitting), "to fit the polygons (--chip-size sets another)"
     imagery = raster.describe(size, options.get("rgb"))
     ground = f" ({size * raster.pixel_size:,.4g} m)" if raster.pixel_size else ""
     described = "its centre pixel" if size < SMALLEST_SCENE and not by_cover else "all of it"
@@ -178,18 +170,6 @@ def _describe(
         f"A chip is {size} pixels{ground} a side, {reason}. Its label describes {described}."
     )
     return imagery
-
-
-def _chip_in_polygons(layer: Layer, raster: Raster) -> float:
-    """The side of a scene that the median polygon fills; a wider one would show mostly other
-    ground. Infinite where most labels are points or lines."""
-    with np.errstate(invalid="ignore"):
-        areas = shapely.area(layer.to_crs(raster.crs).shapes) / abs(raster.transform.determinant)
-    areas = areas[np.isfinite(areas)]
-    if 2 * np.count_nonzero(areas) <= len(areas):
-        return np.inf
-    side = round(float(np.median(areas[areas > 0])) ** 0.5)
-    return SMALLEST_SCENE * max(side // SMALLEST_SCENE, 1)
 
 
 def _draft_labels(
@@ -205,7 +185,8 @@ def _draft_labels(
         return draft_label_raster(labels, scene, findings), labels.files
 
 
-def _is_label_raster(source: str) -> bool:
+def is_label_raster(source: str) -> bool:
+    """Whether labels are to be read as a raster, and not as features."""
     # GDAL would take a table of coordinates for a grid, and a GeoPackage may hold both kinds.
     if _is_table(source) or not is_raster(source):
         return False

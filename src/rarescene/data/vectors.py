@@ -16,6 +16,7 @@ from rasterio.crs import CRS
 
 from rarescene.data.dataset import Findings
 from rarescene.data.point_tables import read_point_table
+from rarescene.data.recovery import recover
 from rarescene.data.tables import TABLE_SUFFIXES
 from rarescene.errors import InputError, suggest
 from rarescene.limits import MAX_LABEL_FEATURES
@@ -109,6 +110,8 @@ def simple_parts(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def layer_names(path: str) -> list[str]:
     """The layers that have geometry."""
+    if Path(path).suffix.lower() == ".gpkg":
+        recover(Path(path))
     try:
         with warnings.catch_warnings(action="ignore"):
             return [name for name, geometry in pyogrio.list_layers(path) if geometry]

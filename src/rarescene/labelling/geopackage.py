@@ -71,13 +71,6 @@ def transaction(path: Path) -> Iterator[sqlite3.Connection]:
         ) from error
 
 
-def recover(path: Path) -> None:
-    """Roll back a change that a kill left half done, which GDAL cannot do when it only reads."""
-    if path.with_name(f"{path.name}-journal").exists():
-        with transaction(path.resolve()) as database:
-            database.execute("SELECT 1 FROM gpkg_contents")
-
-
 def rename_class(path: Path, layer: str, old: str, new: str) -> None:
     """In all its spellings."""
     with transaction(path) as database:

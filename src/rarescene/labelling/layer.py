@@ -11,6 +11,7 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from rarescene.data.raster import Raster
+from rarescene.data.recovery import recover
 from rarescene.data.vectors import CHIP_SIZE_TAG
 from rarescene.errors import OutputError
 from rarescene.labelling import geopackage
@@ -41,8 +42,8 @@ def create_layer(path: Path, raster: Raster, chip_size: int) -> None:
 
 def stored_chip_size(path: Path) -> int:
     """The side of the chips that an earlier run's labels describe."""
+    recover(path)
     try:
-        geopackage.recover(path)
         with warnings.catch_warnings(action="ignore"):
             return int(pyogrio.read_info(path, layer=LAYER)["layer_metadata"][CHIP_SIZE_TAG])
     except (DataSourceError, DataLayerError, KeyError, TypeError, ValueError):
@@ -109,21 +110,28 @@ class _Rows:
 
     def put(self, fids: list[int], record: Record, xy: list[float]) -> list[int]:
         """Label the rows at one place, or a new one. Returns the rows that are then there."""
-        update = f"UPDATE {LAYER} SET label = ? WHERE fid = ?"
-        fids = [fid for fid in fids if self._run(update, [record.label or None, fid]).rowcount]
+        fids = [fid for fid in fids if self._set(fid, record)]
         if not record.label:
             return [fid for fid in fids if not self._delete_if_bare(fid)]
         if not fids:
             blob = geopackage.point_blob(xy[0], xy[1], self._srs_id)
-            insert = f"INSERT INTO {LAYER} (geom, label) VALUES (?, ?)"
-            fids = [self._run(insert, [blob, record.label]).lastrowid or 0]
-        for name, text in (("group", record.group), ("split", record.split)):
-            if text and name not in self._columns:
+            insert = f"INSERT INTO {LAYER} (geom) VALUES (?)"
+            fids = [self._run(insert, [blob]).lastrowid or 0]
+            self._set(fids[0], record)
+        return fids
+
+    def _set(self, fid: int, record: Record) -> bool:
+        """Whether the row is still there."""
+        changes = record.changes(self._columns)
+        for name in changes:
+            if name not in self._columns:
                 self._run(f'ALTER TABLE {LAYER} ADD COLUMN "{name}" TEXT')
                 self._columns.add(name)
-            if text:
-                self._run(f'UPDATE {LAYER} SET "{name}" = ? WHERE fid = ?', [text, fids[0]])
-        return fids
+        settings = ", ".join(f'"{name}" = ?' for name in changes)
+        values = [text or None for text in changes.values()]
+        return (
+            self._run(f"UPDATE {LAYER} SET {settings} WHERE fid = ?", [*values, fid]).rowcount > 0
+        )
 
     def _delete_if_bare(self, fid: int) -> bool:
         row = self._run(f"SELECT * FROM {LAYER} WHERE fid = ?", [fid]).fetchone()

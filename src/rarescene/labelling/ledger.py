@@ -10,6 +10,7 @@ import numpy as np
 
 from rarescene.data.legend import NO_LABEL, identity
 from rarescene.errors import InputError
+from rarescene.labelling.codes import Codes
 from rarescene.labelling.store import UNSPELLABLE, Notes, Record, Store, write_notes
 from rarescene.limits import MAX_CLASSES
 
@@ -33,6 +34,7 @@ class Ledger:
         self.fixed: frozenset[str] = frozenset()  # classes that keep their names
         self._undoing: list[tuple[list[int], Callable[[], None]]] = []
         records = store.read()
+        self._codes = Codes(records.values())
         self.records = {at: records[place] for at, place in enumerate(places) if place in records}
 
         named = [*notes.classes, *sorted({record.label for record in self.records.values()})]
@@ -154,7 +156,8 @@ class Ledger:
         }
         # Notes first: should the labels then fail, only a skip is ahead of them.
         self._note(**changes)
-        self.store.write({self._places[chip]: Record(mark.label) for chip, mark in marks.items()})
+        records = {self._places[chip]: Record(mark.label) for chip, mark in marks.items()}
+        self.store.write({place: self._codes.coded(record) for place, record in records.items()})
         self.marks = {chip: mark for chip, mark in (self.marks | marks).items() if any(mark)}
         self.version += 1
 
@@ -165,6 +168,7 @@ class Ledger:
 
     def _rename(self, old: str, new: str) -> None:
         self.store.rename(old, new)
+        self._codes.rename(old, new)
         for chip, mark in self.marks.items():
             if mark.label == old:
                 self.marks[chip] = mark._replace(label=new)

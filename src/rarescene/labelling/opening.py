@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
+from rarescene.data.chip_sizes import choose_chip_size
 from rarescene.data.folders import list_images
 from rarescene.data.options import DataOptions
 from rarescene.data.raster import Raster, open_raster
@@ -97,7 +97,9 @@ def _view(job: Job, raster: Raster, chip_size: int) -> RasterView:
 
 
 def _for_raster(job: Job, raster: Raster) -> TeachingDesk:
-    size = job.options.get("chip_size")
+    size, notes = job.options.get("chip_size"), read_notes(job.output)
+    source = existing.unless_taken(job.labels, notes)
+    features = existing.read_features(source, job.options, raster) if source else None
     if job.output.exists():
         stored = stored_chip_size(job.output)
         if size not in (None, stored):
@@ -106,20 +108,19 @@ def _for_raster(job: Job, raster: Raster) -> TeachingDesk:
                 "--chip-size, or give them as --labels and choose another output."
             )
         size = stored
-    size = raster.default_chip_size() if size is None else size
-    view, notes = _view(job, raster, size), read_notes(job.output)
-    imagery = view.imagery
-    read = partial(
-        existing.on_raster, options=job.options, scene=Scene(raster, imagery, job.seed, False)
-    )
-    brought = existing.unless_taken(job.labels, notes, read)
-    encoders = frozen_encoders(job.recipe, imagery, job.seed)
+    else:
+        size, _ = choose_chip_size(raster, features, job.options)
+    view = _view(job, raster, size)
+    scene = Scene(raster, view.imagery, job.seed, False)
+    brought = existing.on_raster(features, job.options, scene) if features else {}
+    encoders = frozen_encoders(job.recipe, view.imagery, job.seed)
 
     if not job.output.exists():
         write_notes(job.output, notes)
         create_layer(job.output, raster, size)
     layer = LabelLayer(job.output, raster)
-    existing.take(layer, brought, job.labels, notes)
+    existing.fill(layer, brought)
+    existing.note_taken(source, job.output, notes)
     pool = RasterPool(view, layer.read(), job.max_chips)
     described = "its centre pixel" if size < SMALLEST_SCENE else "all of it"
     log.info(
@@ -133,17 +134,23 @@ def _for_images(job: Job) -> TeachingDesk:
     if job.output.exists() and not notes_path(job.output).exists():
         raise not_ours(job.output)
     table, notes = LabelTable(job.output), read_notes(job.output)
-    read = partial(existing.of_images, options=job.options, table=table)
-    brought = existing.unless_taken(job.labels, notes, read)
-    labelled = [*(table.read() if job.output.exists() else ()), *brought]
-    places = list(dict.fromkeys([*_candidates(job, table), *labelled]))
+    source = existing.unless_taken(job.labels, notes)
+    brought = existing.of_images(source, job.data, job.options, table) if source else {}
+    known = [*(table.read().items() if job.output.exists() else ()), *brought.items()]
+    candidates = _candidates(job, table)
+    labelled = [place for place, record in known if record.label]
+    places = list(dict.fromkeys([*candidates, *labelled]))
     pool = ImagePool(job.output.parent, places, job.options)
     encoders = frozen_encoders(job.recipe, pool.imagery, job.seed)
 
     if not job.output.exists():
         write_notes(job.output, notes)
         table.create()
-    existing.take(table, brought, job.labels, notes)
+    existing.fill(table, brought)
+    existing.note_taken(source, job.output, notes)
+    # Else a test image that is labelled here would be trained on, and a group cut in two.
+    parts = existing.groups_and_splits(job.data, table)
+    existing.fill(table, {place: parts[place] for place in places if place in parts})
     return _teaching(job, pool, Ledger(table, places, notes), encoders)
 
 

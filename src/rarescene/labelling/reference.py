@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 
 from rarescene.data.legend import identity
+from rarescene.data.recovery import recover
 from rarescene.errors import InputError, OutputError
 from rarescene.labelling import geopackage
 from rarescene.labelling.desk import Desk, Json, Wish
@@ -89,8 +90,8 @@ class ReferenceDesk(Desk):
 
 
 def _read_sample(path: Path) -> Points:
+    recover(path)
     try:
-        geopackage.recover(path)
         points = geopackage.read_points(path, _LAYER, ["label"])
     except InputError as error:
         raise InputError(f"{error} Give a GeoPackage that `rarescene sample` wrote.") from error

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,18 +15,27 @@ from pydantic import BaseModel, ValidationError
 from rarescene.errors import OutputError
 from rarescene.outputs import new_files
 
-FIELDS = ("label", "group", "split")
+FIELDS = ("label", "group", "split", "class_code")
 # Letters that do not come back from a table as they went in.
 UNSPELLABLE = re.compile("[\x00-\x1f\ud800-\udfff\u200b\u200e\u200f\u2060\ufeff\uffff]")
 
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """What is said about one chip. `group` and `split` come from labels that the user brought."""
+    """What is said about one chip. All but `label` come from what the user brought."""
 
     label: str
     group: str = ""
     split: str = ""
+    class_code: str = ""
+
+    def changes(self, present: Container[str]) -> dict[str, str]:
+        """What to write to a row that has these fields. A code goes with its label, while a group
+        and a split outlast it."""
+        texts = {name: getattr(self, name) for name in FIELDS if getattr(self, name)}
+        if self.label:
+            return texts
+        return {name: "" for name in ("label", "class_code") if name in present} | texts
 
 
 class Store(Protocol):
@@ -35,7 +44,7 @@ class Store(Protocol):
     path: Path
 
     def read(self) -> Mapping[Any, Record]:
-        """By place, the chips that have a label."""
+        """By place. A record may lack a label."""
 
     def write(self, records: Mapping[Any, Record]) -> None:
         """Set the labels at some places, all or none. An empty label takes one away."""

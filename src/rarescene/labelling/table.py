@@ -1,4 +1,5 @@
-"""The output for images: a CSV of path and label.
+"""The output for images: a CSV of path and label. A row without a label keeps an image's group
+or split until it gets one.
 
 It is read afresh for each change, and cell by cell, so that whatever a user has added in a
 spreadsheet is written back as it was.
@@ -28,17 +29,20 @@ class _Sheet:
     def __post_init__(self) -> None:
         self._columns = {plain(heading): at for at, heading in enumerate(self.above[-1])}
 
+    def __contains__(self, heading: object) -> bool:
+        return plain(str(heading)) in self._columns
+
     def get(self, row: list[str], heading: str) -> str:
-        column = self._columns.get(heading, len(row))
+        column = self._columns.get(plain(heading), len(row))
         return from_text(row[column].strip()) if column < len(row) else ""
 
     def set(self, row: list[str], heading: str, text: str) -> None:
         header = self.above[-1]
-        if heading not in self._columns:
-            self._columns[heading] = len(header)
+        if heading not in self:
+            self._columns[plain(heading)] = len(header)
             header.append(heading)
         row += [""] * (len(header) - len(row))
-        row[self._columns[heading]] = as_text(text)
+        row[self._columns[plain(heading)]] = as_text(text)
 
 
 class LabelTable:
@@ -65,10 +69,11 @@ class LabelTable:
 
     def read(self) -> dict[str, Record]:
         sheet = self._load()
+        rows = sorted(sheet.rows, key=lambda row: bool(sheet.get(row, "label")))  # a label wins
         return {
             place: Record(*(sheet.get(row, field) for field in FIELDS))
-            for row in sheet.rows
-            if sheet.get(row, "label") and (place := self._place_in(sheet, row))
+            for row in rows
+            if (place := self._place_in(sheet, row))
         }
 
     def write(self, records: Mapping[str, Record]) -> None:
@@ -81,9 +86,8 @@ class LabelTable:
         kept = []
         for place, row in zip(places, sheet.rows, strict=True):
             if place in records:
-                for field in FIELDS:
-                    if (text := getattr(records[place], field)) or field == "label":
-                        sheet.set(row, field, text)
+                for field, text in records[place].changes(sheet).items():
+                    sheet.set(row, field, text)
             if place not in records or sum(map(bool, row)) > 1:  # more than a path is left
                 kept.append(row)
         sheet.rows = kept

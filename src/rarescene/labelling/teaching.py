@@ -5,9 +5,9 @@ from contextlib import AbstractContextManager
 import numpy as np
 from PIL import Image, ImageColor
 
-from rarescene.classes import fold_name
+from rarescene.data.dataset import Findings
 from rarescene.data.legend import NO_LABEL
-from rarescene.data.user_split import PARTS
+from rarescene.data.user_split import split_rows
 from rarescene.errors import InputError
 from rarescene.labelling.desk import Desk, Json, Wish, colours_of
 from rarescene.labelling.embedding import Embedding
@@ -15,6 +15,7 @@ from rarescene.labelling.ledger import Ledger
 from rarescene.labelling.pictures import TILE
 from rarescene.labelling.pool import Pool, RasterPool
 from rarescene.labelling.queues import BATCH, Queues
+from rarescene.labelling.store import Record
 
 _MOST_DOTS = 5000  # labels drawn on the map
 
@@ -27,11 +28,8 @@ class TeachingDesk(Desk):
         self._seed = seed
         self._latest: tuple[int, Queues] | None = None
         # A head that has seen the user's test set would ask for the labels that flatter it.
-        self._held_out = [
-            chip
-            for chip, record in ledger.records.items()
-            if PARTS.get(fold_name(record.split), "train") != "train"
-        ]
+        splits = [ledger.records.get(chip, Record("")).split for chip in range(self.size)]
+        _, self._held_out = split_rows(splits, False, Findings())
 
     def facts(self) -> Json:
         facts: Json = {
