@@ -162,3 +162,8 @@ def test_a_fused_model_is_explained_like_any_other(tmp_path):
     (chip,) = rarescene.explain(fused, data[0] / "class1/10.png", cells=4).chips
     assert chip.labels == ["class1"]
     assert np.shape(chip.evidence[0].heat) == (4, 4)
+
+
+def test_a_place_too_long_to_name_a_file_gets_a_message(scene):
+    with pytest.raises(InputError, match="neither a file nor a place"):
+        rarescene.explain(MODEL, scene, at="1,2 " * 100)

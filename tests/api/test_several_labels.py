@@ -62,6 +62,16 @@ def test_models_fuse_by_their_mean_and_not_by_vote(tables, tmp_path):
         rarescene.fuse(models, tables[1], settings={"fuse": "vote"})
 
 
+def test_no_frame_singles_out_a_pixel_of_a_small_chip(tables, tmp_path):
+    rarescene.inspect(tables[0], output=tmp_path / "i", chip_size=9)
+    rarescene.train(tables[0], output=tmp_path / "m", settings=SPECTRAL, chip_size=9)
+    found = rarescene.explain(tmp_path / "m", tables[0].with_name("0.png"), output=tmp_path / "x")
+    for folder in "imx":
+        assert "yellow frame" not in Page(tmp_path / folder / "report.html").text
+    heat = np.asarray(Image.open(tmp_path / "x" / found.chips[0].evidence[0].picture))
+    assert not (heat == (255, 235, 59)).all(axis=-1).any()
+
+
 def test_augment_refuses(tables, tmp_path):
     with pytest.raises(InputError, match="`augment` needs one label per chip"):
         rarescene.augment(tables[0], output=tmp_path / "more")

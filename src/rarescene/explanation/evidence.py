@@ -8,12 +8,13 @@ measured in log-odds, since a probability near 1 hardly moves.
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, pairwise
+from typing import TypeVar
 
 import numpy as np
 
 from rarescene.data.scaling import is_8_bit_rgb
 from rarescene.imagery import SMALLEST_SCENE, Imagery
-from rarescene.model.members import Cascade
+from rarescene.model.members import Cascade, Panel
 from rarescene.model.model import Model
 from rarescene.model.network import Network
 from rarescene.model.spectral import Spectral
@@ -23,6 +24,7 @@ _CELLS, _CELLS_IF_SLOW = 8, 7
 _SLOW_PIXELS = 128**2  # that a chip gives its networks to read
 _MOST_BAND_GROUPS = 16
 _COLOURS = {"red", "green", "blue", None}
+_Whole = TypeVar("_Whole", Model, Panel)
 
 
 def default_cells(model: Model) -> int:
@@ -109,15 +111,25 @@ def _falls(
 
 
 def _held_to_one_side(model: Model, chip: np.ndarray) -> Model:
-    """A cascade that hands every chip to the side that decided this one. A variant that changed
-    sides would show the gap between two networks, not evidence."""
-    cascade = model.combiner
-    if not isinstance(cascade, Cascade):
-        return model
-    encoded = [encoder.encode(chip[None], model.imagery) for encoder in model.encoders]
-    settled = cascade.settles(model.members[-1].probabilities(encoded))[0]
-    bars = np.full_like(cascade.bars, 0 if settled else Cascade.NEVER)
-    return model.model_copy(update={"combiner": cascade.model_copy(update={"bars": bars})})
+    """A model whose cascades hand every chip to the side that decided this one. A variant that
+    changed sides would show the gap between two networks, not evidence."""
+    return _held(model, [encoder.encode(chip[None], model.imagery) for encoder in model.encoders])
+
+
+def _held(whole: _Whole, encoded: Sequence[np.ndarray]) -> _Whole:
+    """A model that was fused into another brings its own cascade."""
+    members = tuple(
+        _held(member, [encoded[place] for place in member.encoders])
+        if isinstance(member, Panel)
+        else member
+        for member in whole.members
+    )
+    combiner = whole.combiner
+    if isinstance(combiner, Cascade):
+        settled = combiner.settles(members[-1].probabilities(encoded))[0]
+        bars = np.full_like(combiner.bars, 0 if settled else Cascade.NEVER)
+        combiner = combiner.model_copy(update={"bars": bars})
+    return whole.model_copy(update={"members": members, "combiner": combiner})
 
 
 def _batches(first: np.ndarray, others: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:

@@ -6,15 +6,14 @@ from pathlib import Path
 
 from PIL import Image
 
-from rarescene.explanation.drawing import AGAINST, FOR, enlarged, full_scale, heat_picture
+from rarescene.explanation.drawing import AGAINST, FOR, SIDE, full_scale, heat_picture
 from rarescene.explanation.explainer import damaged
 from rarescene.explanation.results import Explanation, Explanations
-from rarescene.imagery import SMALLEST_SCENE
 from rarescene.model.model import Model
 from rarescene.palette import as_hex
 from rarescene.report.inspection import colours_by_name
 from rarescene.report.page import write_page
-from rarescene.report.pictures import embedded
+from rarescene.report.pictures import embedded, enlarged, marks_centre
 
 _HEAT_MAPS = "heat-maps"
 _EXAMPLE_SIDE = 150
@@ -25,6 +24,7 @@ class Page:
 
     def __init__(self, model: Model, folder: Path) -> None:
         self._model, self._folder = model, folder
+        self._framed = marks_centre(model.imagery, model.classes)
         self._chips: list[str] = []
         self._heats: list[list[str]] = []
         self._examples: dict[int, str] = {}
@@ -32,10 +32,10 @@ class Page:
 
     def add(self, explanation: Explanation, chip: Image.Image) -> None:
         """Write the heat maps, and note their files in the explanation."""
-        self._chips.append(embedded(enlarged(chip)))
+        self._chips.append(embedded(enlarged(chip, SIDE, self._framed)))
         self._heats.append([])
         for evidence in explanation.evidence:
-            picture = heat_picture(chip, evidence)
+            picture = heat_picture(chip, evidence, self._framed)
             evidence.picture = f"{_HEAT_MAPS}/{self._file_name(evidence.label)}.png"
             picture.save(self._folder / evidence.picture, compress_level=3)
             self._heats[-1].append(embedded(picture))
@@ -58,7 +58,7 @@ class Page:
             example_pictures=self._examples,
             example_count=len(examples.names) if examples else 0,
             colours=colours_by_name(self._model.classes),
-            centre_marked=explanations.chip_size < SMALLEST_SCENE,
+            centre_marked=self._framed,
             full_scale=full_scale,
             supports=as_hex(FOR),
             opposes=as_hex(AGAINST),
@@ -76,4 +76,4 @@ class Page:
             picture = self._model.examples.thumbnail(example)
         except ValueError as error:
             raise damaged(str(error)) from error
-        return embedded(enlarged(picture, _EXAMPLE_SIDE))
+        return embedded(enlarged(picture, _EXAMPLE_SIDE, self._framed))

@@ -35,7 +35,10 @@ def as_places(at: Place | Sequence[Place] | None) -> list[Place]:
 
 def is_file(place: Place) -> bool:
     """Whether it names a file of points."""
-    return not isinstance(place, tuple | list | np.ndarray) and Path(place).exists()
+    try:
+        return not isinstance(place, tuple | list | np.ndarray) and Path(place).exists()
+    except OSError:  # too long for a name
+        return False
 
 
 def locate(

@@ -17,12 +17,12 @@ from rarescene.evaluation.scored import Scored
 from rarescene.evaluation.suspects import Suspect
 from rarescene.evaluation.wording import percent
 from rarescene.exhibits import Curves, Exhibit, Gallery
-from rarescene.imagery import SMALLEST_SCENE, Imagery
+from rarescene.imagery import Imagery
 from rarescene.report.charts import ORANGE, Axis, Chart, Series
 from rarescene.report.inspection import colours_by_name
 from rarescene.report.matrix import lay_out_matrix
 from rarescene.report.page import write_page
-from rarescene.report.pictures import embedded, labels_over_raster, thumbnails
+from rarescene.report.pictures import embedded, labels_over_raster, marks_centre, thumbnails
 from rarescene.report.reading import read_metrics
 from rarescene.report.summary import summarise
 
@@ -78,7 +78,7 @@ def write_report(evaluation: Evaluation, path: Path) -> None:
         results=results,
         notices=[notice for notice in dict.fromkeys(evaluation.notices) if notice not in said],
         colours=colours_by_name(samples.classes),
-        centre_marked=samples.imagery.chip_size < SMALLEST_SCENE,
+        centre_marked=marks_centre(samples.imagery, samples.classes),
         label_map=dataset.overview and embedded(labels_over_raster(samples, dataset.overview)),
         exhibits=[_exhibit(exhibit, samples.imagery) for exhibit in evaluation.exhibits],
     )
@@ -213,7 +213,8 @@ def _suspects(scored: Scored, suspects: Sequence[Suspect]) -> dict[str, object]:
 def _cards(scored: Scored, captions: Mapping[int, tuple[str, str]]) -> list[_Card]:
     """`captions` is row → the model's answer and a note."""
     samples = scored.samples.take(np.array(list(captions), int))
-    pictures = thumbnails(samples.chips, samples.imagery, side=160)
+    framed = marks_centre(samples.imagery, samples.classes)
+    pictures = thumbnails(samples.chips, samples.imagery, side=160, framed=framed)
     return [
         _Card(embedded(picture), chip.name, samples.classes.listed(labels) or "none", *caption)
         for picture, chip, labels, caption in zip(

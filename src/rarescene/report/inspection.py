@@ -7,11 +7,16 @@ import numpy as np
 
 from rarescene.classes import Classes
 from rarescene.data.dataset import Dataset
-from rarescene.imagery import SMALLEST_SCENE
 from rarescene.palette import as_hex, class_colours
 from rarescene.progress import track
 from rarescene.report.page import write_page
-from rarescene.report.pictures import contact_sheet, embedded, labels_over_raster, thumbnails
+from rarescene.report.pictures import (
+    contact_sheet,
+    embedded,
+    labels_over_raster,
+    marks_centre,
+    thumbnails,
+)
 from rarescene.report.summary import Summary, summarise
 from rarescene.samples import Chip, Samples
 
@@ -29,13 +34,14 @@ def write_inspection(dataset: Dataset, folder: Path) -> None:
     per_sheet = int(np.clip(_ALL_SHEETS // len(names), 1, _PER_SHEET))
     per_strip = int(np.clip(_ALL_STRIPS // len(names), 1, _PER_STRIP))
     (folder / "classes").mkdir(parents=True, exist_ok=True)
-    sheets, strips = {}, {}
+    sheets, strips, framed = {}, {}, marks_centre(samples.imagery, samples.classes)
     for index in track(np.flatnonzero(samples.counts).tolist(), "Drawing contact sheets"):
         name = names[index]
         chips = _examples(samples, np.flatnonzero(samples.targets[:, index]), per_sheet)
         sheets[name] = f"classes/{_file_name(index, name, len(names))}.jpg"
-        contact_sheet({name: chips}, samples.imagery).save(folder / sheets[name], quality=92)
-        pictures = thumbnails(chips[:per_strip], samples.imagery)
+        sheet = contact_sheet({name: chips}, samples.imagery, framed=framed)
+        sheet.save(folder / sheets[name], quality=92)
+        pictures = thumbnails(chips[:per_strip], samples.imagery, framed=framed)
         strips[name] = list(zip(map(embedded, pictures), chips, strict=False))
     label_map = None
     if dataset.overview is not None:
@@ -48,7 +54,7 @@ def write_inspection(dataset: Dataset, folder: Path) -> None:
         title="The data, before training",
         summary=summarise(dataset),
         colours=colours_by_name(samples.classes),
-        centre_marked=samples.imagery.chip_size < SMALLEST_SCENE,
+        centre_marked=framed,
         sheets=sheets,
         strips=strips,
         label_map=label_map,

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from PIL import Image, ImageDraw
 
+from rarescene.classes import Classes
 from rarescene.data.dataset import Overview
 from rarescene.imagery import SMALLEST_SCENE, Imagery
 from rarescene.palette import class_colours
@@ -23,21 +24,37 @@ _WASH = 0.4  # of white over the raster, so that the dots stand out
 _MARKER = (255, 235, 59)
 
 
-def thumbnails(chips: Sequence[Chip], imagery: Imagery, side: int = _SIDE) -> Iterator[Image.Image]:
-    """Square pictures. Where a label describes the centre pixel, a frame marks it."""
-    size, centre = imagery.chip_size, (imagery.chip_size - 1) // 2
+def marks_centre(imagery: Imagery, classes: Classes) -> bool:
+    """Whether a label describes a chip's centre pixel. Several labels describe all of it."""
+    return imagery.chip_size < SMALLEST_SCENE and not classes.several
+
+
+def thumbnails(
+    chips: Sequence[Chip], imagery: Imagery, side: int = _SIDE, *, framed: bool = True
+) -> Iterator[Image.Image]:
+    """Square pictures, as `enlarged` makes them."""
     for start in range(0, len(chips), imagery.batch_size):
         for chip in read_chips(chips[start : start + imagery.batch_size], imagery):
-            picture = Image.fromarray(imagery.picture(chip))
-            if size >= SMALLEST_SCENE:
-                yield picture.resize((side, side), Image.Resampling.BICUBIC)
-                continue
-            picture = picture.resize((side, side), Image.Resampling.NEAREST)
-            near, far = centre * side / size - 2, (centre + 1) * side / size + 1
-            draw = ImageDraw.Draw(picture)
-            draw.rectangle((near - 1, near - 1, far + 1, far + 1), outline="black")
-            draw.rectangle((near, near, far, far), outline=_MARKER, width=2)
-            yield picture
+            yield enlarged(Image.fromarray(imagery.picture(chip)), side, framed)
+
+
+def enlarged(chip: Image.Image, side: int, framed: bool) -> Image.Image:
+    """A chip that is no scene shows its pixels, and may have a frame around the centre one."""
+    if chip.width >= SMALLEST_SCENE:
+        return chip.resize((side, side), Image.Resampling.BICUBIC)
+    picture = chip.resize((side, side), Image.Resampling.NEAREST)
+    if framed:
+        frame_centre(picture, chip.width)
+    return picture
+
+
+def frame_centre(picture: Image.Image, chip_size: int) -> None:
+    """Draw around the centre pixel of an enlarged chip."""
+    pixel, centre = picture.width / chip_size, (chip_size - 1) // 2
+    near, far = centre * pixel - 2, (centre + 1) * pixel + 1
+    draw = ImageDraw.Draw(picture)
+    draw.rectangle((near - 1, near - 1, far + 1, far + 1), outline="black")
+    draw.rectangle((near, near, far, far), outline=_MARKER, width=2)
 
 
 def embedded(picture: Image.Image, lossless: bool = False) -> str:
@@ -47,7 +64,9 @@ def embedded(picture: Image.Image, lossless: bool = False) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(stream.getvalue()).decode()}"
 
 
-def contact_sheet(rows: Mapping[str, Sequence[Chip]], imagery: Imagery) -> Image.Image:
+def contact_sheet(
+    rows: Mapping[str, Sequence[Chip]], imagery: Imagery, *, framed: bool = True
+) -> Image.Image:
     """Each row's chips under its name. Long rows wrap."""
     pitch = _SIDE + _GAP
     columns = int(np.clip(max(map(len, rows.values()), default=0), 3, _COLUMNS))
@@ -57,7 +76,7 @@ def contact_sheet(rows: Mapping[str, Sequence[Chip]], imagery: Imagery) -> Image
     for (name, chips), height in zip(rows.items(), heights, strict=True):
         text, font = lettering(name, 16, sheet.width - 2 * _GAP)
         draw.text((_GAP, top + _HEADING - 8), text, fill="#22303c", font=font, anchor="ls")
-        for place, picture in enumerate(thumbnails(chips, imagery)):
+        for place, picture in enumerate(thumbnails(chips, imagery, framed=framed)):
             row, column = divmod(place, columns)
             sheet.paste(picture, (_GAP + column * pitch, top + _HEADING + row * pitch))
         top += height
