@@ -40,6 +40,7 @@ def evaluate(
     with optional_folder(output, "evaluation", overwrite, inputs) as folder, connect(scheduler):
         dataset = read(data, options, output, model=model)
         announce(dataset)
+        source = str(options.get("labels") or data[0])
         samples, parts = dataset.samples, []
         for start in range(0, len(samples), _ROWS_AT_ONCE):
             some = samples.take(np.arange(start, min(start + _ROWS_AT_ONCE, len(samples))))
@@ -49,7 +50,7 @@ def evaluate(
         metrics = measure_labels(scored) if model.several_labels else measure(scored)
         if metrics is None:
             raise InputError(
-                f"{options.get('labels') or data[0]} has no label that some chips have and others "
+                f"{source} has no label that some chips have and others "
                 "lack, so nothing can be measured. Add other chips."
             )
 
@@ -63,7 +64,7 @@ def evaluate(
         if folder:
             write_json(metrics.model_dump(mode="json"), folder / "metrics.json")
             evaluation = Evaluation(
-                title=Path(options.get("labels") or data[0]).name,
+                title=Path(source.partition("?")[0]).name,  # an address may end in a key
                 protocol=f"A trained model was scored on {len(samples):,} labelled samples.",
                 dataset=dataset,
                 scored=scored,
