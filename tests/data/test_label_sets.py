@@ -34,6 +34,7 @@ def sets_of(dataset):
     ("text", "options"),
     [
         (FLAGS, {}),
+        ("path,cars,trees\na,1.00E+00,0\nb,1.000e+00,1\nc,0.00E+00,0\n", {}),
         (FLAGS + "img/d.png,,\n", {}),
         (FLAGS.replace("trees\n", "trees\nimg/d.png,,\n"), {}),
         ("IMAGE\\LABEL\tcars\ttrees\r\na\t1\t0\r\nB\t1\t1\r\nc\t0\t0\r\n", {}),

@@ -1,5 +1,6 @@
 """Several labels per row of a table: a 0/1 column for each, or a list in one cell."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +19,7 @@ _FLAGS = {
     **dict.fromkeys(("1", "true", "yes", "y", "x"), True),
     **dict.fromkeys(("0", "false", "no", "n"), False),
 }
+_AS_EXPONENT = re.compile(r"([01])(?:[.,]0*)?[eE][+-]?0+")  # as numpy.savetxt writes them
 _USUAL_SEPARATORS = ";|,+/ "
 
 
@@ -63,7 +65,8 @@ def _is_other_answer(cell: str) -> bool:
 
 
 def _flag(cell: str) -> bool | None:
-    return _FLAGS.get(identity(cell))
+    exponent = _AS_EXPONENT.fullmatch(cell)
+    return _FLAGS.get(exponent[1] if exponent else identity(cell))
 
 
 def _mostly_flags(cells: Sequence[str]) -> bool:
