@@ -56,7 +56,7 @@ def load_dataset(
         dataset = _load_images([Path(path) for path in data], options, like, classes)
     else:
         dataset = _load_raster(data, options, seed, like, classes)
-    _shorten_paths(dataset.findings, [*data, options.get("labels"), options.get("mask")])
+    shorten_paths(dataset.findings, [*data, options.get("labels"), options.get("mask")])
     return dataset
 
 
@@ -202,7 +202,7 @@ def _files_of(path: Path) -> tuple[Path, ...]:
     return tuple(file for file in files if file.is_file())
 
 
-def _shorten_paths(findings: Findings, inputs: Sequence[PathLike | None]) -> None:
+def shorten_paths(findings: Findings, inputs: Sequence[PathLike | None]) -> None:
     """Call inputs by their own names. Reports go to clients, who should see neither the
     analyst's folders nor the key in an address."""
     spellings = {text for path in inputs if path for text in (str(path), str(Path(path)))}

@@ -11,7 +11,7 @@ from rarescene.data.folders import list_images, read_unlabelled_folder
 from rarescene.data.image_lists import Entry, read_image_list, read_unlabelled_list
 from rarescene.data.images import survey_images
 from rarescene.data.legend import identity
-from rarescene.data.load import _shorten_paths
+from rarescene.data.load import shorten_paths
 from rarescene.data.options import DataOptions
 from rarescene.data.raster import Raster, open_raster
 from rarescene.data.raster_chips import RasterChips
@@ -66,7 +66,7 @@ class PoolReader:
             pool.chips = list(distinct.values())[:most]
             if len(pool.chips) == most:
                 break
-        _shorten_paths(pool.findings, sources)
+        shorten_paths(pool.findings, sources)
         return pool
 
     def _raster(self, sources: Sequence[PathLike], pool: Pool) -> Raster | None:
