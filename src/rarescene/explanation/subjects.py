@@ -12,15 +12,14 @@ from rarescene.data.opening import is_remote
 from rarescene.data.options import DataOptions, PixelOptions
 from rarescene.data.raster import open_raster
 from rarescene.data.raster_chips import RasterChips
-from rarescene.data.sources import find_rasters, georeferenced_shape, name_inputs
+from rarescene.data.sources import find_rasters, name_inputs
 from rarescene.errors import InputError
 from rarescene.explanation.places import Place, locate
 from rarescene.imagery import Imagery
 from rarescene.limits import MAX_EXPLAINED
+from rarescene.mapping.photos import raster_span
 from rarescene.outputs import PathLike
 from rarescene.samples import ChipSource
-
-_CHIPS_IN_A_RASTER = 2  # along a side; a georeferenced file of this many is no single scene
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,11 +78,7 @@ def _images(inputs: Sequence[PathLike], imagery: Imagery, options: PixelOptions)
 
 def _refuse_raster(path: Path, imagery: Imagery) -> None:
     """Shrunk to one chip, a whole landscape would get one meaningless explanation."""
-    across = max(georeferenced_shape(path) or (0,)) / imagery.chip_size
-    if across >= _CHIPS_IN_A_RASTER and imagery.pixel_size:
-        with open_raster([path], {}) as raster:  # it may show one chip's ground in finer pixels
-            across *= (raster.pixel_size or imagery.pixel_size) / imagery.pixel_size
-    if across >= _CHIPS_IN_A_RASTER:
+    if across := raster_span(path, imagery):
         raise InputError(
             f"{path} is a raster about {across:,.0f} of the model's chips across. Name the places "
             "to explain with --at X,Y or --at POINTS.gpkg."
