@@ -249,5 +249,5 @@ def test_an_address_where_nobody_answers_is_refused(monkeypatch):
 
 def test_without_dask_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setattr(cluster, "find_spec", lambda _: None)
-    with pytest.raises(ClusterError, match=r"rarescene\[dask\]"), connect("local"):
+    with pytest.raises(ClusterError, match=r"pip install .*\[dask\]"), connect("local"):
         pass
