@@ -5,6 +5,7 @@ Whole processes are timed. Run it on an idle machine.
 
 import argparse
 import json
+import os
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +22,7 @@ from rarescene.threads import thread_count
 PEER = Path(__file__).with_name("torchgeo_peer.py")
 RECIPES = ("auto", "fast")
 SKILLED_RATES = (1e-3, 3e-4)  # the better on dev.csv counts
-BARE_CHIPS = 16_384
+BARE_CHIPS, BARE_BATCH = 32_768, 8  # larger batches fall out of the cache, and are slower
 
 
 def peer_training(options: argparse.Namespace, work: Path, *settings: str) -> dict:
@@ -72,33 +73,30 @@ def mapping(options: argparse.Namespace, work: Path) -> None:
 
 def limit(options: argparse.Namespace, work: Path) -> None:
     """Starting a process takes seconds, so the share of the limit grows with the raster."""
-    bare = bare_rate(work / "fast")
-    print(f"The bare network of fast: {bare:,.0f} chips a second")
     raster, output = work / "larger.tif", work / "map.tif"
-    for count, compress in [(1, "deflate"), (10, "deflate"), (10, "none")]:
+    for count, compress in [(1, "deflate"), (5, "deflate"), (5, "none")]:
         cells = chip_raster(options.data, raster, count * options.cells, compress)
+        os.sync()
+        before = bare_rate(work / "fast")
         usage = rarescene("predict", work / "fast", raster, "-o", output, "--overwrite")
-        rate = cells / usage.seconds
+        rate, bare = cells / usage.seconds, (before + bare_rate(work / "fast")) / 2
         print(
             f"fast, {cells:,} cells, compression {compress}: {rate:,.0f} a second, "
-            f"{rate / bare:.0%} of the bare network's; {usage}"
+            f"{rate / bare:.0%} of the bare network's {bare:,.0f} before and after; {usage}"
         )
     raster.unlink()
 
 
 def bare_rate(model: Path) -> float:
-    """On all cores, from prepared chips in memory, at the batch size that is quickest."""
+    """On all cores, from prepared chips in memory, in batches as small as mapping's own."""
     network = load(model).encoders[0]
     running = session(network.graph)
     chips = np.random.default_rng(0).random((1024, 3, network.size, network.size), np.float32)
-    rates = []
+    batches = np.split(chips, len(chips) // BARE_BATCH) * (BARE_CHIPS // len(chips))
     with ThreadPoolExecutor(thread_count()) as pool:
-        for size in (4, 8, 16):
-            batches = np.split(chips, len(chips) // size) * (BARE_CHIPS // len(chips))
-            start = time.perf_counter()
-            list(pool.map(lambda batch: running.run(None, {"chips": batch}), batches))
-            rates.append(BARE_CHIPS / (time.perf_counter() - start))
-    return max(rates)
+        start = time.perf_counter()
+        list(pool.map(lambda batch: running.run(None, {"chips": batch}), batches))
+    return BARE_CHIPS / (time.perf_counter() - start)
 
 
 PARTS = {part.__name__: part for part in (training, mapping, limit, skilled)}

@@ -89,7 +89,10 @@ def _write(
     (rows, columns), side = shape, chips[0].shape[-1]
     size = {"width": columns * side, "height": rows * side, "count": 3, "dtype": "uint8"}
     layout = {"tiled": "yes", "bigtiff": "if_safer", "photometric": "rgb"} | layout
-    with rasterio.open(path, "w", crs=CRS, transform=_place(metres), **size, **layout) as file:
+    with (
+        rasterio.Env(GDAL_CACHEMAX=2**25),  # a child process's peak memory starts from this one's
+        rasterio.open(path, "w", crs=CRS, transform=_place(metres), **size, **layout) as file,
+    ):
         for row in range(rows):
             own = [chips[(row * columns + column) % len(chips)] for column in range(columns)]
             file.write(np.concatenate(own, axis=2), window=Window(0, row * side, file.width, side))

@@ -141,8 +141,9 @@ def _preparation(
 
     def ready(chips: np.ndarray) -> np.ndarray:
         chips = chips[:, chosen]
-        if is_8_bit_colour and chips.dtype == np.uint8:  # one pass: nothing to clip or fill
-            return resize_whole(np.divide(chips, 255, dtype=np.float32, order="C"), size)
+        if is_8_bit_colour and chips.dtype == np.uint8:  # nothing to clip or fill
+            unit = chips.astype(np.float32, order="C")
+            return resize_whole(np.divide(unit, np.float32(255), out=unit), size)
         unit = np.subtract(chips, low, dtype=np.float32, order="C")
         unit /= span
         unit.clip(*UNIT_RANGE, out=unit)
