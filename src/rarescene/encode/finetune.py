@@ -1,5 +1,6 @@
 """Fine-tuning a timm backbone, together with a linear head, on all of the imagery's bands."""
 
+from dataclasses import replace
 from typing import ClassVar, Literal
 
 import timm
@@ -89,7 +90,8 @@ class FineTune(EncodeMethod, Schedule):
         classifier = nn.Sequential()
         classifier.add_module("backbone", backbone)
         classifier.add_module("head", head)
-        context.exhibits.append(train(classifier, task, "Fine-tuning").curves())
+        curves = train(classifier, task, "Fine-tuning").curves()
+        context.exhibits.append(replace(curves, title=f"{curves.title} of {self.backbone}"))
 
         graph = export(backbone, len(bands), size)
         weights, bias = head.weight.detach().numpy().T, head.bias.detach().numpy()
