@@ -27,11 +27,19 @@ REMEDIES = [
     *("balanced-random-forest", HERE / "forest-smote.yaml"),
     "pr-thresholds",
 ]
+MORE_REMEDIES = [
+    HERE / "full-favour.yaml",
+    *("effective-number", "classifier-retraining"),
+    *("adasyn", "safe-level-smote", "within-class", "smotified-gan"),
+    *("cluster-centroids", "enn"),
+    *("easy-ensemble", "roc-thresholds"),
+]
 PAPERS = [HERE / "balanced-augment-short.yaml", "fusion-quick", "gm-smo-quick", "hfras-quick"]
 DEFAULTS = [HERE / "without-borrowing.yaml", HERE / "without-cascade.yaml", "fast", "best"]
 # A question's recipes, and the sets that they run on.
 QUESTIONS = {
     "remedies": (REMEDIES, list(SETS)),
+    "more-remedies": (MORE_REMEDIES, ["EuroSAT IR 100", "North Carolina", "Zion"]),
     "defaults": (DEFAULTS, ["EuroSAT IR 100", "UC Merced IR 10", "UC Merced 50%"]),
     "papers": (PAPERS, ["EuroSAT IR 100"]),
 }
