@@ -31,7 +31,7 @@ def cell(row: Standing, with_interval: bool) -> str:
         return "failed"
     interval = " ({:.1f} to {:.1f})".format(*(100 * end for end in row.interval))
     figure = f"{100 * row.balanced_accuracy:.1f}{interval * with_interval}{MARKS[verdict(row)]}"
-    return f"{figure}, {row.seconds:.0f} s"
+    return f"{figure}, {max(row.seconds, 1):.0f} s"
 
 
 def table(recipes: list[str], results: Results) -> str:

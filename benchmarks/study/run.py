@@ -41,7 +41,7 @@ QUESTIONS = {
     "remedies": (REMEDIES, list(SETS)),
     "more-remedies": (MORE_REMEDIES, ["EuroSAT IR 100", "North Carolina", "Zion"]),
     "defaults": (DEFAULTS, ["EuroSAT IR 100", "UC Merced IR 10", "UC Merced 50%"]),
-    "papers": (PAPERS, ["EuroSAT IR 100"]),
+    "papers": (PAPERS, ["EuroSAT IR 100", "EuroSAT IR 9"]),
 }
 
 
