@@ -58,9 +58,9 @@ def _check_name(backbone: str) -> None:
         known = timm.list_models()
         hint = suggest(family, known)
         hint = hint if len(hint) < 100 else "timm.list_models() gives the names."
-        raise RecipeError(f"encode.backbone: timm has no network '{backbone}'. {hint}")
+        raise RecipeError(f"backbone: timm has no network '{backbone}'. {hint}")
     tagged = timm.list_pretrained(f"{family}.*")
     if backbone != family and backbone not in tagged:
         raise RecipeError(
-            f"encode.backbone: timm has no weights '{backbone}'. {suggest(backbone, tagged)}"
+            f"backbone: timm has no weights '{backbone}'. {suggest(backbone, tagged)}"
         )
