@@ -1,4 +1,4 @@
-"""Kill `train` and `predict` at random moments, and check what is left. See docs/results.md.
+"""Kill `train` and `predict` at random moments, and check what is left. See docs/reference.md.
 
 The same seed writes the same bytes, so an output is whole exactly if it equals the first one.
 """
@@ -19,8 +19,12 @@ import rarescene
 KILLS = 20
 
 
+def is_draft(path: Path) -> bool:
+    return ".partial-" in str(path) or path.suffix == ".resume"
+
+
 def digests(folder: Path) -> dict[Path, str]:
-    files = (path for path in folder.rglob("*") if path.is_file() and ".partial-" not in str(path))
+    files = (path for path in folder.rglob("*") if path.is_file() and not is_draft(path))
     return {path: hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
 
 
@@ -52,7 +56,7 @@ def torment(arguments: list[str | Path], outputs: Path, cache: Path) -> None:
         killed += process.wait() != 0
         broken += digests(outputs) != expected
     whole_run()
-    left = [path.name for path in outputs.iterdir() if ".partial-" in path.name]
+    left = [path.name for path in outputs.iterdir() if is_draft(path)]
     same = digests(outputs) == expected
     print(f"{arguments[0]}: {killed} kills, {broken} broken; next run same: {same}; drafts: {left}")
 
