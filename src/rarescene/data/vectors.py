@@ -2,8 +2,10 @@
 
 import json
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -59,7 +61,8 @@ def read_layer(path: PathLike, layer: str | None, crs: CRS | None, findings: Fin
         if found.crs:
             findings.notices.append(f"{path}: coordinates are taken as WGS 84 degrees.")
     else:
-        found = _read_features(str(path), _choose_layer(str(path), layer))
+        name = choose_layer(str(path), layer, partial(_with_labels, str(path)))
+        found = _read_features(str(path), name)
     if found.crs is None or crs is None:
         lacking = "the imagery" if found.crs else "it"
         findings.notices.append(
@@ -119,20 +122,25 @@ def layer_names(path: str) -> list[str]:
         raise _unreadable(path, error) from error
 
 
-def _choose_layer(path: str, wanted: str | None) -> str:
+def choose_layer(path: str, wanted: str | None, suitable: Callable[[list[str]], list[str]]) -> str:
+    """The wanted layer, or else the only one that `suitable` leaves of a file's layers."""
     names = layer_names(path)
     if wanted is not None:
         if wanted not in names:
             raise InputError(f"{path} has no layer '{wanted}'. {suggest(wanted, names)}")
         return wanted
-    if (
-        len(names) > 1
-    ):  # one that is empty or has no attributes, such as an outline, holds no labels
-        facts = {name: pyogrio.read_info(path, layer=name) for name in names}
-        names = [n for n in names if facts[n]["features"] and len(facts[n]["fields"])] or names
+    names = suitable(names)
     if len(names) != 1:
         raise InputError(f"{path} has several layers: {', '.join(names)}. Name one with --layer.")
     return names[0]
+
+
+def _with_labels(path: str, names: list[str]) -> list[str]:
+    """A layer that is empty or has no attributes, such as an outline, holds no labels."""
+    if len(names) < 2:
+        return names
+    facts = {name: pyogrio.read_info(path, layer=name) for name in names}
+    return [n for n in names if facts[n]["features"] and len(facts[n]["fields"])] or names
 
 
 def _read_features(path: str, layer: str) -> Layer:

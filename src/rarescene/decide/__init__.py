@@ -39,7 +39,7 @@ class Decider(Method):
 
     def thresholds(self, held_out: HeldOutLabels) -> np.ndarray:
         """(classes,) before any minimum recall. For rules that declare `several_labels`."""
-        raise NotImplementedError
+        raise RecipeError(f"{type(self).__name__} declares several_labels, but has no thresholds.")
 
     def fit(
         self, held_out: HeldOut | HeldOutLabels, context: Context

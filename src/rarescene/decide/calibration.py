@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rarescene.decide.choice import Choice, best_of
 from rarescene.linalg import single_threaded
 from rarescene.model.decision import Calibration
 from rarescene.model.heads import ABSENT, safe_log, softmax
@@ -17,7 +18,6 @@ from rarescene.model.heads import ABSENT, safe_log, softmax
 # Deviations of Gaussian priors around "no change", which decide when held-out samples are few.
 _LOG_SHARPNESS_SPREAD = 1.5
 _TRUST_SPREAD = 0.25
-_SAME_LOSS = 0.002
 _LOG_SHARPNESS_BOUNDS = (-9.0, 5.0)
 
 
@@ -81,24 +81,12 @@ def balanced_loss(probabilities: np.ndarray, labels: np.ndarray, prior: np.ndarr
     return float(((balanced**2).sum(axis=1) / counts[labels]).sum() / max((counts > 0).sum(), 1))
 
 
-@dataclass(frozen=True, eq=False)
-class Choice:
-    """The best of a classifier's candidates."""
-
-    candidate: int
-    tempering: Tempering
-    probabilities: np.ndarray  # held out
-
-
 def choose_candidate(
     evidence: Sequence[np.ndarray], labels: np.ndarray, prior: np.ndarray
-) -> Choice:
-    """The candidate that is best once calibrated. The middle one wins a tie: the held-out samples
-    may lack the rarest classes, which an extreme one would serve badly."""
+) -> Choice[Tempering]:
+    """The candidate that is best once calibrated."""
     choices = []
     for index, candidate in enumerate(evidence):
         tempering = fit_tempering(candidate, labels, prior)
         choices.append(Choice(index, tempering, tempering.probabilities(candidate, prior)))
-    losses = np.array([balanced_loss(choice.probabilities, labels, prior) for choice in choices])
-    middle = len(choices) // 2
-    return choices[middle if losses[middle] <= losses.min() + _SAME_LOSS else losses.argmin()]
+    return best_of(choices, lambda held_out: balanced_loss(held_out, labels, prior))

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rarescene.decide.choice import Choice, best_of
 from rarescene.linalg import single_threaded
 from rarescene.model.decision import LabelCalibration, log_odds, sigmoid
 
@@ -19,7 +20,6 @@ _SHARED_LOG_SHARPNESS_SPREAD = 1.5
 _OWN_LOG_SHARPNESS_SPREAD = 0.3
 _SHIFT_SPREAD = 1.5
 _MOST_DEVIATIONS = 6
-_SAME_LOSS = 0.002
 
 
 def label_evidence(scores: np.ndarray, mix: np.ndarray) -> np.ndarray:
@@ -94,23 +94,12 @@ def label_loss(probabilities: np.ndarray, targets: np.ndarray) -> float:
     return float((errors[guessing > 0] / guessing[guessing > 0]).mean()) if guessing.any() else 0.0
 
 
-@dataclass(frozen=True, eq=False)
-class LabelChoice:
-    """The best of a classifier's candidates."""
-
-    candidate: int
-    tempering: LabelTempering
-    probabilities: np.ndarray  # held out
-
-
 def choose_label_candidate(
     evidence: Sequence[np.ndarray], targets: np.ndarray, prior: np.ndarray
-) -> LabelChoice:
-    """The candidate that is best once calibrated. The middle one wins a tie."""
+) -> Choice[LabelTempering]:
+    """The candidate that is best once calibrated."""
     choices = []
     for index, candidate in enumerate(evidence):
         tempering = fit_label_tempering(candidate, targets, prior)
-        choices.append(LabelChoice(index, tempering, tempering.probabilities(candidate, prior)))
-    losses = np.array([label_loss(choice.probabilities, targets) for choice in choices])
-    middle = len(choices) // 2
-    return choices[middle if losses[middle] <= losses.min() + _SAME_LOSS else losses.argmin()]
+        choices.append(Choice(index, tempering, tempering.probabilities(candidate, prior)))
+    return best_of(choices, lambda held_out: label_loss(held_out, targets))

@@ -3,6 +3,7 @@
 import json
 import warnings
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,8 @@ from rasterio.crs import CRS
 
 from rarescene.data.dataset import Findings
 from rarescene.data.tables import TABLE_SUFFIXES
-from rarescene.data.vectors import Layer, layer_names, read_layer
-from rarescene.errors import InputError, suggest
+from rarescene.data.vectors import Layer, choose_layer, read_layer
+from rarescene.errors import InputError
 from rarescene.outputs import PathLike
 
 _EXACT_AS_FLOAT = 2**53
@@ -37,7 +38,7 @@ def read_zones(path: PathLike, wanted: str | None, crs: CRS | None, findings: Fi
             f"{path} is a table, which states no coordinate system. Open it in a GIS, and save the "
             "zones' polygons as a GeoPackage."
         )
-    name = _choose_layer(str(path), wanted)
+    name = choose_layer(str(path), wanted, partial(_with_polygons, str(path)))
     layer = read_layer(path, name, crs, findings)
     with warnings.catch_warnings(action="ignore"), np.errstate(invalid="ignore"):
         facts, numbers, outlines, columns = pyogrio.raw.read(
@@ -58,12 +59,7 @@ def read_zones(path: PathLike, wanted: str | None, crs: CRS | None, findings: Fi
     return ZoneFile(layer, geometries, {key: numbers, **fields}, key if is_key else None)
 
 
-def _choose_layer(path: str, wanted: str | None) -> str:
-    names = layer_names(path)
-    if wanted is not None:
-        if wanted not in names:
-            raise InputError(f"{path} has no layer '{wanted}'. {suggest(wanted, names)}")
-        return wanted
+def _with_polygons(path: str, names: list[str]) -> list[str]:
     with warnings.catch_warnings(action="ignore"):
         kinds = dict(pyogrio.list_layers(path))
     names = [name for name in names if "Point" not in kinds[name] and "Line" not in kinds[name]]
@@ -72,9 +68,7 @@ def _choose_layer(path: str, wanted: str | None) -> str:
             f"{path} holds no polygons. Give --zones a file of fields or districts; points and "
             "lines become zones when they are buffered."
         )
-    if len(names) > 1:
-        raise InputError(f"{path} has several layers: {', '.join(names)}. Name one with --layer.")
-    return names[0]
+    return names
 
 
 def _as_stored(values: np.ndarray, kind: str) -> np.ndarray:

@@ -6,9 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from rarescene.decide import Decider
-from rarescene.decide.calibration import Choice, choose_candidate, evidence_of
+from rarescene.decide.calibration import Tempering, choose_candidate, evidence_of
+from rarescene.decide.choice import Choice
 from rarescene.decide.coverage import fit_coverage
-from rarescene.decide.label_calibration import LabelChoice, choose_label_candidate, label_evidence
+from rarescene.decide.label_calibration import (
+    LabelTempering,
+    choose_label_candidate,
+    label_evidence,
+)
 from rarescene.decide.opinions import LabelOpinions, Opinions
 from rarescene.evaluation.scored import Scored
 from rarescene.model.coverage import Coverage
@@ -35,7 +40,7 @@ class OneLabel:
         """What a candidate says about some features, with the mix that it assumes taken out."""
         return evidence_of(candidate.scores(encoded), candidate.mix)
 
-    def choose(self, evidence: Sequence[np.ndarray], held: Samples) -> Choice:
+    def choose(self, evidence: Sequence[np.ndarray], held: Samples) -> Choice[Tempering]:
         """The best of a branch's candidates, by their evidence on held-out samples."""
         return choose_candidate(evidence, held.labels, self.prior)
 
@@ -74,7 +79,7 @@ class SeveralLabels:
     def evidence(self, candidate: Member | Panel, encoded: Sequence[np.ndarray]) -> np.ndarray:
         return label_evidence(candidate.scores(encoded), candidate.mix)
 
-    def choose(self, evidence: Sequence[np.ndarray], held: Samples) -> LabelChoice:
+    def choose(self, evidence: Sequence[np.ndarray], held: Samples) -> Choice[LabelTempering]:
         return choose_label_candidate(evidence, held.targets, self.prior)
 
     def opinions(
