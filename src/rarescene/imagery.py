@@ -21,13 +21,16 @@ class Band(BaseModel):
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    name: str | None = None
+    name: str | None = None  # as the user's files have it, such as "B04"
+    common_name: str | None = None  # as in STAC, such as "red" or "swir16"; also "vv" or "ndvi"
+    sensor: str | None = None
     wavelength_nm: float | None = None
     date: datetime.date | None = None
     scale: float = 1.0  # a chip's value is the stored value × scale + offset
     offset: float = 0.0
     units: str | None = None
-    categorical: bool = False  # its values are codes, not amounts
+    # The codes that the band holds, each with its name if it has one. None if it holds amounts.
+    categories: tuple[tuple[int, str | None], ...] | None = None
 
 
 def valid_pixels(pixels: np.ndarray, bands: Sequence[Band] = ()) -> np.ndarray:
@@ -94,6 +97,8 @@ class Imagery(BaseModel):
     scaling: Scaling
     chip_size: int = Field(ge=1, le=MAX_CHIP_SIZE)
     pixel_size: float | None = Field(default=None, gt=0)  # metres
+    pixel_aspect: float | None = Field(default=None, gt=0)  # width over height, on the ground
+    as_stored: bool = False  # values are the files' numbers, without a declared scale or offset
 
     @model_validator(mode="after")
     def _agree_on_bands(self) -> Self:

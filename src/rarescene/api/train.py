@@ -67,6 +67,8 @@ def train(
             The bands to use, by name or by number from 1.
         rgb : list of int or str
             The three bands that are red, green and blue.
+        categorical : list of int or str
+            The bands whose values are codes, such as rock types, and not amounts.
         nodata : float
             A value that marks missing pixels.
         mask : str or Path

@@ -57,6 +57,7 @@ LABELLED = {
     "min_cover": _reading(float, "SHARE", "Give a chip every class that covers this much: 0.1."),
     "chip_size": _reading(int, "PIXELS", "A chip's side. By default it suits the pixel size."),
     "rgb": _reading(str, "LIST", "The bands that are red, green and blue: 4,3,2."),
+    "categorical": _reading(str, "LIST", "Bands whose values are codes, not amounts: geology."),
     **PIXELS,
     "skip_bad": Annotated[
         bool | None,
@@ -84,7 +85,7 @@ def also_takes(options: dict[str, Any]) -> Callable[[Command], Command]:
 def keywords(parameters: dict[str, Any]) -> dict[str, Any]:
     """A command's options as keywords for its Python function, without the options not given."""
     found = {key: value for key, value in parameters.items() if value not in (None, (), [])}
-    for key in found.keys() & {"bands", "rgb"}:
+    for key in found.keys() & {"bands", "rgb", "categorical"}:
         bands = (band.strip() for band in found[key].split(","))
         found[key] = [int(band) if band.isdecimal() else band for band in bands]
     for key in ("model", "data", "as_json"):

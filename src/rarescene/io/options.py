@@ -25,6 +25,7 @@ class DataOptions(PixelOptions, total=False):
     layer: str | None  # the layer or sheet that holds the labels
     label_separator: str | None  # what stands between several labels in a table's cell
     min_cover: float | None  # a chip gets every class whose polygons cover this share of it
+    categorical: Sequence[int | str] | None  # bands whose values are codes, not amounts
     chip_size: int | None  # pixels a side
     rgb: Sequence[int | str] | None  # the bands to treat as red, green and blue
     skip_bad: bool  # go on without images that cannot be read

@@ -16,6 +16,7 @@ def _from_format_2(manifest: Manifest) -> Manifest:
     """Format 3 has band records, a unit and a checksum, and keeps what it knows of training chips
     in the training record."""
     manifest["bands"] = [{"name": name} for name in manifest["bands"]]
+    manifest["as_stored"] = True
     is_pixel = manifest["chip_size"] < 32 and "thresholds" not in manifest["rule"]
     manifest["unit"] = "pixel" if is_pixel else "scene"
     record = {key: manifest.pop(key) for key in ("examples", "fingerprints") if key in manifest}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from rarescene.formatting import listing
+from rarescene.imagery import Band
 
 RGB = ("red", "green", "blue")
 _COLOURS = frozenset({*RGB, "nir", "rededge", "coastal", "swir", "swir1", "swir2", "pan", "yellow"})
@@ -23,6 +24,11 @@ class FileBand:
     number: int  # counted from 1, with alpha bands, and continuing through stacked files
     name: str | None = None
     aliases: tuple[str, ...] = ()  # other names that find it: its colour tag, its file's name
+    categories: tuple[tuple[int, str | None], ...] | None = None  # as in `Band`
+
+    def record(self) -> Band:
+        """What a model stores of this band."""
+        return Band(name=self.name, categories=self.categories)
 
     def has_name(self, name: str) -> bool:
         """Whether `name` is this band's name or an alias, in any spelling."""

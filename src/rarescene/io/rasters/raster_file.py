@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rasterio.control import GroundControlPoint
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import DatasetReader
-from rasterio.warp import calculate_default_transform
 from rasterio.windows import Window
 
 from rarescene.errors import InputError
-from rarescene.io.bands.names import RGB, FileBand, name_band
+from rarescene.io.bands.headers import header_bands
+from rarescene.io.bands.names import RGB, FileBand
 from rarescene.io.gdal import (
     GDAL_ERRORS,
     block_height,
@@ -24,8 +23,8 @@ from rarescene.io.gdal import (
     resists_windows,
     tiled_copy,
 )
-from rarescene.io.grid import Grid
 from rarescene.io.nodata import alpha_is_mask, missing_pixels
+from rarescene.io.rasters.georeferencing import read_georeferencing
 from rarescene.io.remote.dataset import discard_handle
 from rarescene.outputs import PathLike
 from rarescene.urls import without_keys
@@ -71,26 +70,23 @@ class RasterFile:
             self.exif = dataset.tags(ns="EXIF")
         self._dtypes = dataset.dtypes
         tags = [colour.name for colour in dataset.colorinterp]
-        self._all_bands = [
-            name_band(number, description, tag)
-            for number, description, tag in zip(
-                dataset.indexes, dataset.descriptions, tags, strict=True
-            )
-        ]
+        self.all_bands = header_bands(dataset, self.path)
         self._nodata_values = [
             [value for value in dict.fromkeys([declared, nodata]) if value is not None]
             for declared in dataset.nodatavals
         ]
-        colours = {(band.name or "").casefold() for band in self._all_bands}
+        colours = {(band.name or "").casefold() for band in self.all_bands}
         self._is_photo = self.count <= 4 and set(self._dtypes) == {"uint8"} and {*RGB} <= colours
         flags = dataset.mask_flag_enums
         self._bands_with_masks = [
             n for n, own in enumerate(flags, 1) if set(own) not in _NO_MASK_BAND
         ]
         self._has_shared_mask = MaskFlags.per_dataset in flags[0]
-        self.control_points, self.grid = _georeferencing(dataset)
-        self._has_only_rpcs = not self.grid.is_georeferenced and bool(dataset.tags(ns="RPC"))
-        self._palette = _palette(dataset)
+        self.georeferencing = read_georeferencing(dataset)
+        self.control_points = self.georeferencing.control_points
+        self.grid = self.georeferencing.grid
+        # With None in its place, a file that has a colour table gives its codes.
+        self.palette = _palette(dataset)
         self._alphas = _find_alpha_bands(dataset, tags)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -102,9 +98,9 @@ class RasterFile:
     @property
     def bands(self) -> list[FileBand]:
         """The bands that hold data."""
-        if self._palette is not None:
+        if self.palette is not None:
             return [FileBand(number, colour) for number, colour in enumerate(RGB, 1)]
-        return [band for band in self._all_bands if band.number not in self._alpha_masks]
+        return [band for band in self.all_bands if band.number not in self._alpha_masks]
 
     @property
     def notices(self) -> list[str]:
@@ -115,16 +111,9 @@ class RasterFile:
             else f"Band {number} is tagged alpha but holds data, so it is a feature."
             for number in self._alphas
         ]
-        if self._palette is not None:
+        if self.palette is not None:
             notices.append("A colour table was expanded to red, green and blue.")
-        if self.control_points:
-            notices.append("The imagery has only control points, and was warped by them.")
-        if self._has_only_rpcs:
-            notices.append(
-                "The imagery has only a sensor model, so it has no place on the ground yet. "
-                "Orthorectify it with gdalwarp -rpc."
-            )
-        return notices
+        return notices + self.georeferencing.notices
 
     @property
     def nodata_descriptions(self) -> list[str]:
@@ -141,7 +130,7 @@ class RasterFile:
 
     def dtype(self, number: int) -> str:
         """The type in which a band is stored."""
-        return "uint8" if self._palette is not None else self._dtypes[number - 1]
+        return "uint8" if self.palette is not None else self._dtypes[number - 1]
 
     def resolve_alpha(self, band_count: int) -> None:
         """Take a doubtful alpha band for data if the file then has the expected `band_count`."""
@@ -159,7 +148,7 @@ class RasterFile:
         self, numbers: Sequence[int], window: Window, shape: tuple[int, int]
     ) -> tuple[np.ndarray, np.ndarray]:
         """Read bands as (bands, *shape) in the file's own type, with a mask of missing pixels."""
-        wanted = [1] if self._palette is not None else list(numbers)
+        wanted = [1] if self.palette is not None else list(numbers)
         # Whether a photo's pixel is missing depends on all its colours, wanted or not.
         stored = [band.number for band in self.bands] if self._is_photo else sorted(set(wanted))
         with self._reading():
@@ -172,8 +161,8 @@ class RasterFile:
             masked = self._bands_with_masks
             for number in masked[:1] if self._has_shared_mask else {*masked} & {*stored}:
                 missing |= dataset.read_masks(number, window=window, out_shape=shape) == 0
-        if self._palette is not None:
-            colours = self._palette.take(values[0], axis=1, mode="clip")
+        if self.palette is not None:
+            colours = self.palette.take(values[0], axis=1, mode="clip")
             missing |= colours[3] == 0
             values, rows = colours, [number - 1 for number in numbers]
         else:
@@ -232,20 +221,6 @@ def read_bands(
         return dataset.read(list(numbers), window=window, out_shape=(len(numbers), *shape))
     # rasterio reads bands of different types, which a VRT may have, only one at a time.
     return np.stack([dataset.read(number, window=window, out_shape=shape) for number in numbers])
-
-
-def _georeferencing(dataset: DatasetReader) -> tuple[list[GroundControlPoint], Grid]:
-    """The ground control points, if the file has no geotransform, and the grid of its pixels."""
-    size = dataset.width, dataset.height
-    points, points_crs = dataset.gcps
-    if dataset.transform.is_degenerate:
-        raise InputError(f"{dataset.name} has pixels of size 0. Georeference it again.")
-    if not dataset.transform.is_identity or not points or not points_crs:
-        return [], Grid(dataset.crs or None, dataset.transform, *size)
-    transform, width, height = calculate_default_transform(
-        points_crs, points_crs, *size, gcps=points
-    )
-    return points, Grid(points_crs, transform, width, height)
 
 
 def _palette(dataset: DatasetReader) -> np.ndarray | None:

@@ -6,18 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from rarescene.errors import InputError
-from rarescene.imagery import Band, Imagery
-from rarescene.io.bands.matching import chosen_bands, select_bands
+from rarescene.imagery import Imagery
 from rarescene.io.bands.names import FileBand
-from rarescene.io.chip_limits import check_chip_limits
 from rarescene.io.grid import Grid
 from rarescene.io.options import PixelOptions
+from rarescene.io.rasters.band_choice import choose_bands, read_headers
 from rarescene.io.rasters.mask_file import MaskFile, open_mask
 from rarescene.io.rasters.mosaic import Mosaic
-from rarescene.io.rasters.raster_file import RasterFile
 from rarescene.io.rasters.tiles import Tile, arrange_tiles, common_grid
-from rarescene.io.scaling import is_8_bit_rgb
 from rarescene.io.sources.base import SAME_PIXEL_SIZE, RasterSource
 from rarescene.outputs import PathLike
 
@@ -27,7 +23,7 @@ class FileSource(RasterSource):
 
     def __init__(self, tiles: Sequence[Tile], grid: Grid, mask: MaskFile | None) -> None:
         stored = {file.dtype(number) for tile in tiles for file, number in tile.origins}
-        bands = [Band(name=band.name) for band in tiles[0].bands]
+        bands = [band.record() for band in tiles[0].bands]
         super().__init__(tiles[0].name, grid, bands, np.result_type(*stored).name)
         opened = [file for tile in tiles for file in tile.files] + ([mask] if mask else [])
         self.block_height = opened[0].block_height
@@ -65,18 +61,9 @@ def open_files(
     paths: Sequence[PathLike], options: PixelOptions, like: Imagery | None = None
 ) -> FileSource:
     """Open files or URLs as one raster, with the bands and pixel size of `like` if given."""
-    files = _read_headers(paths, options.get("nodata"), like)
+    files = read_headers(paths, options, like)
     tiles, notices = arrange_tiles(files)
-    first = tiles[0]
-    wanted = options.get("bands")
-    if not wanted and like and len(first.bands) == 1 and _is_grey(like):
-        wanted = [first.bands[0].number] * 3
-    names = like.band_names if like else None
-    positions, band_notice = select_bands(first.bands, wanted, names, first.name)
-    check_chip_limits(len(positions), 1)
-    tiles = [tile.take(positions) for tile in tiles]
-    if wanted:
-        tiles[0] = Tile(chosen_bands(first.bands, positions), tiles[0].origins)
+    tiles, band_notices = choose_bands(tiles, options, like)
 
     native = common_grid([file for tile in tiles for file in tile.files])
     grid, resampled = _at_pixel_size(native, like.pixel_size if like else None)
@@ -87,30 +74,8 @@ def open_files(
     opened = [*files, mask] if mask else files
     source.files = tuple(dict.fromkeys(path for file in opened for path in file.files))
     notices = [text for file in files for text in file.notices] + notices
-    source.notices = [text for text in dict.fromkeys([*notices, band_notice, resampled]) if text]
+    source.notices = [text for text in dict.fromkeys([*notices, *band_notices, resampled]) if text]
     return source
-
-
-def _read_headers(
-    paths: Sequence[PathLike], nodata: float | None, like: Imagery | None
-) -> list[RasterFile]:
-    """Read the files' headers, leaving none open."""
-    files = []
-    for path in dict.fromkeys(paths):
-        files.append(RasterFile(path, nodata))
-        files[-1].close()
-    if not files:
-        raise InputError("No raster was given. Name one or more files.")
-    most = max(len(file.bands) for file in files)
-    for file in files:
-        file.resolve_alpha(max(most, len(like.bands)) if like else most)
-    return files
-
-
-def _is_grey(imagery: Imagery) -> bool:
-    """Whether the imagery was fitted on grey photos, which are read as three equal colours."""
-    equal = all(len(set(values)) == 1 for _, values in imagery.scaling)
-    return equal and is_8_bit_rgb(len(imagery.bands), imagery.dtype)
 
 
 def _at_pixel_size(grid: Grid, wanted: float | None) -> tuple[Grid, str | None]:
