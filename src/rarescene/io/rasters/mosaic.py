@@ -60,7 +60,7 @@ class Mosaic:
     def read_once(self, row: int, column: int, height: int, width: int) -> np.ndarray | None:
         """The values of `read`, without the cache unless a file has to be warped.
 
-        They keep the files' type if no pixel is missing. Returns None if all are missing.
+        They keep the files' `dtype` if no pixel is missing. Returns None if all are missing.
         """
         window = Window(column, row, width, height)
         tiles = self._tiles_in(window)
@@ -109,7 +109,7 @@ class Mosaic:
         return self._offsets[file]
 
     def _read_aligned(self, tiles: Sequence[Tile], window: Window) -> tuple[np.ndarray, np.ndarray]:
-        """Values as stored and the mask of missing pixels, from files that need no warping."""
+        """Values in their `dtype` and the mask of missing pixels, from files that need no warp."""
         whole = Window(0, 0, self.grid.width, self.grid.height)
         parts = [
             (tile, part)
@@ -156,7 +156,7 @@ class Mosaic:
         missing = np.zeros(shape, bool)
         for file in tile.files:
             positions, numbers = tile.bands_in(file)
-            values, part_missing = file.read_stored(numbers, self._file_window(file, window), shape)
+            values, part_missing = file.read_masked(numbers, self._file_window(file, window), shape)
             if len(positions) == self.band_count:
                 return values, part_missing
             bands.update(zip(positions, values, strict=True))

@@ -11,6 +11,8 @@ from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
 from rarescene.errors import InputError
+from rarescene.formatting import listing
+from rarescene.imagery import Imagery
 from rarescene.io.bands.headers import header_bands
 from rarescene.io.bands.names import RGB, FileBand
 from rarescene.io.gdal import (
@@ -24,6 +26,12 @@ from rarescene.io.gdal import (
     tiled_copy,
 )
 from rarescene.io.nodata import alpha_is_mask, missing_pixels
+from rarescene.io.rasters.band_storage import (
+    BandStorage,
+    check_storage,
+    declared_storage,
+    to_values,
+)
 from rarescene.io.rasters.georeferencing import read_georeferencing
 from rarescene.io.remote.dataset import discard_handle
 from rarescene.outputs import PathLike
@@ -44,18 +52,25 @@ _NO_MASK_BAND = (
 class RasterFile:
     """A raster file or URL. `nodata` marks missing pixels, beside any value that the file declares.
 
+    Values have the declared scale and offset applied, unless `like` is the imagery of a model that
+    was trained on stored numbers.
+
     After `close`, the next read opens the file again, so a mosaic can hold thousands of these.
     """
 
-    def __init__(self, path: PathLike, nodata: float | None = None) -> None:
+    def __init__(
+        self, path: PathLike, nodata: float | None = None, like: Imagery | None = None
+    ) -> None:
         self._source = path.as_posix() if isinstance(path, Path) else str(path)
         # Access keys must stay out of messages, and out of the band names that a model stores.
         self.path = without_keys(self._source)
         self._dataset: DatasetReader | None = None
+        self._given_nodata = nodata
+        self._as_stored = like is not None and like.as_stored
         with self._reading():
-            self._read_header(self._open(), nodata)
+            self._read_header(self._open())
 
-    def _read_header(self, dataset: DatasetReader, nodata: float | None) -> None:
+    def _read_header(self, dataset: DatasetReader) -> None:
         self.width, self.height, self.count = dataset.width, dataset.height, dataset.count
         names = files_of(dataset)
         self.files = [Path(name) for name in names if not is_remote(name)]
@@ -71,10 +86,7 @@ class RasterFile:
         self._dtypes = dataset.dtypes
         tags = [colour.name for colour in dataset.colorinterp]
         self.all_bands = header_bands(dataset, self.path)
-        self._nodata_values = [
-            [value for value in dict.fromkeys([declared, nodata]) if value is not None]
-            for declared in dataset.nodatavals
-        ]
+        self._storage = declared_storage(dataset)
         colours = {(band.name or "").casefold() for band in self.all_bands}
         self._is_photo = self.count <= 4 and set(self._dtypes) == {"uint8"} and {*RGB} <= colours
         flags = dataset.mask_flag_enums
@@ -113,12 +125,15 @@ class RasterFile:
         ]
         if self.palette is not None:
             notices.append("A colour table was expanded to red, green and blue.")
+        storage = [self.storage(band.number) for band in self.bands]
+        if scaled := list(dict.fromkeys(each.describe() for each in storage if each.is_scaled)):
+            notices.append(f"The declared scale and offset were applied: {listing(scaled, 4)}.")
         return notices + self.georeferencing.notices
 
     @property
     def nodata_descriptions(self) -> list[str]:
         """The ways in which this file marks missing pixels, in a few words each."""
-        values = [value for of_band in self._nodata_values for value in of_band]
+        values = [value for band in self.all_bands for value in self._nodata(band.number)]
         descriptions = [f"value {value:g}" for value in values if not np.isnan(value)]
         if self._alpha_masks:
             descriptions.append("alpha band")
@@ -129,8 +144,24 @@ class RasterFile:
         return list(dict.fromkeys(descriptions))
 
     def dtype(self, number: int) -> str:
-        """The type in which a band is stored."""
-        return "uint8" if self.palette is not None else self._dtypes[number - 1]
+        """The type of a band's values: as stored, or float32 if a scale or offset is applied."""
+        if self.palette is not None:
+            return "uint8"
+        return "float32" if self.storage(number).is_scaled else self._dtypes[number - 1]
+
+    def storage(self, number: int) -> BandStorage:
+        """The scale, offset and nodata value with which a band is read."""
+        if self.palette is not None:  # its numbers are codes
+            return BandStorage(nodata=self._storage[0].nodata)
+        storage = self._storage[number - 1]
+        return BandStorage(nodata=storage.nodata) if self._as_stored else storage
+
+    def set_storage(self, number: int, storage: BandStorage) -> None:
+        """Replace what the file declares for a band, as with a product's metadata.
+
+        Call it before the file becomes part of a source.
+        """
+        self._storage[number - 1] = storage
 
     def resolve_alpha(self, band_count: int) -> None:
         """Take a doubtful alpha band for data if the file then has the expected `band_count`."""
@@ -142,19 +173,19 @@ class RasterFile:
 
         A shape smaller than the window skips pixels, or uses the file's overviews.
         """
-        return with_nan(*self.read_stored(numbers, window, shape))
+        return with_nan(*self.read_masked(numbers, window, shape))
 
-    def read_stored(
+    def read_masked(
         self, numbers: Sequence[int], window: Window, shape: tuple[int, int]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Read bands as (bands, *shape) in the file's own type, with a mask of missing pixels."""
+        """Read bands as (bands, *shape) in their `dtype`, with a mask of missing pixels."""
         wanted = [1] if self.palette is not None else list(numbers)
         # Whether a photo's pixel is missing depends on all its colours, wanted or not.
         stored = [band.number for band in self.bands] if self._is_photo else sorted(set(wanted))
         with self._reading():
             dataset = self._open()
             values = read_bands(dataset, stored, window, shape)
-            nodata = [self._nodata_values[number - 1] for number in stored]
+            nodata = [self._nodata(number) for number in stored]
             missing = missing_pixels(values, nodata, self._is_photo)
             for number in self._alpha_masks:
                 missing |= ~(dataset.read(number, window=window, out_shape=shape) > 0)
@@ -167,7 +198,10 @@ class RasterFile:
             values, rows = colours, [number - 1 for number in numbers]
         else:
             rows = [stored.index(number) for number in wanted]
-        return (values if rows == list(range(len(values))) else values[rows]), missing
+        values = values if rows == list(range(len(values))) else values[rows]
+        for number in numbers:
+            check_storage(self.storage(number), self.path, number)
+        return to_values(values, [self.storage(number) for number in numbers]), missing
 
     def prepare_for_windows(self) -> None:
         """Switch to a tiled copy if reading many windows would decode the file over and over."""
@@ -182,6 +216,11 @@ class RasterFile:
         if self._dataset is not None:
             self._dataset.close()
             self._dataset = None
+
+    def _nodata(self, number: int) -> list[float]:
+        """The stored numbers that mark a band's missing pixels."""
+        values = dict.fromkeys([self._storage[number - 1].nodata, self._given_nodata])
+        return [value for value in values if value is not None]
 
     @property
     def _alpha_masks(self) -> list[int]:
