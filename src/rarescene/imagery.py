@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from rarescene.limits import MAX_BANDS, MAX_CHIP_SIZE, MAX_CHIP_VALUES
+from rarescene.season import Season
 
 Unit = Literal["pixel", "scene"]
 
@@ -31,6 +32,15 @@ class Band(BaseModel):
     units: str | None = None
     # The codes that the band holds, each with its name if it has one. None if it holds amounts.
     categories: tuple[tuple[int, str | None], ...] | None = None
+
+
+def bands_of_series(
+    season: Season, dated: Sequence[Band], undated: Sequence[Band] = ()
+) -> tuple[Band, ...]:
+    """The bands of a series' chips, in their order: every `dated` band at the season's first step,
+    then every one at the second step, and so on, and last the `undated` bands."""
+    steps = [band.model_copy(update={"date": date}) for date in season.dates for band in dated]
+    return (*steps, *(band.model_copy(update={"date": None}) for band in undated))
 
 
 def valid_pixels(pixels: np.ndarray, bands: Sequence[Band] = ()) -> np.ndarray:
@@ -99,6 +109,8 @@ class Imagery(BaseModel):
     pixel_size: float | None = Field(default=None, gt=0)  # metres
     pixel_aspect: float | None = Field(default=None, gt=0)  # width over height, on the ground
     as_stored: bool = False  # values are the files' numbers, without a declared scale or offset
+    # Of a time series. Its bands are those of `bands_of_series`, and its gaps are already filled.
+    season: Season | None = None
 
     @model_validator(mode="after")
     def _agree_on_bands(self) -> Self:
@@ -109,7 +121,25 @@ class Imagery(BaseModel):
             raise ValueError(f"rgb names a band outside the {count} there are")
         if count * self.chip_size**2 > MAX_CHIP_VALUES:
             raise ValueError(f"a chip has more than {MAX_CHIP_VALUES:,} values")
+        if self.season:
+            steps = self.season.dates
+            dates = [date for date in steps for _ in self.dated_bands]
+            if not dates or [band.date for band in self.bands if band.date] != dates:
+                raise ValueError("the bands' dates are not the steps of the season")
+            if any(band.date for band in self.undated_bands):
+                raise ValueError("the undated bands do not come last")
         return self
+
+    @property
+    def dated_bands(self) -> tuple[Band, ...]:
+        """The bands that a series has at every step, as at its first. Empty without a season."""
+        season = self.season
+        return tuple(band for band in self.bands if season and band.date == season.start)
+
+    @property
+    def undated_bands(self) -> tuple[Band, ...]:
+        """The bands that stand beside a series, such as elevation. All bands without a season."""
+        return self.bands[len(self.dated_bands) * self.season.steps if self.season else 0 :]
 
     @property
     def band_names(self) -> tuple[str | None, ...]:
