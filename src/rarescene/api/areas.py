@@ -2,6 +2,7 @@
 
 from rarescene.area_estimation.measuring import measure_areas
 from rarescene.area_estimation.results import Areas
+from rarescene.io.encoding import text_encoding
 from rarescene.model.model import Model
 from rarescene.outputs import PathLike
 
@@ -13,6 +14,7 @@ def areas(
     model: Model | PathLike | None = None,
     class_field: str | None = None,
     layer: str | None = None,
+    encoding: str | None = None,
     nodata: float | None = None,
     output: PathLike | None = None,
     overwrite: bool = False,
@@ -34,6 +36,8 @@ def areas(
         The field or column of `reference` that holds the true class.
     layer : str, optional
         The layer or sheet of `reference` that holds the points.
+    encoding : str, optional
+        The encoding of `reference`, if it is a table or shapefile that is not UTF-8.
     nodata : float, optional
         A value that marks missing cells, where the map declares none.
     output : path, optional
@@ -53,13 +57,14 @@ def areas(
     >>> forest = result.classes["forest"]
     >>> print(forest.hectares, forest.low, forest.high)
     """
-    return measure_areas(
-        map,
-        reference,
-        model=model,
-        class_field=class_field,
-        layer=layer,
-        nodata=nodata,
-        output=output,
-        overwrite=overwrite,
-    )
+    with text_encoding(encoding, [reference]):
+        return measure_areas(
+            map,
+            reference,
+            model=model,
+            class_field=class_field,
+            layer=layer,
+            nodata=nodata,
+            output=output,
+            overwrite=overwrite,
+        )

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Unpack
 
+from rarescene.io.encoding import text_encoding
 from rarescene.io.options import DataOptions, label_files
 from rarescene.outputs import PathLike, new_folder
 from rarescene.pipeline.augmented_set import (
@@ -59,8 +60,11 @@ def augment(
     """
     chosen = augmentation_recipe(load_recipe(recipe, settings), target)
     chosen.require_installed(["generate", "augment", "views"])
-    inputs = filter(None, [*data, *label_files(options), file_of(recipe)])
-    with new_folder(output, "augmented set", overwrite=overwrite, inputs=inputs) as folder:
+    inputs = list(filter(None, [*data, *label_files(options), file_of(recipe)]))
+    with (
+        text_encoding(options.get("encoding"), inputs),
+        new_folder(output, "augmented set", overwrite=overwrite, inputs=inputs) as folder,
+    ):
         dataset = read_dataset(data, options, output, seed)
         require_one_label(dataset, "augment")
         log_summary(dataset)

@@ -15,6 +15,7 @@ from rarescene.comparison.plan import (
 from rarescene.comparison.results import Comparison
 from rarescene.comparison.trials import ComparisonRunner
 from rarescene.errors import InputError
+from rarescene.io.encoding import text_encoding
 from rarescene.io.options import DataOptions, label_files
 from rarescene.outputs import PathLike
 from rarescene.pipeline.reading import optional_folder
@@ -96,7 +97,11 @@ def compare(
         plan = with_self_training_pairs(plan)
     inputs = [*data, *sources, *label_files(options), test]
     runner = ComparisonRunner()
-    with optional_folder(output, "comparison", overwrite, inputs) as folder, connect(scheduler):
+    with (
+        text_encoding(options.get("encoding"), inputs),
+        optional_folder(output, "comparison", overwrite, inputs) as folder,
+        connect(scheduler),
+    ):
         loaded = read_comparison_data(
             data, test, sources, plan.recipes.values(), options, output, seed
         )

@@ -5,6 +5,7 @@ from typing import Unpack
 from rarescene.cluster import connect
 from rarescene.evaluation.metrics import Metrics
 from rarescene.evaluation.multilabel_metrics import LabelMetrics
+from rarescene.io.encoding import text_encoding
 from rarescene.io.options import DataOptions, label_files
 from rarescene.model.model import Model
 from rarescene.model.runtime import requested_device
@@ -56,6 +57,10 @@ def evaluate(
     if not isinstance(model, Model):
         inputs.append(model)
         model = load(model)
-    with optional_folder(output, "evaluation", overwrite, inputs) as folder, connect(scheduler):
+    with (
+        text_encoding(options.get("encoding"), inputs),
+        optional_folder(output, "evaluation", overwrite, inputs) as folder,
+        connect(scheduler),
+    ):
         dataset = read_dataset(data, options, output, model=model)
         return evaluate_model(model, dataset, labels_source(data, options), folder)

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Unpack
 
-from rarescene.explanation.places import Place
+from rarescene.explanation.places import Place, as_places, is_file
 from rarescene.explanation.results import Explanations
 from rarescene.explanation.run import explain_chips
+from rarescene.io.encoding import text_encoding
 from rarescene.io.options import PixelOptions
 from rarescene.model.model import Model
 from rarescene.model.runtime import requested_device
@@ -19,6 +20,7 @@ def explain(
     at: Place | Sequence[Place] | None = None,
     classes: str | Sequence[str] = (),
     cells: int | None = None,
+    encoding: str | None = None,
     overwrite: bool = False,
     **options: Unpack[PixelOptions],
 ) -> Explanations:
@@ -47,6 +49,8 @@ def explain(
         A value that marks missing pixels, where the files declare none. By default the model's.
     mask : path, optional
         A cloud or quality raster. Pixels where it is not 0 are left out.
+    encoding : str, optional
+        The encoding of tables and shapefiles that are not UTF-8, such as "cp1252".
 
     Returns
     -------
@@ -60,13 +64,15 @@ def explain(
     >>> print(found.chips[0].labels, found.chips[0].evidence[0].peak)
     """
     requested_device()  # refuses a GPU that cannot be used, before any work
-    return explain_chips(
-        model,
-        inputs,
-        options,
-        output=output,
-        at=at,
-        classes=classes,
-        cells=cells,
-        overwrite=overwrite,
-    )
+    files = [str(place) for place in as_places(at) if is_file(place)]
+    with text_encoding(encoding, [*inputs, *files]):
+        return explain_chips(
+            model,
+            inputs,
+            options,
+            output=output,
+            at=at,
+            classes=classes,
+            cells=cells,
+            overwrite=overwrite,
+        )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Unpack
 
+from rarescene.io.encoding import text_encoding
 from rarescene.io.options import DataOptions, label_files
 from rarescene.model.model import Model
 from rarescene.outputs import PathLike
@@ -61,6 +62,9 @@ def fuse(
     recipe.refuse_unsuited(reference.classes, FUSION_STAGES)
     paths = [model for model in models if not isinstance(model, Model)]
     inputs = [*paths, *data, *label_files(options)]
-    with optional_model_folders(output, overwrite, inputs) as folders:
+    with (
+        text_encoding(options.get("encoding"), inputs),
+        optional_model_folders(output, overwrite, inputs) as folders,
+    ):
         dataset = read_dataset(data, options, output, seed, reference)
         return fuse_models(named, recipe, dataset, labels_source(data, options), seed, folders)

@@ -2,6 +2,7 @@
 
 from typing import Unpack
 
+from rarescene.io.encoding import text_encoding
 from rarescene.io.options import DataOptions, label_files
 from rarescene.outputs import PathLike
 from rarescene.pipeline.reading import optional_folder, read_dataset
@@ -38,7 +39,10 @@ def inspect(
     >>> summary.model_dump()
     """
     inputs = [*data, *label_files(options)]
-    with optional_folder(output, "inspection", overwrite, inputs) as folder:
+    with (
+        text_encoding(options.get("encoding"), inputs),
+        optional_folder(output, "inspection", overwrite, inputs) as folder,
+    ):
         dataset = read_dataset(data, options, output)
         if folder:
             write_inspection(dataset, folder)

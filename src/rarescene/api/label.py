@@ -4,7 +4,8 @@ from typing import Unpack
 
 from rarescene.app.options import resolve_options
 from rarescene.app.run import LabelSummary, run_labelling
-from rarescene.io.options import DataOptions
+from rarescene.io.encoding import text_encoding
+from rarescene.io.options import DataOptions, label_files
 from rarescene.outputs import PathLike
 from rarescene.recipe.files import Overrides, RecipeLike
 
@@ -61,6 +62,8 @@ def label(
         A value that marks missing pixels, where the files declare none.
     mask : path, optional
         A cloud or quality raster. Pixels where it is not 0 are left out.
+    encoding : str, optional
+        The encoding of tables and shapefiles that are not UTF-8, such as "cp1252".
 
     Returns
     -------
@@ -73,14 +76,15 @@ def label(
     >>> summary = rarescene.label("scene.tif", output="labels.gpkg")
     >>> rarescene.train("scene.tif", labels=summary.file, output="model")
     """
-    resolved = resolve_options(
-        data,
-        output,
-        options,
-        points=points,
-        recipe=recipe,
-        settings=settings,
-        max_chips=max_chips,
-        seed=seed,
-    )
-    return run_labelling(resolved, output, port, browser)
+    with text_encoding(options.get("encoding"), [*data, *label_files(options)]):
+        resolved = resolve_options(
+            data,
+            output,
+            options,
+            points=points,
+            recipe=recipe,
+            settings=settings,
+            max_chips=max_chips,
+            seed=seed,
+        )
+        return run_labelling(resolved, output, port, browser)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Unpack
 
 from rarescene.arguments import check_keywords
+from rarescene.io.encoding import text_encoding
 from rarescene.mapping.predict_options import PredictOptions
 from rarescene.mapping.summary import PredictionSummary
 from rarescene.model.model import Model
@@ -19,6 +20,7 @@ def predict(
     model: Model | PathLike,
     *inputs: PathLike,
     output: PathLike,
+    encoding: str | None = None,
     overwrite: bool = False,
     **options: Unpack[PredictOptions],
 ) -> PredictionSummary:
@@ -45,6 +47,8 @@ def predict(
         A value that marks missing pixels. By default it is the one that was given in training.
     mask : path, optional
         A cloud or quality raster. Pixels where it is not 0 are left out.
+    encoding : str, optional
+        The encoding of tables and shapefiles that are not UTF-8, such as "cp1252".
     stride : int, optional
         The side of a map's cell, in pixels. By default it is the model's.
     aoi : path, optional
@@ -96,7 +100,8 @@ def predict(
         model = model.model_copy(update={"record": None})
     if options.get("nodata") is None:
         options["nodata"] = model.nodata
-    summary = predict_to(model, inputs, output, options, overwrite, protected)
+    with text_encoding(encoding, [*inputs, options.get("aoi"), options.get("zones")]):
+        summary = predict_to(model, inputs, output, options, overwrite, protected)
     for notice in summary.notices:
         log.warning(notice)
     return summary

@@ -5,6 +5,7 @@ from typing import Unpack
 
 from rarescene.cluster import connect
 from rarescene.encode.store import FeatureStore
+from rarescene.io.encoding import text_encoding
 from rarescene.io.options import DataOptions, label_files
 from rarescene.model.model import Model
 from rarescene.outputs import PathLike, protect_inputs
@@ -73,6 +74,8 @@ def train(
             A value that marks missing pixels.
         mask : str or Path
             A cloud or quality raster. Pixels where it is not 0 are left out.
+        encoding : str
+            The encoding of tables and shapefiles that are not UTF-8, such as "cp1252".
         skip_bad : bool
             Go on without the images that cannot be read.
 
@@ -92,7 +95,11 @@ def train(
     if sources:
         chosen = self_trained(chosen)
     inputs = [*data, *sources, *label_files(options), file_of(recipe)]
-    with optional_model_folders(output, overwrite, inputs) as folders, connect(scheduler):
+    with (
+        text_encoding(options.get("encoding"), inputs),
+        optional_model_folders(output, overwrite, inputs) as folders,
+        connect(scheduler),
+    ):
         dataset = read_dataset(data, options, output, seed, unlabelled=sources)
         log_summary(dataset)
         chosen = chosen.resolve(dataset.samples)

@@ -12,6 +12,7 @@ from rarescene.app.options import LabellingOptions, flag
 from rarescene.app.server import listen, serve
 from rarescene.app.service import LabellingService
 from rarescene.app.training_labels import TrainingLabelService
+from rarescene.io.encoding import takes_encoding
 from rarescene.outputs import PathLike
 from rarescene.urls import without_keys
 
@@ -44,7 +45,9 @@ def _next_step(options: LabellingOptions, service: LabellingService, output: str
     if isinstance(service.candidates, RasterCandidates):
         words = ["train", *(os.fspath(path) for path in options.data), "--labels", output]
         reading.pop("chip_size", None)  # `train` reads it from the labels' file
-    for key in ("chip_size", "bands", "rgb", "nodata", "mask"):
+    if not any(map(takes_encoding, words[1:])):  # `train` would refuse the option
+        reading.pop("encoding", None)
+    for key in ("chip_size", "bands", "rgb", "nodata", "mask", "encoding"):
         if (value := reading.get(key)) is not None:
             text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
             words += [flag(key), text]

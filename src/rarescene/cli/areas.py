@@ -79,6 +79,7 @@ def areas(
     layer: Annotated[
         str | None, Option(metavar="NAME", help="The layer or sheet that holds the points.")
     ] = None,
+    encoding: shared.Encoding = None,
     nodata: Nodata = None,
     output: Annotated[
         str | None, Option("--output", "-o", metavar="DIR", help="Write a report and a table here.")

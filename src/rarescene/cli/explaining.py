@@ -15,7 +15,7 @@ app = Typer()
 
 
 @app.command(epilog="Example: rarescene explain model scene.tif --at -78.64,35.78 -o why")
-@also_takes(shared.PIXELS)
+@also_takes(shared.INPUTS)
 def explain(
     context: Context,
     model: shared.ModelFolder,

@@ -9,6 +9,7 @@ from typer import Argument, Option
 Command = Callable[..., None]
 
 _READING = "Reading the data"
+_ENCODING = "The encoding of tables and shapefiles that are not UTF-8: cp1252."
 
 # Paths stay text, since a Path would fold the two slashes of a URL into one.
 Data = Annotated[
@@ -41,12 +42,15 @@ def _reading(kind: type, metavar: str, text: str) -> Any:
     return Annotated[kind | None, Option(metavar=metavar, help=text, rich_help_panel=_READING)]
 
 
+Encoding = Annotated[str | None, Option(metavar="NAME", help=_ENCODING)]
+
 # The keys are those of PixelOptions and DataOptions in rarescene.io.options.
 PIXELS = {
     "bands": _reading(str, "LIST", "The bands to use, by name or number: 2,3,4,8."),
     "nodata": _reading(float, "VALUE", "A value that marks missing pixels."),
     "mask": _reading(str, "FILE", "A cloud raster: pixels that are not 0 are left out."),
 }
+INPUTS = {**PIXELS, "encoding": _reading(str, "NAME", _ENCODING)}
 LABELLED = {
     "labels": _reading(
         list[str], "FILE", "Points, polygons, a label raster, or a table for images. Repeatable."
@@ -58,7 +62,7 @@ LABELLED = {
     "chip_size": _reading(int, "PIXELS", "A chip's side. By default it suits the pixel size."),
     "rgb": _reading(str, "LIST", "The bands that are red, green and blue: 4,3,2."),
     "categorical": _reading(str, "LIST", "Bands whose values are codes, not amounts: geology."),
-    **PIXELS,
+    **INPUTS,
     "skip_bad": Annotated[
         bool | None,
         Option("--skip-bad", help="Go on without unreadable images.", rich_help_panel=_READING),

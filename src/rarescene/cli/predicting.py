@@ -14,7 +14,7 @@ app = Typer()
 
 
 @app.command(epilog="Example: rarescene predict model scene.tif -o map.tif")
-@also_takes(shared.PIXELS)
+@also_takes(shared.INPUTS)
 def predict(
     context: Context,
     model: shared.ModelFolder,

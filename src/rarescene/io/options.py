@@ -23,6 +23,7 @@ class DataOptions(PixelOptions, total=False):
     labels: PathLike | Sequence[PathLike] | None
     class_field: str | None  # the field or column that holds the class
     layer: str | None  # the layer or sheet that holds the labels
+    encoding: str | None  # of tables and shapefiles that are not Unicode
     label_separator: str | None  # what stands between several labels in a table's cell
     min_cover: float | None  # a chip gets every class whose polygons cover this share of it
     categorical: Sequence[int | str] | None  # bands whose values are codes, not amounts

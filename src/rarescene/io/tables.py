@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from rarescene.errors import InputError, suggest
+from rarescene.io.encoding import open_text
 from rarescene.io.headings import KNOWN, plain
 from rarescene.limits import MAX_LABEL_FEATURES
 from rarescene.outputs import PathLike
@@ -76,7 +77,10 @@ def sheet_names(path: Path) -> list[str]:
 
 
 def read_table(path: Path, layout: Layout, sheet: str | None = None) -> TextTable:
-    """Read a table, wherever its header is and whatever separates its cells."""
+    """Read a table, wherever its header is and whatever separates its cells.
+
+    Text that is not Unicode is read with the encoding of `io.encoding.text_encoding`.
+    """
     if path.suffix.lower() in _OTHER_WORKBOOKS:
         raise InputError(f"{path}: this kind of workbook is not read. {_RESAVE}")
     try:
@@ -108,15 +112,13 @@ def find_csv_header(lines: Iterable[str], layout: Layout) -> CsvHeader | None:
 
 def _read_text(path: Path, layout: Layout) -> TextTable:
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
+        with open_text(path) as file:
             header = find_csv_header(file, layout)
             if header is None:
                 raise _no_header(path, layout)
             file.seek(0)
             rows = _text_rows(file, header.delimiter)
             return _collect(path, rows, (header.line, header.headings))
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. {_RESAVE}") from error
     except csv.Error as error:
         raise InputError(f"{path} is not a table: {error}. Check its quotation marks.") from error
 
@@ -205,7 +207,7 @@ def _find_header(rows: Iterable[Row], layout: Layout) -> Row:
 def _no_header(path: Path, layout: Layout) -> InputError:
     return InputError(
         f"{path} has no header row with {layout.description}. Add one, with commas, semicolons or "
-        "tabs between the cells, and save the table as CSV UTF-8 or as .xlsx."
+        "tabs between the cells. Text that is not UTF-8 needs --encoding."
     )
 
 

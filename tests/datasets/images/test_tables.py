@@ -127,10 +127,9 @@ def test_faulty_tables_are_explained(folder, text, message):
         load(folder, text)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_other_encodings_are_refused_with_the_fix(folder, encoding):
-    with pytest.raises(InputError, match="Save it as CSV UTF-8"):
-        load(folder, CLEAN, encoding)
+def test_text_that_is_not_unicode_is_refused_with_the_fix(folder):
+    with pytest.raises(InputError, match=r"not UTF-8 text.*--encoding"):
+        load(folder, CLEAN, "cp1252")
 
 
 def test_a_misspelt_class_field_gets_a_suggestion(folder):

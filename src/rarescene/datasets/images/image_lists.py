@@ -49,7 +49,9 @@ def lists_images(path: Path, sheet: str | None) -> bool:
     for each."""
     try:
         columns = read_table(path, _LAYOUT, sheet).columns
-    except InputError:
+    except InputError as error:
+        if isinstance(error.__cause__, UnicodeError):  # it cannot be read as points either
+            raise
         return False
     return not headings.find(columns, headings.LONGITUDE + headings.EASTING)
 
