@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from rarescene.io.bands.identity import identified, parse_name
 from rarescene.io.bands.names import FileBand, canonical, naming_scheme
 
 
@@ -23,9 +24,30 @@ def name_stack(
                 named.append(replace(band, aliases=(*band.aliases, by_file)))
             else:
                 aliases = filter(None, (*band.aliases, band.name, in_file_name))
-                named.append(FileBand(band.number, by_file, tuple(aliases)))
+                named.append(replace(band, name=by_file, aliases=tuple(aliases)))
         stack.append(named)
-    return stack
+    together = iter(identified([band for bands in stack for band in bands]))
+    return [[next(together) for _ in bands] for bands in stack]
+
+
+def identified_by_file_name(band: FileBand, path: str) -> FileBand:
+    """The only band of a file, with what the file's name says of it unless it has a name that does.
+
+    The band's name must end the file's, but for words such as a date: "green_space" is no colour.
+    """
+    own = parse_name(band.name or "")
+    if own.number or own.common_name:
+        return band
+    words = _words(path)
+    endings = (parse_name(" ".join(words[start:])) for start in range(len(words)))
+    told = next((parsed for parsed in endings if parsed.number or parsed.common_name), own)
+    return replace(
+        band,
+        aliases=(*band.aliases, told.number) if told.number else band.aliases,
+        common_name=told.common_name,
+        wavelength_nm=band.wavelength_nm or told.wavelength_nm,
+        units=band.units or told.units,
+    )
 
 
 def band_in_file_name(path: str) -> str | None:

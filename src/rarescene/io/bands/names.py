@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import lru_cache
+from typing import Self
 
 from rarescene.formatting import listing
 from rarescene.imagery import Band
@@ -25,10 +26,31 @@ class FileBand:
     name: str | None = None
     aliases: tuple[str, ...] = ()  # other names that find it: its colour tag, its file's name
     categories: tuple[tuple[int, str | None], ...] | None = None  # as in `Band`
+    common_name: str | None = None
+    sensor: str | None = None
+    wavelength_nm: float | None = None
+    units: str | None = None
+    scale: float = 1.0
+    offset: float = 0.0
 
     def record(self) -> Band:
         """What a model stores of this band."""
-        return Band(name=self.name, categories=self.categories)
+        return Band(
+            name=self.name,
+            common_name=self.common_name,
+            sensor=self.sensor,
+            wavelength_nm=self.wavelength_nm,
+            units=self.units,
+            scale=self.scale,
+            offset=self.offset,
+            categories=self.categories,
+        )
+
+    @classmethod
+    def from_record(cls, number: int, band: Band) -> Self:
+        """The inverse of `record`."""
+        stored = band.model_dump(include={field.name for field in fields(cls)})
+        return cls(number, **stored)
 
     def has_name(self, name: str) -> bool:
         """Whether `name` is this band's name or an alias, in any spelling."""

@@ -124,7 +124,7 @@ class RasterSource(ABC):
     @property
     def file_bands(self) -> Sequence[FileBand]:
         """The numbers and names by which a user can choose each band, as in `--rgb`."""
-        return [FileBand(number, band.name) for number, band in enumerate(self.bands, 1)]
+        return [FileBand.from_record(number, band) for number, band in enumerate(self.bands, 1)]
 
     def describe(self, chip_size: int, rgb: Sequence[int | str] | None = None) -> Imagery:
         """Fit the scaling, and return the `Imagery` of chips of this size.
