@@ -19,7 +19,7 @@ def read_headers(
     """Read the files' headers, leaving none open."""
     files = []
     for path in dict.fromkeys(paths):
-        files.append(RasterFile(path, options.get("nodata")))
+        files.append(RasterFile(path, options.get("nodata"), like))
         files[-1].close()
     if not files:
         raise InputError("No raster was given. Name one or more files.")
