@@ -7,3 +7,5 @@ MAX_BANDS = 1024
 MAX_CLASSES = 1000
 MAX_LABEL_FEATURES = 500_000  # points, polygons or rows of a table
 MAX_EXPLAINED = 50  # images or places in one run of `explain`
+MAX_ARCHIVE_FILES = 1_000_000
+MAX_ARCHIVE_BYTES = 200 * 10**9  # once unpacked

@@ -8,8 +8,19 @@ _MARK = "Warning: "
 
 
 def warning(sentence: str) -> str:
-    """Mark a notice as a warning."""
-    return _MARK + sentence
+    """Mark a notice as a warning, unless it is one already."""
+    return _MARK + unmarked(sentence)
+
+
+def unmarked(notice: str) -> str:
+    """A notice's own words, without the mark of a warning."""
+    return notice.removeprefix(_MARK)
+
+
+def about(subject: str, notice: str) -> str:
+    """Put a subject before a notice. A warning stays a warning."""
+    text = f"{subject}: {unmarked(notice)}"
+    return warning(text) if is_warning(notice) else text
 
 
 def is_warning(notice: str) -> bool:

@@ -1,13 +1,14 @@
 """Progress bars and notices. Both go to stderr, so that stdout holds results only."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TextColumn
 
+from rarescene.notices import is_warning
 from rarescene.urls import keep_keys_out_of, without_keys
 
 T = TypeVar("T")
@@ -25,6 +26,17 @@ _bars = Progress(
     transient=True,
     redirect_stdout=False,
 )
+
+
+def log_notices(notices: Iterable[str]) -> None:
+    """Log each warning at the level WARNING, and each other notice at INFO."""
+    for notice in notices:
+        log.log(logging.WARNING if is_warning(notice) else logging.INFO, notice)
+
+
+def announce(text: str) -> None:
+    """Log what a user needs in order to go on, even where only warnings are shown."""
+    log.log(logging.INFO if log.isEnabledFor(logging.INFO) else logging.WARNING, text)
 
 
 @contextmanager

@@ -11,20 +11,25 @@ from typing import Any
 from typer.core import TyperGroup
 
 from rarescene.cli.app import app
+from rarescene.cli.printing import WARNING_STYLE
 from rarescene.errors import RaresceneError
+from rarescene.notices import warning
 from rarescene.urls import remove_keys
 
 
-def _print_to_stderr(text: str) -> None:
+def _print_to_stderr(text: str, style: str | None = None) -> None:
     """Print above any progress bar. The bars are imported late, so that --help starts sooner."""
     from rarescene.progress import console
 
-    console.print(text)
+    console.print(text, style=style)
 
 
 class _ConsoleHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        _print_to_stderr(record.getMessage())
+        if record.levelno >= logging.WARNING:
+            _print_to_stderr(warning(record.getMessage()), WARNING_STYLE)
+        else:
+            _print_to_stderr(record.getMessage())
 
 
 class _Commands(TyperGroup):
@@ -55,5 +60,5 @@ def main() -> None:
     try:
         app(prog_name="rarescene")
     except RaresceneError as error:
-        _print_to_stderr(f"Error: {error}")
+        _print_to_stderr(f"Error: {error}", "red")
         sys.exit(2)

@@ -5,6 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rarescene.formatting import listed, percent
+from rarescene.notices import is_warning, warning
+
+WARNING_STYLE = "yellow"
 
 # The titles of the headline metrics. Only those that a model has are printed.
 _HEADLINE = {
@@ -17,8 +20,14 @@ _HEADLINE = {
 
 
 def show(lines: Iterable[str]) -> None:
-    """Print lines to stdout."""
-    print("\n".join(lines))
+    """Print lines to stdout. On a terminal, warnings are in colour."""
+    for line in lines:
+        if is_warning(line):
+            from rich.console import Console  # late, so that --help starts sooner
+
+            Console(soft_wrap=True).out(line, style=WARNING_STYLE, highlight=False)
+        else:
+            print(line)
 
 
 def show_json(result: Any) -> None:
@@ -30,7 +39,8 @@ def metric_lines(metrics: Mapping[str, Any]) -> list[str]:
     """The headline figures and a row per class, from the contents of metrics.json."""
     lines = []
     if trust := metrics.get("trust"):
-        lines += [trust["verdict"], *(f"- {reason}" for reason in trust["reasons"]), ""]
+        verdict = trust["verdict"] if trust["level"] == "sound" else warning(trust["verdict"])
+        lines += [verdict, *(f"- {reason}" for reason in trust["reasons"]), ""]
     if metrics["macro_f1"] is not None:
         headline = [
             [title, percent(metrics[key]), _interval(metrics["intervals"][key])]

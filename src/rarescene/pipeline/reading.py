@@ -12,7 +12,7 @@ from rarescene.errors import InputError
 from rarescene.io.options import DataOptions, label_files
 from rarescene.model.model import Model
 from rarescene.outputs import PathLike, new_folder, protect_inputs
-from rarescene.progress import log
+from rarescene.progress import log_notices
 from rarescene.report.inspection import summarise
 
 
@@ -66,8 +66,7 @@ def labels_source(data: Sequence[PathLike], options: DataOptions) -> str:
 
 def log_summary(dataset: Dataset) -> None:
     """Log a short summary of the data set."""
-    for line in summarise(dataset).lines(short=True):
-        log.info(line)
+    log_notices(summarise(dataset).lines(short=True))
 
 
 def require_one_label(dataset: Dataset, command: str) -> None:

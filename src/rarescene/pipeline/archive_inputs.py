@@ -1,0 +1,84 @@
+"""Letting a command take an archive wherever it takes a folder, and deciding which to unpack."""
+
+import logging
+import os
+import zipfile
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+from rarescene.errors import InputError, RaresceneError
+from rarescene.io.archives.paths import has_archive_ending, on_disk, removing_copies, user_text
+from rarescene.io.gdal import is_remote, open_dataset
+from rarescene.progress import log
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_IMAGERY_KEYWORDS = {"unlabelled", "mask"}
+_VECTOR_KEYWORDS = {"labels", "test", "aoi", "zones", "points", "at"}  # which may be vectors
+_VECTOR_ENDINGS = (".shp", ".gpkg", ".geojson", ".kml", ".gpx", ".fgb", ".tab", ".gdbtable")
+_OTHER_ARCHIVES = (".7z", ".rar", ".tar.zst", ".zipx")
+
+
+def takes_archives(command: Callable[P, R]) -> Callable[P, R]:
+    """A decorator that hands a function of `api` the unpacked copies of its `*data` and of its other
+    input files, and removes them afterwards. Its errors and logs name the archives."""
+    kinds = [parameter.kind for parameter in signature(command).parameters.values()]
+    first = kinds.index(Parameter.VAR_POSITIONAL)
+
+    @wraps(command)
+    def with_archives(*arguments: Any, **keywords: Any) -> R:
+        with removing_copies():
+            try:
+                data = [_to_read(path, False) for path in arguments[first:]]
+                for key in sorted(keywords.keys() & (_IMAGERY_KEYWORDS | _VECTOR_KEYWORDS)):
+                    keywords[key] = _to_read(keywords[key], key in _VECTOR_KEYWORDS)
+                call: Callable[..., R] = command
+                return call(*arguments[:first], *data, **keywords)
+            except RaresceneError as error:
+                error.args = (user_text(str(error)),)
+                raise
+
+    return with_archives
+
+
+def _is_read_in_place(archive: Path, may_be_vectors: bool) -> bool:
+    """Whether a reader takes this archive as it is. Every other one is unpacked."""
+    if may_be_vectors and zipfile.is_zipfile(archive):
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(archive) as opened:
+            if any(name.lower().endswith(_VECTOR_ENDINGS) for name in opened.namelist()):
+                return True
+    with suppress(InputError), open_dataset(str(archive)):  # such as SRTM's .hgt.zip
+        return True
+    return False
+
+
+def _to_read(value: Any, may_be_vectors: bool) -> Any:
+    """An argument, with each path that leads into an archive replaced by its unpacked copy."""
+    if isinstance(value, list | tuple):
+        replaced = [_to_read(each, may_be_vectors) for each in value]
+        return tuple(replaced) if isinstance(value, tuple) else replaced
+    if not isinstance(value, str | os.PathLike) or is_remote(str(value)):
+        return value
+    path = Path(value)
+    if path.name.lower().endswith(_OTHER_ARCHIVES) and path.is_file():
+        raise InputError(
+            f"{path} is a kind of archive that is not read. Unpack it and name the folder, or pack "
+            "it as a .zip or .tar.gz."
+        )
+    if has_archive_ending(path) and path.is_file() and _is_read_in_place(path, may_be_vectors):
+        return value
+    copy = on_disk(path)
+    return value if copy == path else copy
+
+
+def _name_archives(record: logging.LogRecord) -> bool:
+    record.msg, record.args = user_text(record.getMessage()), None
+    return True
+
+
+log.addFilter(_name_archives)
