@@ -6,13 +6,14 @@ from pathlib import Path
 
 from rasterio.io import DatasetReader
 
-from rarescene.datasets.images.folders import list_images
+from rarescene.datasets.images.folders import files_passed_over, list_images, no_images_error
 from rarescene.datasets.images.image_lists import lists_images
 from rarescene.datasets.images.label_tables import label_sheets
 from rarescene.errors import InputError, ServerError
+from rarescene.io.archives.paths import user_text
 from rarescene.io.findings import Findings
 from rarescene.io.gdal import is_remote, open_dataset
-from rarescene.io.images.decoding import PHOTO_SUFFIXES
+from rarescene.io.images.decoding import HEIF_SUFFIXES, PHOTO_SUFFIXES
 from rarescene.io.options import DataOptions, label_files
 from rarescene.io.tables import is_table
 from rarescene.outputs import PathLike
@@ -50,7 +51,14 @@ def find_rasters(
     do if the inputs are separate pictures.
     """
     if len(inputs) == 1 and not _lists_files(inputs[0]):
+        if suffix_of(inputs[0]) in HEIF_SUFFIXES:
+            raise InputError(
+                f"{inputs[0]} is read only as one whole photo. {advice} To use it as a raster, "
+                "export it as TIFF."
+            )
         return list(inputs), []  # one large photo can be mapped, in pixel coordinates
+    if next(_files(inputs), None) is None:
+        raise no_images_error(inputs)
     if are_photos(inputs):
         raise InputError(
             f"The images of {name_inputs(inputs)} are not georeferenced, so they do not make a "
@@ -70,12 +78,12 @@ def find_rasters(
     return rasters, [
         f"Left out of the imagery, as {why}: {name_inputs(names)}."
         for why, names in left_out.items()
-    ]
+    ] + files_passed_over([source for source in inputs if _lists_files(source)])
 
 
 def name_inputs(inputs: Sequence[PathLike]) -> str:
     """The first input and how many more there are, for a message."""
-    return without_keys(str(inputs[0])) + (
+    return without_keys(user_text(str(inputs[0]))) + (
         f" and {len(inputs) - 1} more" if len(inputs) > 1 else ""
     )
 

@@ -10,7 +10,7 @@ import numpy as np
 from rarescene.classes import Classes
 from rarescene.datasets.assembly import assemble
 from rarescene.datasets.dataset import Dataset
-from rarescene.datasets.images.folders import read_folders, read_unlabelled_folder
+from rarescene.datasets.images.folders import read_folders, read_unlabelled_folder, table_of_images
 from rarescene.datasets.images.image_lists import (
     ImageEntry,
     read_image_list,
@@ -27,6 +27,7 @@ from rarescene.datasets.training_samples import record_of, without_training_samp
 from rarescene.errors import InputError
 from rarescene.formatting import listing
 from rarescene.imagery import Imagery, default_unit, valid_pixels
+from rarescene.io.archives.paths import on_disk
 from rarescene.io.findings import Findings
 from rarescene.io.options import DataOptions, distinct_label_files, label_files
 from rarescene.io.overview import ground_points
@@ -157,6 +158,8 @@ def _load_images(
     paths: list[Path], options: DataOptions, like: Imagery | None, classes: Classes | None
 ) -> Dataset:
     findings = Findings()
+    if len(paths) == 1 and paths[0].is_dir() and not label_files(options):
+        paths = [_own_table(paths[0], classes, findings) or paths[0]]
     folders = [path for path in paths if path.is_dir()]
     tables = [path for path in paths if path not in folders]
     for path in tables:
@@ -174,13 +177,23 @@ def _load_images(
     if labels := list(map(Path, distinct_label_files(options))):
         paths, tables = labels, [*tables, *labels]
     labelled = sample_images(listing(paths, 3), entries, options, like, findings)
-    if picked := {str(entry.path) for entry in entries if entry.picked}:
-        labelled = replace(
-            labelled, picked=np.array([chip.name in picked for chip in labelled.chips])
-        )
+    if picked := {entry.path for entry in entries if entry.picked}:
+        chosen = [on_disk(Path(chip.name)) in picked for chip in labelled.chips]
+        labelled = replace(labelled, picked=np.array(chosen))
     samples, test = assemble(labelled, classes, findings)
     files = dict.fromkeys([*tables, *(entry.path for entry in entries)])
     return Dataset(samples, findings, tuple(files), test)
+
+
+def _own_table(folder: Path, classes: Classes | None, findings: Findings) -> Path | None:
+    """The table that labels the images of a folder without subfolders for classes."""
+    table = table_of_images(folder, classes.names if classes else ())
+    if table:
+        findings.notices.append(
+            f"{folder} has no folder per class, so its images and labels are those of "
+            f"{table.relative_to(folder).as_posix()}."
+        )
+    return table
 
 
 def _list_entries(

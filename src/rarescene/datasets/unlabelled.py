@@ -22,6 +22,7 @@ from rarescene.datasets.unlabelled_overlap import (
 )
 from rarescene.errors import InputError
 from rarescene.imagery import Imagery
+from rarescene.io.archives.paths import on_disk
 from rarescene.io.findings import Findings
 from rarescene.io.images.reader import survey_images
 from rarescene.io.options import DataOptions, label_files
@@ -126,7 +127,9 @@ class UnlabelledPoolReader:
             each for each in (*entries, *self._table_rows()) if label_key(each.group) in groups
         ]
         taken = {each.path.resolve() for each in related}
-        taken |= {Path(chip.name).resolve() for each in self._labelled for chip in each.chips}
+        taken |= {
+            on_disk(Path(chip.name)).resolve() for each in self._labelled for chip in each.chips
+        }
         offered = {entry.path.resolve(): entry.path for entry in entries}
         paths = [offered[path] for path in sorted(offered.keys() - taken)]
         pool.too_close += len(offered) - len(paths)

@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from rarescene.cluster import connect, connected
-from rarescene.datasets.images.folders import list_images
-from rarescene.datasets.input_kinds import georeferenced_shape, name_inputs
+from rarescene.datasets.images.folders import files_passed_over, list_images, no_images_error
+from rarescene.datasets.input_kinds import georeferenced_shape
 from rarescene.errors import InputError
 from rarescene.imagery import Imagery
+from rarescene.io.archives.paths import user_path, user_text
 from rarescene.io.gdal import is_remote
 from rarescene.io.images.decoding import PHOTO_SUFFIXES, image_size
 from rarescene.io.images.reader import ImageReader
@@ -65,7 +66,7 @@ class ImagePredictor:
     @property
     def notices(self) -> list[str]:
         """Notices about the images that have been read."""
-        return self._reader.notices
+        return files_passed_over(self.inputs) + self._reader.notices
 
     def paths(self) -> Iterator[Path]:
         """Yield the path of each image."""
@@ -76,7 +77,7 @@ class ImagePredictor:
         thread meanwhile, until the generator is closed."""
         count = sum(1 for _ in self.paths())
         if not count:
-            raise InputError(f"There are no images in {name_inputs(self.inputs)}. Check the path.")
+            raise no_images_error(self.inputs)
         with (
             progress("Labelling images", count) as advance,
             connect(self._scheduler),
@@ -105,9 +106,9 @@ class ImagePredictor:
                 self._refuse_raster(path)
                 chip, position = self._reader.read(path)
             except InputError as error:
-                images.append(ImageRecord(path, error=str(error)))
+                images.append(ImageRecord(user_path(path), error=user_text(str(error))))
             else:
-                images.append(ImageRecord(path, position))
+                images.append(ImageRecord(user_path(path), position))
                 chips.append(chip)
         return images, chips
 

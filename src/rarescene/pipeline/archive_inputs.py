@@ -25,8 +25,8 @@ _OTHER_ARCHIVES = (".7z", ".rar", ".tar.zst", ".zipx")
 
 
 def takes_archives(command: Callable[P, R]) -> Callable[P, R]:
-    """A decorator that hands a function of `api` the unpacked copies of its `*data` and of its other
-    input files, and removes them afterwards. Its errors and logs name the archives."""
+    """A decorator that hands a function of `api` the unpacked copies of its `*data` and other input
+    files, and removes them afterwards. Its errors, logs and notices name the archives."""
     kinds = [parameter.kind for parameter in signature(command).parameters.values()]
     first = kinds.index(Parameter.VAR_POSITIONAL)
 
@@ -38,7 +38,10 @@ def takes_archives(command: Callable[P, R]) -> Callable[P, R]:
                 for key in sorted(keywords.keys() & (_IMAGERY_KEYWORDS | _VECTOR_KEYWORDS)):
                     keywords[key] = _to_read(keywords[key], key in _VECTOR_KEYWORDS)
                 call: Callable[..., R] = command
-                return call(*arguments[:first], *data, **keywords)
+                result = call(*arguments[:first], *data, **keywords)
+                if notices := getattr(result, "notices", None):
+                    notices[:] = map(user_text, notices)
+                return result
             except RaresceneError as error:
                 error.args = (user_text(str(error)),)
                 raise

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import numpy as np
 
 from rarescene.io.output_files.drafts import Destination
-from rarescene.io.output_files.fields import name_lists, path_in_table
+from rarescene.io.output_files.fields import class_fields, name_lists, path_in_table
 from rarescene.mapping.images import PredictedImages
 from rarescene.mapping.summary import ClassCounts
 from rarescene.samples import Predictions
@@ -25,7 +25,7 @@ class ImageTableWriter(Writer[PredictedImages]):
         model, self._sets = metadata.model, metadata.sets
         self._output, self._classes = destination.path, model.classes
         header = ["labels"] if model.several_labels else ["label", "confidence"]
-        header += [*(f"p_{name}" for name in model.classes.names), "novelty"]
+        header += [*class_fields("p_", model.classes), "novelty"]
         header += ["possible", "possible_count"] if self._sets else []
         self._empty_cells = [None] * len(header)
         self.draft = stack.enter_context(destination.table_draft(model.several_labels))

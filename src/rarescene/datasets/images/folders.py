@@ -1,25 +1,25 @@
 """Finding image files, and the class and split that their folders stand for."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from rarescene.classes import fold_name
-from rarescene.datasets.images.image_lists import ImageEntry, listed_paths
+from rarescene.datasets.images.image_lists import ImageEntry, listed_paths, lists_images
 from rarescene.datasets.labels.user_split import PARTS
 from rarescene.errors import InputError
 from rarescene.formatting import listing
+from rarescene.io.archives.paths import folder_name
 from rarescene.io.findings import Findings
 from rarescene.io.images.listing import is_image, walk
+from rarescene.io.images.passed_over import passed_over
 from rarescene.io.images.reader import IMAGE_SUFFIXES
-from rarescene.io.tables import TABLE_SUFFIXES
+from rarescene.io.tables import TABLE_SUFFIXES, is_table
 from rarescene.limits import MAX_LABEL_FEATURES
+from rarescene.notices import unmarked
 from rarescene.outputs import PathLike
 
-_SIDECARS = {".xml", ".aux", ".ovr", ".msk", ".prj", ".wld", ".tfw", ".jgw", ".pgw", ".xmp", ".hdr"}
-_SIDECARS |= {".json", ".md", ".qml", "", *TABLE_SUFFIXES}
 # How `augment` names its files, so that a chip and its copies stay in one fold without the table.
 _EXPORTED = re.compile(r"(group-\d{6,})_(?:original|copy)-\d{7,}")
 
@@ -37,14 +37,46 @@ def list_images(inputs: Sequence[PathLike]) -> Iterator[Path]:
             raise InputError(f"{path} does not exist. Check the path.")
 
 
+def files_passed_over(inputs: Sequence[PathLike]) -> list[str]:
+    """Notices that count the files in folders that `list_images` leaves out."""
+    return [each for path in map(Path, inputs) if path.is_dir() for each in passed_over(path)]
+
+
+def no_images_error(inputs: Sequence[PathLike]) -> InputError:
+    """The error for inputs without any image, which says what they hold instead."""
+    found = " ".join(map(unmarked, files_passed_over(inputs)))
+    endings = f"These endings are read: {', '.join(sorted(IMAGE_SUFFIXES))}."
+    holds = "holds" if len(inputs) == 1 else "hold"
+    return InputError(
+        f"{listing(inputs, 3)} {holds} no images. {found or 'Check the path.'} {endings}"
+    )
+
+
+def table_of_images(folder: Path, classes: Sequence[str]) -> Path | None:
+    """The one table that lists a folder's images, if they all lie in one folder that is not named
+    after one of a model's `classes`."""
+    parents, tables = set(), []
+    for path in walk(folder):
+        if is_image(path):
+            parents.add(path.parent)
+            if len(parents) > 1:
+                return None
+        elif is_table(path):
+            tables.append(path)
+    if {fold_name(parent.name) for parent in parents} & set(map(fold_name, classes)):
+        return None
+    tables = [table for table in tables if lists_images(table, None)]
+    return tables[0] if len(tables) == 1 else None
+
+
 def read_folders(folders: Sequence[Path], findings: Findings) -> list[ImageEntry]:
     """The images in a folder per class, which may lie in train, val and test folders."""
     entries = []
     for folder in folders:
-        names_of = _folder_names(folder, findings)
+        names_of, own = _folder_names(folder, findings), folder_name(folder)
         # As from `data/*`: each folder is itself a class or a split.
-        if len(folders) > 1 and (_is_split(folder.name) or max(map(len, names_of.values())) == 0):
-            names_of = {path: (folder.absolute().name, *names) for path, names in names_of.items()}
+        if len(folders) > 1 and (_is_split(own) or max(map(len, names_of.values())) == 0):
+            names_of = {path: (own, *names) for path, names in names_of.items()}
         elif not any(names_of.values()):
             raise InputError(
                 f"{folder} holds images but no folders. Put them in a folder per class, or list "
@@ -58,6 +90,9 @@ def read_unlabelled_folder(folder: Path, findings: Findings) -> list[ImageEntry]
     """The images under a folder, with their split if it has train, val and test folders."""
     names_of = _folder_names(folder, findings)
     tops = {names[0] if names else "" for names in names_of.values()}
+    while len(tops) == 1 and tops != {""} and not any(map(_is_split, tops)):  # a wrapper
+        names_of = {path: names[1:] for path, names in names_of.items()}
+        tops = {names[0] if names else "" for names in names_of.values()}
     has_splits = all(map(_is_split, tops))
     return [
         _with_group(ImageEntry(path, "", split=names[0] if has_splits else ""))
@@ -74,20 +109,16 @@ def _with_group(entry: ImageEntry) -> ImageEntry:
 def _folder_names(folder: Path, findings: Findings) -> dict[Path, tuple[str, ...]]:
     """Map each image under a folder to the names of the subfolders that lead to it."""
     names_of = {}
-    skipped: Counter[str] = Counter()
-    for path in walk(folder):
-        if is_image(path):
-            names_of[path] = path.relative_to(folder).parts[:-1]
-        elif path.suffix.lower() not in _SIDECARS:
-            skipped[path.suffix.lower()] += 1
+    for path in filter(is_image, walk(folder)):
+        names_of[path] = path.relative_to(folder).parts[:-1]
         if len(names_of) > MAX_LABEL_FEATURES:
             raise InputError(f"{folder} has more than {MAX_LABEL_FEATURES:,} images. Use a sample.")
     if not names_of:
-        endings = ", ".join(sorted(IMAGE_SUFFIXES))
-        raise InputError(f"{folder} holds no images. These endings are read: {endings}.")
-    if skipped:
-        kinds = listing(f"{count:,} {suffix}" for suffix, count in sorted(skipped.items()))
-        findings.notices.append(f"{folder}: files that are not images were passed over ({kinds}).")
+        raise no_images_error([folder])
+    findings.notices += passed_over(folder)
+    tops = {names[:1] for names in names_of.values()}
+    if folder_name(folder) != folder.absolute().name and tops == {(folder_name(folder),)}:
+        return {path: names[1:] for path, names in names_of.items()}  # photos.zip/photos/...
     return names_of
 
 

@@ -14,6 +14,7 @@ from rarescene.datasets.labels.legend import NO_LABEL, Legend, label_key, make_l
 from rarescene.datasets.labels.user_split import split_rows
 from rarescene.errors import InputError
 from rarescene.imagery import Imagery
+from rarescene.io.archives.paths import user_path
 from rarescene.io.findings import Findings
 from rarescene.io.images.reader import ImageFacts, survey_images
 from rarescene.io.options import DataOptions
@@ -151,7 +152,7 @@ def _note_duplicates(
         seen: Counter[str] = Counter()
         named = {}
         for row in rows:
-            name = str(facts[row].path)
+            name = str(user_path(facts[row].path))
             seen[name] += 1
             named[name if seen[name] == 1 else f"{name} (listing {seen[name]})"] = classes[row]
         findings.duplicates.append(list(named))

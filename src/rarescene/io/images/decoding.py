@@ -3,16 +3,16 @@
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageFile
+from PIL import Image, ImageFile, UnidentifiedImageError
 from rasterio.windows import Window
 
 from rarescene.errors import InputError
-from rarescene.imagery import valid_pixels
+from rarescene.imagery import Imagery, valid_pixels
 from rarescene.io.bands.names import RGB, FileBand
 from rarescene.io.gdal import check_photo_size, open_dataset, unreadable
 from rarescene.io.grid import Grid
@@ -21,11 +21,13 @@ from rarescene.io.nodata import alpha_is_mask, missing_pixels
 from rarescene.io.rasters.raster_file import RasterFile
 from rarescene.limits import MAX_CHIP_VALUES, MAX_IMAGE_PIXELS
 
-PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".webp"})
+HEIF_SUFFIXES = frozenset({".heic", ".heif", ".hif", ".avif"})  # which rasterio's GDAL lacks
+_JPEG_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"}
+PHOTO_SUFFIXES = HEIF_SUFFIXES | _JPEG_SUFFIXES | {".png", ".bmp", ".gif", ".webp"}
 
 # Pillow goes by content, and some of its other formats start outside programs.
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP")
-_DECODING_ERRORS = (OSError, SyntaxError, ValueError, EOFError)
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "AVIF")
+_DECODING_ERRORS = (OSError, SyntaxError, ValueError, EOFError, RuntimeError)
 _GREY_MODES = ("1", "L", "LA")
 _COLOUR_BANDS = tuple(FileBand(number, colour) for number, colour in enumerate(RGB, 1))
 _SENSOR_COUNTS = 2**14  # reflectance × 10,000 and 14-bit counts stay below; few photos do
@@ -69,19 +71,22 @@ def image_size(path: Path) -> tuple[int, int]:
         return dataset.width, dataset.height
 
 
-def decode(path: Path, side: int, nodata: float | None, band_count: int = 0) -> DecodedImage:
+def decode(
+    path: Path, side: int, nodata: float | None, band_count: int = 0, like: Imagery | None = None
+) -> DecodedImage:
     """Decode an image file with enough detail for a chip of `side` pixels.
 
-    A model's `band_count` settles whether a blank or saturated fourth band is alpha or data.
+    A model's `band_count` settles whether a blank or saturated fourth band is alpha or data. `like`
+    is a model's imagery, which says whether to apply a TIFF's scale and offset.
     """
     if path.suffix.lower() not in PHOTO_SUFFIXES:
-        return _decode_raster(path, side, nodata, band_count)
+        return _decode_raster(path, side, nodata, band_count, like)
     with _open_photo(path) as image:
         # Pillow would drop the lower byte of 16-bit colour.
         if image.format != "PNG" or ";16" not in str(image.tile[0].args):
             return _decode_photo(image, side, nodata, band_count)
         exif = image.getexif()
-    decoded = _decode_raster(path, side, nodata, band_count)
+    decoded = _decode_raster(path, side, nodata, band_count, like)
     decoded.pixels = np.stack([upright_band(band, exif) for band in decoded.pixels])
     decoded.gps, decoded.is_16_bit_png = gps_position(exif), True
     decoded.read_again = None
@@ -120,7 +125,7 @@ def _open_photo(path: Path) -> Iterator[ImageFile.ImageFile]:
         with warnings.catch_warnings():
             # Pillow warns of odd EXIF data, and of sizes that are below the limit here.
             warnings.simplefilter("ignore")
-            with Image.open(path, formats=_FORMATS) as image:
+            with _identified(path) as image:
                 check_photo_size(str(path), *image.size)
                 yield image
     except Image.DecompressionBombError:
@@ -130,6 +135,20 @@ def _open_photo(path: Path) -> Iterator[ImageFile.ImageFile]:
         ) from None
     except _DECODING_ERRORS as error:
         raise unreadable(str(path), error) from None
+
+
+def _identified(path: Path) -> ImageFile.ImageFile:
+    """Open a photo by its content, since phones' HEIC files are often renamed to .jpg."""
+    with suppress(UnidentifiedImageError):
+        return Image.open(path, formats=_FORMATS)
+    try:
+        from pillow_heif import HeifImageFile  # only now, since it loads large libraries
+    except ImportError:
+        raise OSError("it is damaged, or is HEIC and needs: pip install pillow-heif") from None
+    try:
+        return HeifImageFile(path)
+    except SyntaxError:
+        raise OSError("no picture of a known format was found in it") from None
 
 
 def _decode_photo(
@@ -173,8 +192,10 @@ def _decode_photo(
     )
 
 
-def _decode_raster(path: Path, side: int, nodata: float | None, band_count: int) -> DecodedImage:
-    with closing(RasterFile(path, nodata)) as file:
+def _decode_raster(
+    path: Path, side: int, nodata: float | None, band_count: int, like: Imagery | None
+) -> DecodedImage:
+    with closing(RasterFile(path, nodata, like)) as file:
         check_photo_size(str(path), file.width, file.height)
         file.resolve_alpha(band_count)
         numbers = [band.number for band in file.bands]
