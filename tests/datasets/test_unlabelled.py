@@ -136,7 +136,7 @@ def test_notices_do_not_show_the_users_folders(photos, tmp_path):
     write_photo(tmp_path / "pool" / "good.png", 10)
     (tmp_path / "pool" / "notes.docx").write_text("no picture")
     (notice,) = drawn([load_dataset([photos], {})], [tmp_path / "pool"]).findings.notices
-    assert notice.startswith("pool: files that are not images")
+    assert notice.startswith("pool: other files")
 
 
 def test_a_bad_image_is_named_or_skipped(photos, tmp_path):

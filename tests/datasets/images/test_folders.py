@@ -16,13 +16,13 @@ def test_litter_is_never_a_class_or_a_sample(tmp_path):
     write_photos(tmp_path, "water/a.PNG", "forest/b.png", "forest/2020/c.JPG", "loose.png")
     write_photos(tmp_path, ".ipynb_checkpoints/d.png", "__MACOSX/water/e.png", "water/._a.png")
     (tmp_path / "empty").mkdir()
-    for name in ("Thumbs.db", "a.PNG.aux.xml", "a.pgw", "f.heic"):
+    for name in ("Thumbs.db", "a.PNG.aux.xml", "a.pgw", "f.mov"):
         (tmp_path / "water" / name).write_text("")
     dataset = load_dataset([tmp_path], {})
     assert by_file(dataset.samples) == {"a.PNG": "water", "b.png": "forest", "c.JPG": "forest"}
     assert dataset.samples.classes == Classes(names=("forest", "water"), codes=(1, 2))
     assert dataset.findings.dropped == {"no label": {"(none)": 1}}
-    assert "(1 .heic)" in said(dataset)
+    assert "(1 .mov)" in said(dataset)
 
 
 @pytest.mark.parametrize("given", [["."], ["zip"], ["zip/set/train", "zip/set/ship"]])
