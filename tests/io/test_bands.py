@@ -65,16 +65,16 @@ def test_a_true_alpha_band_never_stands_in_for_infrared(tmp_path):
 )
 def test_other_bands_of_the_same_count_are_refused(tmp_path, trained, given):
     like = trained_on(write(tmp_path / "a.tif", FOUR[:2], names=trained))
-    with pytest.raises(InputError, match=f"band {trained[0]} is missing"):
+    with pytest.raises(InputError, match=f"{trained[0]}.* missing"):
         whole(write(tmp_path / "b.tif", FOUR[:2], names=given), like)
 
 
-@pytest.mark.parametrize("names", [None, ["B2", "B3", "B4", "B8"]])
-def test_bands_that_cannot_be_matched_go_by_order_with_a_notice(tmp_path, names):
+@pytest.mark.parametrize("names", [None, ["b1", "b2", "b3", "b4"], ["w", "x", "y", "z"]])
+def test_bands_that_cannot_be_matched_go_by_order_with_a_warning(tmp_path, names):
     like = trained_on(write(tmp_path / "a.tif", FOUR, names=COLOURS))
     pixels, raster = whole(write(tmp_path / "b.tif", FOUR, names=names), like)
     assert_array_equal(pixels, FOUR)
-    assert said(raster, "could not be matched by name")
+    assert said(raster, "Warning: The bands could not be matched by name")
 
 
 def test_the_users_order_overrules_wrong_tags(tmp_path):
@@ -102,7 +102,7 @@ def test_band_numbers_are_not_carried_to_another_sensor(tmp_path):
 
 @pytest.mark.parametrize(
     ("bands", "message"),
-    [([0], "no band 0.*1, 2, 3, 4"), ([5], "no band 5"), (["gren"], "Did you mean 'green'")],
+    [([0], "no band 0.*1-4"), ([5], "no band 5"), (["gren"], "Did you mean 'green'")],
 )
 def test_an_unknown_band(tmp_path, bands, message):
     with pytest.raises(InputError, match=message):

@@ -1,138 +1,265 @@
-"""Finding the bands that a user asks for, and matching bands to those of a model."""
+"""Matching the bands of imagery to those of a model, or of a mosaic's first tile."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass
+from itertools import product
 
-from rarescene.errors import InputError, suggest
+from rarescene.errors import InputError
 from rarescene.formatting import count
-from rarescene.io.bands.names import FileBand, Names, list_bands, naming_scheme
+from rarescene.imagery import Band
+from rarescene.io.bands.choosing import chosen_bands, find_bands, is_positional_name
+from rarescene.io.bands.identity import are_positions, as_band_of, band_number, identified
+from rarescene.io.bands.names import FileBand, list_bands, naming_scheme
+from rarescene.io.bands.pairing import Pairs, closeness, differ, has_name_of, pair_bands, repeats
+from rarescene.io.bands.sensors import possible_sensors
+from rarescene.notices import warning
 
+__all__ = ["chosen_bands", "match_bands", "select_bands"]
 
-def find_bands(bands: Sequence[FileBand], wanted: Sequence[int | str], source: str) -> list[int]:
-    """The positions in `bands` of those that a user named or numbered.
+_AERIAL_BANDS = 4
 
-    `source` names the imagery in error messages.
-    """
-    return [_find(bands, str(item).strip(), source) for item in wanted]
-
-
-def chosen_bands(bands: Sequence[FileBand], positions: Sequence[int]) -> list[FileBand]:
-    """The bands at `positions`, each with a name that finds it again among all of `bands`."""
-    names = [band.name for band in bands]
-    chosen = []
-    for position in positions:
-        band = bands[position]
-        if not band.name or names.count(band.name) > 1 or positions.count(position) > 1:
-            band = replace(band, name=_positional_name(band, bands))
-        chosen.append(band)
-    return chosen
+Match = tuple[list[int], str | None]  # a position for each expected band, and perhaps a notice
 
 
 def match_bands(
-    bands: Sequence[FileBand], names: Names, source: str, owner: str = "the model"
-) -> tuple[list[int], str | None]:
-    """Match the bands of `source` to the `names` of `owner`'s bands: by name, or else in order.
+    bands: Sequence[FileBand],
+    expected: Sequence[Band | str | None],
+    source: str,
+    owner: str = "the model",
+) -> Match:
+    """Match the bands of `source` to those of `owner`: by identity or name, or else in order.
 
-    Returns a position in `bands` for each name, and a notice unless both sides agree exactly.
+    There is a notice unless both sides agree exactly. Bands that are known to differ are refused.
     """
-    found: list[int | None] = []
-    for name in names:
-        found.append(find_by_name(bands, name, taken=found) if name else None)
-    unused = [position for position in range(len(bands)) if position not in found]
-    unmatched = [slot for slot, position in enumerate(found) if position is None]
-
-    have = f"{source} has {_count_and_names([band.name for band in bands])}"
-    need = f"{owner} has {_count_and_names(names)}"
-    fix = "Give imagery with the same bands, or choose and order them with --bands."
-    if unmatched and len(bands) != len(names):
-        raise InputError(f"{have}, but {need}. {fix}")
-    unused_schemes = {naming_scheme(bands[position].name) for position in unused} - {None}
-    # Where some names agree, both sides name bands alike, and the others are truly different.
-    named_alike = len(unused) < len(bands) and all(bands[position].name for position in unused)
-    for slot in unmatched:
-        if names[slot] and (named_alike or naming_scheme(names[slot]) in unused_schemes):
-            raise InputError(f"{have}, but {need}: band {names[slot]} is missing. {fix}")
-
-    rest = iter(unused)
-    positions = [next(rest) if position is None else position for position in found]
-    used = [bands[position].name or f"band {bands[position].number}" for position in positions]
-    if not any(names) and any(band.name for band in bands):
-        return positions, (
-            f"The bands of {owner} have no names, so {list_bands(used)} are taken in this order. "
-            "Choose another with --bands."
-        )
-    if any(names[slot] or bands[positions[slot]].name for slot in unmatched):
-        return positions, (
-            f"The bands could not be matched by name, so {list_bands(used)} stand, in this order, "
-            f"for those of {owner}: {list_bands(names)}. Choose others with --bands."
-        )
-    if positions != list(range(len(bands))):
-        return positions, f"Bands were matched by name to those of {owner}: {list_bands(used)}."
-    return positions, None
+    wanted = _as_file_bands(expected)
+    if [_description(band) for band in bands] == [_description(band) for band in wanted]:
+        return list(range(len(bands))), None
+    return _Matching(bands, wanted, source, owner).match()
 
 
 def select_bands(
     bands: Sequence[FileBand],
     wanted: Sequence[int | str] | None,
-    names: Names | None,
+    expected: Sequence[Band | str | None] | None,
     source: str,
     owner: str = "the model",
-) -> tuple[list[int], str | None]:
-    """Decide which bands to read, from the user's `wanted` bands and a model's band `names`.
+) -> Match:
+    """Decide which bands to read, from the user's `wanted` bands and a model's `expected` ones.
 
-    Either may be None. Returns positions in `bands`, and perhaps a notice.
+    Either may be None.
     """
     if not wanted:
-        if names is None:
+        if expected is None:
             return list(range(len(bands))), None
-        return match_bands(bands, names, source, owner)
+        return match_bands(bands, expected, source, owner)
     positions = find_bands(bands, wanted, source)
-    if names is None:
+    if expected is None:
         return positions, None
-    if len(positions) != len(names):
+    own = _as_file_bands(expected)
+    if len(positions) != len(own):
         raise InputError(
             f"--bands chooses {len(positions)} of the bands of {source}, but the model has "
-            f"{_count_and_names(names)}. Choose as many, in that order."
+            f"{_count_and_names(own)}. Choose as many, in that order."
         )
     # The user's order stands, since it is the only remedy for wrong tags.
-    chosen = [bands[position] for position in positions]
-    pairs = zip(chosen, names, strict=True)
-    if any(band.name and name and not band.has_name(name) for band, name in pairs):
-        used = list_bands([band.name for band in chosen])
-        return positions, f"As --bands says, {used} stand for the model's {list_bands(names)}."
-    return positions, None
+    pairs = list(zip((bands[position] for position in positions), own, strict=True))
+    notice = f"As --bands says, {_list([b for b, _ in pairs])} stand for the model's {_list(own)}."
+    if any(differ(*pair) for pair in pairs):
+        return positions, warning(f"{notice} By their names they are other bands.")
+    is_other = any(band.name and _has_name(to) and not closeness(band, to) for band, to in pairs)
+    return positions, notice if is_other else None
 
 
-def _find(bands: Sequence[FileBand], item: str, source: str) -> int:
-    if item.isdecimal():
-        numbers = [band.number for band in bands]
-        if int(item) in numbers:
-            return numbers.index(int(item))
-        usable = list_bands([str(number) for number in numbers])
-        raise InputError(f"{source} has no band {item} to use. Choose from: {usable}.")
-    matches = [at for at, band in enumerate(bands) if band.has_name(item)]
-    if len(matches) > 1:
-        raise InputError(f"{source} has several bands called '{item}'. Give the band's number.")
-    if not matches:
-        names = [band.name for band in bands if band.name]
-        hint = suggest(item, names) if names else "Its bands have no names: give numbers, from 1."
-        raise InputError(f"{source} has no band called '{item}'. {hint}")
-    return matches[0]
+@dataclass
+class _Matching:
+    """The bands that are `given` in `source`, and those that `owner` has."""
+
+    given: Sequence[FileBand]
+    expected: Sequence[FileBand]
+    source: str
+    owner: str
+
+    def match(self) -> Match:
+        pairs = pair_bands(self.given, self.expected)
+        if None in pairs:
+            # A model that stores names alone is matched by them if it can be, as in training.
+            self.expected = identified(self.expected)
+            pairs = pair_bands(self.given, self.expected)
+        if None not in pairs:
+            return self._matched([at for at in pairs if at is not None])
+        return self._by_likely_sensor() or self._in_order(pairs)
+
+    def _matched(self, positions: list[int]) -> Match:
+        used = [self.given[at] for at in positions]
+        both = list(zip(used, self.expected, strict=True))
+        unused = [band for at, band in enumerate(self.given) if at not in set(positions)]
+        for band, wanted in both:
+            rank = closeness(band, wanted)
+            is_named = rank is None or rank[1] == 0
+            if not is_named and any(closeness(other, wanted) == rank for other in unused):
+                raise self._refusal(f": several bands could be its {_label(wanted)}")
+        by_name = all(has_name_of(band, to) or not closeness(band, to) for band, to in both)
+        if any(_is_unknown_number(*pair) or _is_unknown_number(*pair[::-1]) for pair in both):
+            return positions, self._same_sensor_notice(positions)
+        if by_name:
+            notice = f"Bands were matched by name to those of {self.owner}: {_list(used)}."
+            return positions, None if positions == list(range(len(self.given))) else notice
+        notice = f"Bands were matched by what they measure: {self._stand_for(positions)}."
+        repeated = zip(both, repeats(self.expected), strict=True)
+        if any(again and not has_name_of(*pair) for pair, again in repeated):
+            return positions, warning(f"{notice} Those that repeat were taken in the given order.")
+        return positions, notice
+
+    def _same_sensor_notice(self, positions: list[int]) -> str | None:
+        """The notice for numbers that agree, although only one side says whose they are."""
+        unused = [band for at, band in enumerate(self.given) if at not in positions]
+        is_doubtful = any(map(band_number, unused)) and any(
+            pairs != positions for pairs in self._pairs_by_sensor()
+        )
+        if is_doubtful and not all(band.sensor for band in self.expected if band_number(band)):
+            return warning(
+                f"The sensor of {self.owner} is unknown, and is taken to be that of {self.source}: "
+                f"{self._stand_for(positions)}. If it was another, choose with --bands."
+            )
+        if is_doubtful:
+            raise self._refusal(
+                ": its sensor is unknown, and sensors number their bands differently"
+            )
+        used = _list([self.given[at] for at in positions])
+        return f"Bands were matched by name to those of {self.owner}, as if of one sensor: {used}."
+
+    def _by_likely_sensor(self) -> Match | None:
+        """Match numbers such as B5 of an unknown sensor, if only one reading gives every band."""
+        found = self._pairs_by_sensor()
+        if len(found) != 1:
+            return None
+        return found[0], warning(
+            "A sensor is unknown. In the only reading of its band numbers that fits, "
+            f"{self._stand_for(found[0])}. If that is wrong, choose with --bands."
+        )
+
+    def _pairs_by_sensor(self) -> list[list[int]]:
+        """The different complete pairings that the possible sensors of either side would give."""
+        if not any(band.common_name for band in (*self.given, *self.expected)):
+            return []
+        found = []
+        for given, expected in product(_readings(self.given), _readings(self.expected)):
+            positions = [at for at in pair_bands(given, expected) if at is not None]
+            if len(positions) == len(expected) and positions not in found:
+                found.append(positions)
+        return found
+
+    def _in_order(self, pairs: Pairs) -> Match:
+        """Take the bands that are left over in order, unless something tells that they differ."""
+        unused = [at for at in range(len(self.given)) if at not in pairs]
+        unmatched = [band for band, at in zip(self.expected, pairs, strict=True) if at is None]
+        missing = [band for band in unmatched if _has_name(band)]
+        if len(self.given) != len(self.expected):
+            is_partial = missing and len(unmatched) < len(self.expected)
+            raise self._refusal(_missing(missing) if is_partial else "")
+        left = [self.given[at] for at in unused]
+        # Where some names agree, both sides name bands alike, and the others are truly different.
+        if missing and len(unused) < len(self.given) and all(band.name for band in left):
+            raise self._refusal(_missing(missing))
+        schemes = {naming_scheme(band.name) for band in left} - {None}
+        numbers_are_places = are_positions(self.given) or are_positions(self.expected)
+        for band, wanted in zip(left, unmatched, strict=False):
+            both_tell = _tells_the_band(band) and _tells_the_band(wanted)
+            if (
+                differ(band, wanted)
+                or naming_scheme(wanted.name) in schemes
+                or (both_tell and not numbers_are_places)
+                or (band.variable and not band_number(band) and _has_name(wanted))
+            ):
+                raise self._refusal(_missing(missing or [wanted]))
+        rest = iter(unused)
+        positions = [next(rest) if at is None else at for at in pairs]
+        used = _list([self.given[at] for at in positions])
+        if missing:
+            return positions, warning(
+                f"The bands could not be matched by name, so {self._stand_for(positions)}, in this "
+                "order. Choose others with --bands."
+            )
+        if any(band.name for band in (*left, *unmatched)):
+            return positions, (
+                f"The bands of {self.owner} have no names, so {used} are taken in this order. "
+                "Choose another with --bands."
+            )
+        notice = f"Bands were matched by name to those of {self.owner}: {used}."
+        return positions, None if positions == list(range(len(self.given))) else notice
+
+    def _stand_for(self, positions: Sequence[int]) -> str:
+        used = _list([self.given[at] for at in positions])
+        return f"{used} stand for {_list(self.expected)} of {self.owner}"
+
+    def _refusal(self, reason: str) -> InputError:
+        return InputError(
+            f"{self.source} has {_count_and_names(self.given)}, but {self.owner} has "
+            f"{_count_and_names(self.expected)}{reason}. Give imagery with the same bands, or "
+            "choose and order them with --bands."
+        )
 
 
-def find_by_name(bands: Sequence[FileBand], name: str, taken: Sequence[int | None]) -> int | None:
-    """The position of the first band with this name, leaving out the positions in `taken`."""
-    for position, band in enumerate(bands):
-        if name == _positional_name(band, bands) or (band.has_name(name) and position not in taken):
-            return position
-    return None
+def _as_file_bands(records: Sequence[Band | str | None]) -> list[FileBand]:
+    return [
+        FileBand.from_record(number, band) if isinstance(band, Band) else FileBand(number, band)
+        for number, band in enumerate(records, 1)
+    ]
 
 
-def _positional_name(band: FileBand, bands: Sequence[FileBand]) -> str:
-    """A name like "band 3 of 7". The count keeps it from matching another sensor's band."""
-    return f"band {band.number} of {len(bands)}"
+def _description(band: FileBand) -> tuple[object, ...]:
+    return band.name, band.common_name, band.sensor, band.wavelength_nm
 
 
-def _count_and_names(names: Names) -> str:
-    counted = count(len(names), "band")
-    return f"{counted} ({list_bands(names)})" if any(names) else counted
+def _readings(bands: Sequence[FileBand]) -> list[list[FileBand]]:
+    """The bands as they would be in each sensor that their unexplained numbers may be from."""
+    unknown = [band for band in bands if _has_bare_number(band)]
+    if not unknown:
+        return [list(bands)]
+    if are_positions(bands) and len(bands) <= _AERIAL_BANDS and not unknown[0].sensor:
+        return []  # B1, B2 and B3 are as likely red, green and blue as a Landsat's
+    readings = [
+        [as_band_of(band, sensor) if _has_bare_number(band) else band for band in bands]
+        for sensor in possible_sensors(unknown[0].sensor)
+    ]
+    return [reading for reading in readings if not any(map(_has_bare_number, reading))]
+
+
+def _has_bare_number(band: FileBand) -> bool:
+    return bool(band_number(band)) and not band.common_name and not band.wavelength_nm
+
+
+def _is_unknown_number(band: FileBand, other: FileBand) -> bool:
+    """Whether a band has only a number, and the one that it was paired with has a sensor."""
+    return _has_bare_number(band) and bool(other.common_name and band_number(other))
+
+
+def _has_name(band: FileBand) -> bool:
+    """Whether anything but its place is known of a band."""
+    return bool(band.common_name or (band.name and not is_positional_name(band.name)))
+
+
+def _tells_the_band(band: FileBand) -> bool:
+    return bool(band.common_name or band.wavelength_nm or (band.name and band_number(band)))
+
+
+def _missing(bands: Sequence[FileBand]) -> str:
+    return (
+        f": band {_list(bands)} is missing" if len(bands) == 1 else f": {_list(bands)} are missing"
+    )
+
+
+def _label(band: FileBand) -> str:
+    """A band's name, with its common name if that says more."""
+    name = band.name or band.common_name or f"band {band.number}"
+    is_plain = not band.common_name or not (band.name and band_number(band))
+    return name if is_plain else f"{name} {band.common_name}"
+
+
+def _list(bands: Sequence[FileBand]) -> str:
+    return list_bands([_label(band) for band in bands])
+
+
+def _count_and_names(bands: Sequence[FileBand]) -> str:
+    counted = count(len(bands), "band")
+    return f"{counted} ({_list(bands)})" if any(band.name for band in bands) else counted

@@ -32,6 +32,8 @@ class FileBand:
     units: str | None = None
     scale: float = 1.0
     offset: float = 0.0
+    variable: str | None = None  # of a netCDF, HDF or Zarr file
+    code_names: tuple[tuple[int, str], ...] = ()  # all that the header lists, held or not
 
     def record(self) -> Band:
         """What a model stores of this band."""

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from rarescene.errors import InputError
 from rarescene.imagery import Imagery
-from rarescene.io.bands.matching import chosen_bands, select_bands
+from rarescene.io.bands.choosing import chosen_bands
+from rarescene.io.bands.identity import sensor_notice
+from rarescene.io.bands.matching import select_bands
 from rarescene.io.chip_limits import check_chip_limits
 from rarescene.io.options import PixelOptions
 from rarescene.io.rasters.raster_file import RasterFile
@@ -37,16 +39,18 @@ def choose_bands(
     wanted = options.get("bands")
     if not wanted and like and len(first.bands) == 1 and _is_grey(like):
         wanted = [first.bands[0].number] * 3
-    names = like.band_names if like else None
-    positions, band_notice = select_bands(first.bands, wanted, names, first.name)
+    expected = like.bands if like else None
+    positions, band_notice = select_bands(first.bands, wanted, expected, first.name)
     check_chip_limits(len(positions), 1)
     tiles = [tile.take(positions) for tile in tiles]
     if wanted:
         tiles[0] = Tile(chosen_bands(first.bands, positions), tiles[0].origins)
-    return tiles, [band_notice] if band_notice else []
+    return tiles, [text for text in (sensor_notice(tiles[0].bands), band_notice) if text]
 
 
 def _is_grey(imagery: Imagery) -> bool:
     """Whether the imagery was fitted on grey photos, which are read as three equal colours."""
-    equal = all(len(set(values)) == 1 for _, values in imagery.scaling)
+    scaling = imagery.scaling
+    statistics = scaling.low, scaling.high, scaling.median, scaling.spread
+    equal = all(len(set(values)) == 1 for values in statistics)
     return equal and is_8_bit_rgb(len(imagery.bands), imagery.dtype)
