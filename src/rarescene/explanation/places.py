@@ -12,6 +12,7 @@ from rarescene.imagery import Imagery
 from rarescene.io.crs import LON_LAT, transformer
 from rarescene.io.findings import Findings
 from rarescene.io.raster_points import on_raster, to_pixels
+from rarescene.io.reprojection import shapes_on
 from rarescene.io.shapes import simple_parts
 from rarescene.io.source import RasterSource
 from rarescene.io.vectors import read_layer
@@ -89,8 +90,8 @@ def _read_points(
     path: str, raster: RasterSource, notices: list[str]
 ) -> list[tuple[str, np.ndarray]]:
     findings = Findings()
-    layer = read_layer(path, None, raster.crs, findings).to_crs(raster.crs)
-    parts, owners = simple_parts(layer.shapes)
+    layer = read_layer(path, None, raster.crs, findings)
+    parts, owners = simple_parts(shapes_on(layer, raster.grid, raster.name))
     if not len(parts) or shapely.get_dimensions(parts).any():
         held = "lines or polygons" if len(parts) else "no coordinates"
         raise InputError(f"{path} holds {held}. Give a point for each place to explain.")

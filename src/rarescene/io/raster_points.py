@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from rarescene.errors import InputError
-from rarescene.io.crs import ProjError, transformer
+from rarescene.io.crs import check_relatable, restored_crs, transformer
 from rarescene.io.source import RasterSource
 
 
@@ -12,7 +11,7 @@ def to_pixels(xy: np.ndarray, crs: str | None, raster: RasterSource) -> np.ndarr
     point that has no place in the raster's CRS. With no `crs`, the raster's own is meant."""
     x, y = _reprojected(xy, crs, raster, "FORWARD")
     with np.errstate(invalid="ignore"):
-        columns, rows = ~raster.transform @ (x, y)
+        columns, rows = raster.grid.pixels_at(x, y)
     return np.column_stack([abs(rows) if raster.transform.is_identity else rows, columns])
 
 
@@ -36,14 +35,9 @@ def _reprojected(
 ) -> np.ndarray:
     if crs is None or raster.crs is None:
         return xy.T
-    try:
-        move = transformer(crs, raster.crs)
-    except ProjError as error:
-        if raster.crs == crs:  # PROJ cannot relate a site's own grid even to itself
-            return xy.T
-        raise InputError(
-            f"The points cannot be placed on {raster.name} ({error}). Give the imagery that they "
-            "were made for."
-        ) from error
+    own, _ = restored_crs(crs, raster.crs, "The file of points")
+    if own == raster.crs:
+        return xy.T
+    check_relatable(own, "the file of points", raster.crs, raster.name)
     x, y = xy.T.tolist()
-    return np.array(move.transform(x, y, direction=direction))
+    return np.array(transformer(own, raster.crs).transform(x, y, direction=direction))

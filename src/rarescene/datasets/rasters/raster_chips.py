@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from rarescene.imagery import Imagery, valid_pixels
-from rarescene.io.crs import transformer
 from rarescene.io.source import RasterSource
 from rarescene.model_selection.overlap import Placed
 from rarescene.progress import progress
@@ -72,13 +71,11 @@ class RasterChips:
             return origins
         ours, theirs = self.raster, other.raster
         rows, columns = (origins + other.imagery.chip_size / 2).T
-        x, y = theirs.transform @ (columns, rows)
-        if ours.crs and theirs.crs:
-            x, y = transformer(theirs.crs, ours.crs).transform(x, y)
-        elif not _show_one_picture(ours, theirs):
+        both_placed = ours.crs and theirs.crs
+        if not (both_placed or _show_one_picture(ours, theirs)):
             return np.full(origins.shape, np.nan)
-        with np.errstate(invalid="ignore"):
-            columns, rows = ~ours.transform @ (x, y)
+        x, y = theirs.grid.coordinates(columns, rows, ours.crs if both_placed else theirs.crs)
+        columns, rows = ours.grid.pixels_at(x, y)
         return np.column_stack([rows, columns]) - self.imagery.chip_size / 2
 
     def _is_usable(self, chip: np.ndarray) -> bool:

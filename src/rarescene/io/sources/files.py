@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from rarescene.imagery import Imagery
+from rarescene.io.archives.paths import stored_in, user_path
 from rarescene.io.bands.names import FileBand
 from rarescene.io.grid import Grid
 from rarescene.io.options import PixelOptions
@@ -35,14 +36,15 @@ class FileSource(RasterSource):
         if all(file.has_only_known_files for file in opened):
             numbers = [[(tile.files.index(file), n) for file, n in tile.origins] for tile in tiles]
             states = [_file_state(path) for file in opened for path in file.files]
-            facts = repr((states, numbers, nodata, grid.transform[:6]))
+            storage = [file.storage(n) for tile in tiles for file, n in tile.origins]
+            facts = repr((states, numbers, storage, nodata, grid.transform[:6]))
             self.key = hashlib.sha256(facts.encode()).hexdigest()
-        self._file_bands = tiles[0].bands
+        self.tiles = tuple(tiles)
         self._mosaic = Mosaic(tiles, grid, mask)
 
     @property
     def file_bands(self) -> Sequence[FileBand]:
-        return self._file_bands
+        return self.tiles[0].bands
 
     def read(self, row: int, column: int, height: int, width: int) -> np.ndarray:
         return self._mosaic.read(int(row), int(column), int(height), int(width))
@@ -97,5 +99,5 @@ def _at_pixel_size(grid: Grid, wanted: float | None) -> tuple[Grid, str | None]:
 
 def _file_state(path: Path) -> tuple[object, ...]:
     """A file's path, size and times. A copy can keep its original's mtime, but not its ctime."""
-    state = path.stat()
-    return str(path.resolve()), state.st_size, state.st_mtime_ns, state.st_ctime_ns
+    state = stored_in(path).stat()
+    return str(user_path(path).resolve()), state.st_size, state.st_mtime_ns, state.st_ctime_ns
