@@ -32,7 +32,7 @@ def test_samples_of_different_years_with_gaps_share_one_season_across_new_year()
     starts, covered = season.best_starts(np.sort(np.where(kept, dates, np.datetime64("NaT"))).T)
     assert [start.year for start in starts.tolist()] == [2000 + each % 16 for each in range(200)]
     assert np.median(covered) == 1
-    assert (season.step_of(days_since(starts, dates.T)).T == np.arange(23)).all()
+    assert (np.arange(23) == season.step_of(days_since(starts, dates.T)).T).all()
 
 
 def test_samples_that_start_either_side_of_new_year_share_one_season():

@@ -61,6 +61,8 @@ def test_each_band_and_tile_has_its_own_scale(tmp_path):
     with open_source([west, east], {"bands": [3, 2]}) as raster:
         assert_array_equal(raster.read(0, 0, 40, 50), REFLECTANCE[[2, 1]])
         assert_array_equal(raster.read_once(0, 0, 40, 50), REFLECTANCE[[2, 1]])
+    bands = trained_on(east).bands
+    assert [(band.scale, band.offset) for band in bands] == list(zip(scales, offsets, strict=True))
 
 
 def test_nodata_is_a_stored_number(tmp_path):

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from rarescene.errors import InputError
-from rarescene.imagery import Band, Imagery, default_unit, valid_pixels
+from rarescene.imagery import Imagery, default_unit, valid_pixels
 from rarescene.io.bands.matching import chosen_bands, select_bands
 from rarescene.io.bands.rgb import choose_rgb
 from rarescene.io.chip_limits import check_chip_limits, largest_chip
@@ -50,7 +50,7 @@ def typical_imagery(paths: Sequence[Path], options: DataOptions) -> tuple[Imager
     for path in typical:
         sample.add(previews[path].pixels)
     imagery = Imagery(
-        bands=[Band(name=band.name) for band in bands],
+        bands=[band.record() for band in bands],
         unit=default_unit(chip_size),
         dtype=dtype,
         rgb=rgb,

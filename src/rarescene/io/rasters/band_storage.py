@@ -7,8 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 from rasterio.io import DatasetReader
 
-from rarescene.errors import InputError
-
 _FLOAT32_DIGITS = 6  # a decimal of this many digits survives a round trip through float32
 
 
@@ -25,6 +23,11 @@ class BandStorage:
         """Whether values differ from the stored numbers."""
         return (self.scale, self.offset) != (1, 0)
 
+    @property
+    def gives_values(self) -> bool:
+        """Whether the scale and offset leave anything of the stored numbers."""
+        return bool(self.scale) and math.isfinite(self.scale + self.offset)
+
     def describe(self) -> str:
         """The conversion, such as "× 0.0001 − 0.1"."""
         scale = np.format_float_positional(self.scale, 8, fractional=False, trim="-")
@@ -39,15 +42,6 @@ def declared_storage(dataset: DatasetReader) -> list[BandStorage]:
         BandStorage(_as_decimal(scale), _as_decimal(offset), nodata)
         for scale, offset, nodata in declared
     ]
-
-
-def check_storage(storage: BandStorage, path: str, number: int) -> None:
-    """Refuse a scale and offset that would leave nothing of a band's values."""
-    if not storage.scale or not math.isfinite(storage.scale + storage.offset):
-        raise InputError(
-            f"Band {number} of {path} declares a scale of {storage.scale:g} and an offset of "
-            f"{storage.offset:g}, which give no values. Correct them with gdal_edit -scale -offset."
-        )
 
 
 def to_values(stored: np.ndarray, storage: Sequence[BandStorage]) -> np.ndarray:

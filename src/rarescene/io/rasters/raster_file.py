@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,6 @@ from rarescene.io.gdal import (
 from rarescene.io.nodata import alpha_is_mask, missing_pixels
 from rarescene.io.rasters.band_storage import (
     BandStorage,
-    check_storage,
     declared_storage,
     to_values,
 )
@@ -87,6 +87,15 @@ class RasterFile:
         tags = [colour.name for colour in dataset.colorinterp]
         self.all_bands = header_bands(dataset, self.path)
         self._storage = declared_storage(dataset)
+        for number, storage in enumerate(self._storage, 1):
+            if self._as_stored and not storage.gives_values:
+                self._storage[number - 1] = BandStorage(nodata=storage.nodata)
+            elif not storage.gives_values:
+                raise InputError(
+                    f"Band {number} of {self.path} declares a scale of {storage.scale:g} and an "
+                    f"offset of {storage.offset:g}, which give no values. Correct them with "
+                    "gdal_edit -scale -offset."
+                )
         colours = {(band.name or "").casefold() for band in self.all_bands}
         self._is_photo = self.count <= 4 and set(self._dtypes) == {"uint8"} and {*RGB} <= colours
         flags = dataset.mask_flag_enums
@@ -109,10 +118,14 @@ class RasterFile:
 
     @property
     def bands(self) -> list[FileBand]:
-        """The bands that hold data."""
+        """The bands that hold data. They record their scale and offset, applied or not."""
         if self.palette is not None:
             return [FileBand(number, colour) for number, colour in enumerate(RGB, 1)]
-        return [band for band in self.all_bands if band.number not in self._alpha_masks]
+        return [
+            replace(band, scale=own.scale, offset=own.offset) if own.is_scaled else band
+            for band, own in zip(self.all_bands, self._storage, strict=True)
+            if band.number not in self._alpha_masks
+        ]
 
     @property
     def notices(self) -> list[str]:
@@ -199,8 +212,6 @@ class RasterFile:
         else:
             rows = [stored.index(number) for number in wanted]
         values = values if rows == list(range(len(values))) else values[rows]
-        for number in numbers:
-            check_storage(self.storage(number), self.path, number)
         return to_values(values, [self.storage(number) for number in numbers]), missing
 
     def prepare_for_windows(self) -> None:
