@@ -9,6 +9,7 @@ from rasterio.windows import Window
 from scipy.io import netcdf_file
 
 from rarescene.errors import InputError
+from rarescene.io.images.reader import survey_images
 from rarescene.io.rasters.band_storage import BandStorage
 from rarescene.io.rasters.raster_file import RasterFile
 from rarescene.io.source import open_source
@@ -110,3 +111,14 @@ def test_a_caller_replaces_what_a_band_declares(tmp_path):
 def test_a_scale_of_0_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"Band 2 of .*a\.tif declares a scale of 0"):
         whole(scaled(tmp_path / "a.tif", COUNTS, [1, 0, 1, 1]))
+
+
+def test_chips_are_scaled_unless_the_model_has_stored_numbers(tmp_path):
+    counts = COUNTS[:, :32, :32]
+    chip = scaled(tmp_path / "a.tif", counts + 1000, 1e-4, -0.1)
+    survey = survey_images([chip], {})
+    assert_array_equal(survey.source.read([0])[0], REFLECTANCE[:, :32, :32])
+    assert (survey.imagery.dtype, survey.imagery.bands[0].offset) == ("float32", -0.1)
+    old = survey_images([write(tmp_path / "b.tif", counts + 1000)], {}).imagery
+    old = old.model_copy(update={"as_stored": True})
+    assert_array_equal(survey_images([chip], {}, old).source.read([0])[0], counts + 1000)

@@ -10,6 +10,7 @@ import numpy as np
 
 from rarescene.errors import InputError
 from rarescene.imagery import Imagery, valid_pixels
+from rarescene.io.archives.paths import user_path
 from rarescene.io.bands.matching import select_bands
 from rarescene.io.bands.names import FileBand
 from rarescene.io.grid import Grid
@@ -27,6 +28,7 @@ from rarescene.io.scaling import PixelSample, fit_scaling
 from rarescene.io.value_checks import check_range, shift_notice
 from rarescene.model.resizing import resize
 from rarescene.model.signatures import SIDE, signature_of
+from rarescene.notices import warning
 from rarescene.progress import track
 from rarescene.samples import ChipSource
 
@@ -73,6 +75,7 @@ class ImageReader:
         self.sample = PixelSample(len(imagery.bands))
         self.nodata_descriptions: dict[str, None] = {}
         self.pixel_sizes: list[float] = []  # metres, of the georeferenced chips as resized
+        self.pixel_aspects: list[float] = []  # width over height, of the same
         self._notices: dict[str, None] = {}
         self._options, self._owner = options, owner
         self._count = 0
@@ -110,6 +113,7 @@ class ImageReader:
         if grid and (pixel_size := grid.pixel_size()):
             ground = pixel_size * (grid.width * grid.height) ** 0.5
             self.pixel_sizes.append(ground / side)
+            self.pixel_aspects.append((grid.pixel_aspect() or 1) * grid.width / grid.height)
         return chip, decoded
 
     def chip(self, path: Path) -> np.ndarray:
@@ -127,7 +131,7 @@ class ImageReader:
         """Decode a file, and convert it to the bands and type of the imagery."""
         imagery = self.imagery
         side = max(imagery.chip_size, SIDE)  # enough for the signature too
-        decoded = decode(path, side, self._options.get("nodata"), len(imagery.bands))
+        decoded = decode(path, side, self._options.get("nodata"), len(imagery.bands), imagery)
         if decoded.is_16_bit_png and imagery.dtype == "uint8":
             decoded = in_8_bits(decoded)
         if len(imagery.bands) > 1:
@@ -136,7 +140,7 @@ class ImageReader:
         if bands not in self._selections:
             wanted = self._options.get("bands")
             self._selections[bands] = select_bands(
-                bands, wanted, imagery.band_names, str(path), self._owner
+                bands, wanted, imagery.bands, str(path), self._owner
             )
         positions, notice = self._selections[bands]
         decoded.pixels = decoded.take(positions)
@@ -151,7 +155,7 @@ class ImageReader:
         others = np.count_nonzero((ratios > _GROUND_TOLERANCE) | (ratios < 1 / _GROUND_TOLERANCE))
         if not others:
             return None
-        return (
+        return warning(
             f"{others:,} of the images cover much more or less ground than the "
             f"{trained * self.imagery.chip_size:,.4g} m a side that is usual in training, and may "
             "be misjudged. Cut them to that size, or predict a map, which resamples."
@@ -171,7 +175,7 @@ class _ImageFiles:
         return chips
 
     def name(self, index: int) -> str:
-        return str(self.paths[index])
+        return str(user_path(self.paths[index]))
 
 
 def survey_images(
@@ -183,21 +187,23 @@ def survey_images(
     error raised.
     """
     paths = [Path(path) for path in paths]
-    imagery, guessed = (like, None) if like else typical_imagery(paths, options)
+    imagery, inferred = (like, []) if like else typical_imagery(paths, options)
     reader = ImageReader(imagery, options, "the model" if like else "the usual image")
     facts = [reader.examine(path) for path in track(paths, "Reading images")]
     if like is None and reader.sample.seen:
         scaling = fit_scaling(reader.sample.values, imagery.dtype)
-        sizes = reader.pixel_sizes
+        fitted: dict[str, object] = {"scaling": scaling}
         # A few georeferenced chips among photos do not speak for the set.
-        pixel_size = statistics.median(sizes) if 2 * len(sizes) > len(paths) else None
-        imagery = imagery.model_copy(update={"scaling": scaling, "pixel_size": pixel_size})
+        if 2 * len(reader.pixel_sizes) > len(paths):
+            fitted["pixel_size"] = statistics.median(reader.pixel_sizes)
+            fitted["pixel_aspect"] = statistics.median(reader.pixel_aspects)
+        imagery = imagery.model_copy(update=fitted)
         reader.imagery = imagery
     return ImageSurvey(
         facts=facts,
         imagery=imagery,
         source=_ImageFiles(paths, ImageReader(imagery, options)),
-        notices=[*reader.notices, guessed] if guessed else reader.notices,
+        notices=reader.notices + inferred,
         nodata=", ".join(reader.nodata_descriptions) or "none",
         missing_share=reader.sample.missing / max(reader.sample.seen, 1),
     )

@@ -11,7 +11,9 @@ import numpy as np
 
 from rarescene.errors import InputError
 from rarescene.imagery import Imagery, default_unit, valid_pixels
-from rarescene.io.bands.matching import chosen_bands, select_bands
+from rarescene.io.bands.choosing import chosen_bands
+from rarescene.io.bands.identity import identified, sensor_notice
+from rarescene.io.bands.matching import select_bands
 from rarescene.io.bands.rgb import choose_rgb
 from rarescene.io.chip_limits import check_chip_limits, largest_chip
 from rarescene.io.images.decoding import DecodedImage, decode, image_size, in_8_bits, in_colour
@@ -25,8 +27,8 @@ _PREVIEW_SIDE = 32  # pixels a side
 _FULL_RANGE = 2**15  # in a set of 16-bit photos, some pixel is at least this bright
 
 
-def typical_imagery(paths: Sequence[Path], options: DataOptions) -> tuple[Imagery, str | None]:
-    """The `Imagery` with the bands and type of most files, and a notice if its RGB is a guess.
+def typical_imagery(paths: Sequence[Path], options: DataOptions) -> tuple[Imagery, list[str]]:
+    """The `Imagery` with the bands and type of most files, and notices on what was inferred.
 
     The scaling is rough. It serves only to find files that are on another scale than the rest.
     """
@@ -50,14 +52,14 @@ def typical_imagery(paths: Sequence[Path], options: DataOptions) -> tuple[Imager
     for path in typical:
         sample.add(previews[path].pixels)
     imagery = Imagery(
-        bands=[band.record() for band in bands],
+        bands=[band.record() for band in identified(bands)],
         unit=default_unit(chip_size),
         dtype=dtype,
         rgb=rgb,
         scaling=fit_scaling(sample.values, dtype),
         chip_size=chip_size,
     )
-    return imagery, notice
+    return imagery, [text for text in (sensor_notice(bands), notice) if text]
 
 
 def _previews(

@@ -229,7 +229,7 @@ def _relative_to(window: Window, row: int, column: int) -> Window:
 
 def _extent(tile: Tile, grid: Grid) -> tuple[float, ...]:
     """A tile's extent in the grid. A valid pixel needs every band, so its first file bounds it."""
-    return tile.origins[0][0].grid.extent_in(grid)
+    return tile.origins[0][0].grid.overlap_in(grid)
 
 
 def _covered(tile: Tile, grid: Grid) -> list[int]:

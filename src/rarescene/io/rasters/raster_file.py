@@ -214,6 +214,21 @@ class RasterFile:
         values = values if rows == list(range(len(values))) else values[rows]
         return to_values(values, [self.storage(number) for number in numbers]), missing
 
+    def has_values(self, numbers: Sequence[int], window: Window) -> np.ndarray:
+        """For each band, whether it has a number in the window that is not marked as missing."""
+        if self._is_photo or self.palette is not None:
+            return np.ones(len(numbers), bool)
+        found = []
+        with self._reading():
+            dataset = self._open()
+            values = read_bands(dataset, numbers, window, (window.height, window.width))
+            for number, band in zip(numbers, values, strict=True):
+                missing = missing_pixels(band[None], [self._nodata(number)], photo=False)
+                if number in self._bands_with_masks and not self._has_shared_mask:
+                    missing |= dataset.read_masks(number, window=window) == 0
+                found.append(not missing.all())
+        return np.array(found, bool)
+
     def prepare_for_windows(self) -> None:
         """Switch to a tiled copy if reading many windows would decode the file over and over."""
         if resists_windows(self._open()) and len(set(self._dtypes)) == 1:
