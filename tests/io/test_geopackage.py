@@ -9,7 +9,8 @@ import shapely
 
 from rarescene.errors import InputError
 from rarescene.io.geopackage import connect, write_layer
-from rarescene.io.vectors import CHIP_SIZE_TAG, geometry_types, labelled_chip_size, read_features
+from rarescene.io.stored_features import geometry_types, read_features
+from rarescene.io.vectors import CHIP_SIZE_TAG, labelled_chip_size
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="Windows forbids these names")
 

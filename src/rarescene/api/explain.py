@@ -46,7 +46,8 @@ def explain(
     bands : sequence of int or str, optional
         The bands to use, in this order, by name or numbered from 1.
     nodata : float, optional
-        A value that marks missing pixels, where the files declare none. By default the model's.
+        A value that marks missing pixels, in place of any fill that is found. NaN says that
+        there is no fill. By default the model's.
     mask : path, optional
         A cloud or quality raster. Pixels where it is not 0 are left out.
     encoding : str, optional

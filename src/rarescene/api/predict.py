@@ -44,11 +44,14 @@ def predict(
     bands : sequence of int or str, optional
         The bands to use, in the model's order, by name or numbered from 1.
     nodata : float, optional
-        A value that marks missing pixels. By default it is the one that was given in training.
+        A value that marks missing pixels, in place of any fill that is found. NaN says that
+        there is no fill. By default it is the one that was given in training.
     mask : path, optional
         A cloud or quality raster. Pixels where it is not 0 are left out.
     encoding : str, optional
         The encoding of tables and shapefiles that are not UTF-8, such as "cp1252".
+    id_field : str, optional
+        In a table of series, the column that names each sample.
     stride : int, optional
         The side of a map's cell, in pixels. By default it is the model's.
     aoi : path, optional

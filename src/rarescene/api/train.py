@@ -58,6 +58,10 @@ def train(
             The field or column that holds the class.
         layer : str
             The layer or sheet that holds the labels.
+        id_field : str
+            In a table of series, the column that names each sample.
+        features : list of str
+            In a table of series, the columns to use as bands.
         label_separator : str
             The text between several labels in one cell of a table, such as ";".
         min_cover : float
@@ -71,7 +75,8 @@ def train(
         categorical : list of int or str
             The bands whose values are codes, such as rock types, and not amounts.
         nodata : float
-            A value that marks missing pixels.
+            A value that marks missing pixels, in place of any fill that is found. NaN says that
+            there is no fill.
         mask : str or Path
             A cloud or quality raster. Pixels where it is not 0 are left out.
         encoding : str

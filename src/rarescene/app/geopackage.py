@@ -14,7 +14,7 @@ import shapely
 from rarescene.datasets.labels.legend import label_key
 from rarescene.errors import OutputError
 from rarescene.io.geopackage import connect
-from rarescene.io.vectors import read_features
+from rarescene.io.stored_features import read_features
 
 _ENVELOPE_BYTES = (0, 32, 48, 48, 64)
 _EDGES = ("ST_MinX", "ST_MinY", "ST_MaxX", "ST_MaxY")

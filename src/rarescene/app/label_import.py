@@ -29,8 +29,8 @@ from rarescene.io.gdal import is_remote
 from rarescene.io.images.listing import images_under
 from rarescene.io.options import DataOptions, label_files
 from rarescene.io.source import RasterSource
+from rarescene.io.stored_features import readable
 from rarescene.io.tables import is_table
-from rarescene.io.vectors import readable
 from rarescene.outputs import PathLike, file_digest
 from rarescene.progress import log
 from rarescene.urls import name_of, without_keys

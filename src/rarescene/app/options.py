@@ -68,6 +68,7 @@ def _refuse_unused_here(values: dict[str, object], reading: DataOptions, for_poi
     unused = {
         "the app gives a chip one label": ["label_separator", "min_cover"],
         "the app always goes on without unreadable images": ["skip_bad"],
+        "the app shows images and rasters, and no table of series": ["id_field", "features"],
     }
     if for_points:
         unused["with --points, the sample is labelled blind"] = ["labels", "class_field", "layer"]

@@ -16,7 +16,7 @@ Data = Annotated[
     list[str],
     Argument(
         metavar="DATA",
-        help="A folder per class, a table of path and label, or rasters with --labels.",
+        help="A folder per class, a table of images or of series, or rasters with --labels.",
     ),
 ]
 ModelFolder = Annotated[str, Argument(metavar="MODEL", help="A folder that `train` wrote.")]
@@ -47,7 +47,11 @@ Encoding = Annotated[str | None, Option(metavar="NAME", help=_ENCODING)]
 # The keys are those of PixelOptions and DataOptions in rarescene.io.options.
 PIXELS = {
     "bands": _reading(str, "LIST", "The bands to use, by name or number: 2,3,4,8."),
-    "nodata": _reading(float, "VALUE", "A value that marks missing pixels."),
+    "nodata": _reading(
+        float,
+        "VALUE",
+        "A value that marks missing pixels, in place of any fill found. nan: no fill.",
+    ),
     "mask": _reading(str, "FILE", "A cloud raster: pixels that are not 0 are left out."),
 }
 INPUTS = {**PIXELS, "encoding": _reading(str, "NAME", _ENCODING)}
@@ -57,6 +61,8 @@ LABELLED = {
     ),
     "class_field": _reading(str, "NAME", "The field or column that holds the class."),
     "layer": _reading(str, "NAME", "The layer or sheet that holds the labels."),
+    "id_field": _reading(str, "NAME", "In a table of series, the column that names each sample."),
+    "features": _reading(str, "LIST", "In a table of series, the columns to use: NDVI,EVI."),
     "label_separator": _reading(str, "TEXT", "What stands between several labels in a cell: ';'."),
     "min_cover": _reading(float, "SHARE", "Give a chip every class that covers this much: 0.1."),
     "chip_size": _reading(int, "PIXELS", "A chip's side. By default it suits the pixel size."),
@@ -92,6 +98,8 @@ def keywords(parameters: dict[str, Any]) -> dict[str, Any]:
     for key in found.keys() & {"bands", "rgb", "categorical"}:
         bands = (band.strip() for band in found[key].split(","))
         found[key] = [int(band) if band.isdecimal() else band for band in bands]
+    if "features" in found:
+        found["features"] = [name.strip() for name in found["features"].split(",")]
     for key in ("model", "data", "as_json"):
         found.pop(key, None)
     return found

@@ -14,12 +14,15 @@ app = Typer()
 
 
 @app.command(epilog="Example: rarescene predict model scene.tif -o map.tif")
-@also_takes(shared.INPUTS)
+@also_takes({"id_field": shared.LABELLED["id_field"], **shared.INPUTS})
 def predict(
     context: Context,
     model: shared.ModelFolder,
     data: Annotated[
-        list[str], Argument(metavar="INPUT", help="Images, folders, a table, or rasters.")
+        list[str],
+        Argument(
+            metavar="INPUT", help="Images, folders, a table of images or of series, or rasters."
+        ),
     ],
     output: Annotated[
         str, Option("--output", "-o", metavar="FILE", help="A .csv table, a .tif map or a .gpkg.")

@@ -9,11 +9,12 @@ import shapely
 
 from rarescene.errors import InputError
 from rarescene.imagery import Imagery
+from rarescene.io.coordinates import parse_place
 from rarescene.io.crs import LON_LAT, transformer
 from rarescene.io.findings import Findings
 from rarescene.io.raster_points import on_raster, to_pixels
 from rarescene.io.reprojection import shapes_on
-from rarescene.io.shapes import simple_parts
+from rarescene.io.shapes import footprint, simple_parts
 from rarescene.io.source import RasterSource
 from rarescene.io.vectors import read_layer
 from rarescene.limits import MAX_EXPLAINED
@@ -72,11 +73,14 @@ def locate(
 def _parse_coordinates(place: Place, raster: RasterSource) -> tuple[str, np.ndarray]:
     is_pair = isinstance(place, tuple | list | np.ndarray)
     text = ",".join(map(str, place)) if is_pair else str(place)  # type: ignore[arg-type]
+    if (typed := parse_place(text)) and raster.crs:
+        name = f"longitude {typed[0]:.8g}, latitude {typed[1]:.8g}"
+        return name, np.array(transformer(LON_LAT, raster.crs).transform(*typed))
     match = _PAIR.fullmatch(" ".join(text.replace("−", "-").split()))
     if not match:
         raise InputError(
             f"--at '{text[:200]}' is neither a file nor a place. Write X,Y with decimal points, "
-            "such as 632735,228484 or -78.64,35.78, or name a file of points."
+            "such as 632735,228484 or -78.64,35.78, or 35°47'N 78°38'W, or name a file of points."
         )
     point = np.array(match.groups(), float)
     could_be_degrees = (np.abs(point) <= (180, 90)).all()
@@ -90,7 +94,8 @@ def _read_points(
     path: str, raster: RasterSource, notices: list[str]
 ) -> list[tuple[str, np.ndarray]]:
     findings = Findings()
-    layer = read_layer(path, None, raster.crs, findings)
+    extent = footprint(raster.transform, raster.width, raster.height)
+    layer = read_layer(path, None, raster.crs, findings, extent)
     parts, owners = simple_parts(shapes_on(layer, raster.grid, raster.name))
     if not len(parts) or shapely.get_dimensions(parts).any():
         held = "lines or polygons" if len(parts) else "no coordinates"

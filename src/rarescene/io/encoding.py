@@ -7,7 +7,6 @@ functions set it once with `text_encoding`, and the readers look it up here.
 
 import codecs
 import io
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -56,7 +55,7 @@ def text_encoding(encoding: str | None, inputs: Iterable[PathLike | None]) -> It
 
 def takes_encoding(path: PathLike) -> bool:
     """Whether --encoding can apply to a file, or to a folder because it holds a shapefile."""
-    if os.path.isdir(path):
+    if Path(path).is_dir():
         return any(Path(path).glob("*.[sS][hH][pP]"))
     return suffix_of(path) in _SUFFIXES
 
@@ -83,6 +82,8 @@ def encoding_of(path: Path) -> str:
             return marked[0]
         file.seek(0)
         stated = stated_encoding()
+        if stated is None and b"\0" in start:  # UTF-16 without a mark may pass for UTF-8
+            raise undecodable(path)
         return "utf-8" if stated is None or all(map(is_utf8, file)) else stated
 
 

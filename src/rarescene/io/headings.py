@@ -11,12 +11,28 @@ CODE = ("classid", "classcode", "classvalue", "labelid", "categoryid", "code", "
 GROUP = ("group", "groupid")
 SPLIT = ("split",)
 PICKED_BY = ("pickedby",)  # the labelling app says who or what chose each chip
-LONGITUDE = ("longitude", "lon", "long", "lng", "decimallongitude")
-LATITUDE = ("latitude", "lat", "decimallatitude")
+LONGITUDE = (
+    "longitude",
+    "lon",
+    "long",
+    "lng",
+    "decimallongitude",
+    "londms",
+    "longdms",
+    "londd",
+    "longdd",
+)
+LATITUDE = ("latitude", "lat", "decimallatitude", "latdms", "latdd")
 EASTING = ("x", "easting", "pointx", "xcoord")
 NORTHING = ("y", "northing", "pointy", "ycoord")
+_WKT = ("wkt", "ewkt", "wktgeom", "wktgeometry", "geomwkt", "geometrywkt", "stastext")
+GEOMETRY = (*_WKT, "geo", "geojson", "geometry", "geom", "thegeom", "wkbgeometry", "coordinates")
+_REMARKS = ("color", "colour", "notes", "note", "comment", "comments")
+# KML's fields for display, which stay in a layer that was converted from it.
+_DISPLAY = ("visibility", "tessellate", "extrude", "altitudemode", "draworder", "icon", "snippet")
+_ROW_NUMBER = ("fid", "objectid", "ogcfid", "index", "no", "systemindex")
 
-_COORDINATES = LONGITUDE + LATITUDE + EASTING + NORTHING
+_COORDINATES = LONGITUDE + LATITUDE + EASTING + NORTHING + GEOMETRY
 KNOWN = frozenset(PATH + CLASS + CODE + GROUP + SPLIT + PICKED_BY + _COORDINATES)
 
 
@@ -28,6 +44,12 @@ def plain(heading: str) -> str:
     """
     heading = re.sub(r"\\[\w ]*$", "", heading)
     return re.sub(r"\([^()]*\)\W*$|[\W_]", "", heading).casefold()
+
+
+def is_never_class(heading: str) -> bool:
+    """Whether a heading says that its column holds something other than classes."""
+    name = plain(heading)
+    return name in _REMARKS + _DISPLAY + _ROW_NUMBER or (name in KNOWN and name not in CLASS + CODE)
 
 
 def find(headings: Iterable[str], wanted: Sequence[str]) -> str | None:

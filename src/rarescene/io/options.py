@@ -12,7 +12,7 @@ class PixelOptions(TypedDict, total=False):
     """How to read pixels. Bands are named, or numbered from 1 as in GDAL."""
 
     bands: Sequence[int | str] | None  # the bands to use, in this order
-    nodata: float | None  # a value that marks missing pixels, where the file declares none
+    nodata: float | None  # marks missing pixels, in place of any fill that is found; NaN: none
     mask: PathLike | None  # a cloud or quality raster; pixels where it is not 0 are left out
 
 
@@ -23,6 +23,8 @@ class DataOptions(PixelOptions, total=False):
     labels: PathLike | Sequence[PathLike] | None
     class_field: str | None  # the field or column that holds the class
     layer: str | None  # the layer or sheet that holds the labels
+    id_field: str | None  # in a table of series, the column that says which sample a row is of
+    features: Sequence[str] | None  # in a table of series, the columns to use as bands
     encoding: str | None  # of tables and shapefiles that are not Unicode
     label_separator: str | None  # what stands between several labels in a table's cell
     min_cover: float | None  # a chip gets every class whose polygons cover this share of it

@@ -1,49 +1,119 @@
-"""Tables of labelled points: longitude and latitude, or x and y."""
+"""Tables of labelled places: longitude and latitude, x and y, or a column of geometry."""
 
 import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import shapely
 
 from rarescene.errors import InputError
+from rarescene.formatting import listing
 from rarescene.io import headings
+from rarescene.io.coordinates import parse_coordinate
+from rarescene.io.crs import LON_LAT
+from rarescene.io.geometry_cells import parse_geometry
 from rarescene.io.tables import Layout, TextTable, read_table
 
 _LAYOUT = Layout(
-    headings.LONGITUDE + headings.EASTING, "the columns longitude and latitude, or x and y"
+    headings.LONGITUDE + headings.EASTING + headings.GEOMETRY,
+    "the columns longitude and latitude, or x and y, or WKT",
 )
-_DECIMAL = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?)\s*°?\s*([NSEW]?)", re.I)
-_BLANKS = ("", "-", "na", "n/a", "nan", "null")
+_BLANKS = ("", "-", "na", "n/a", "nan", "null", "none")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_LINE_OR_POLYGON = re.compile(r'(?:LINESTRING|POLYGON)[ ZM]*[("]', re.IGNORECASE)
+_MOST_DEGREES = {"x": 360, "y": 90}
 
 
-def read_point_table(path: Path, sheet: str | None) -> tuple[TextTable, np.ndarray, bool]:
-    """Read a table of points.
+@dataclass(frozen=True, eq=False)
+class PlaceTable:
+    """A table, and the place of each of its rows."""
 
-    Returns the table, its (n, 2) coordinates with NaN for blanks, and whether they are degrees.
-    """
+    table: TextTable  # without its column of geometry
+    shapes: np.ndarray  # None where the cells are blank
+    crs: str | None  # if the table tells
+
+
+def read_place_table(path: Path, sheet: str | None) -> PlaceTable:
+    """Read a table of places. Beside columns of coordinates, a column of geometry is used only if
+    it holds lines or polygons, of which the coordinates are then the centres."""
     table = read_table(path, _LAYOUT, sheet)
+    geometry = headings.find(table.columns, headings.GEOMETRY)
+    others = replace(table, columns={k: v for k, v in table.columns.items() if k != geometry})
+    is_outline = geometry is not None and _holds_more_than_points(table.columns[geometry])
+    if not is_outline and (found := coordinates_of(path, table)):
+        points, degrees = found
+        shapes = np.where(np.isfinite(points).all(axis=1), shapely.points(points), None)
+        return PlaceTable(others, shapes, LON_LAT if degrees else None)
+    if not geometry:
+        raise InputError(f"{path} needs {_LAYOUT.description}. It has: {', '.join(table.columns)}.")
+    return PlaceTable(others, *_geometries(path, table, geometry))
+
+
+def coordinates_of(path: Path, table: TextTable) -> tuple[np.ndarray, bool] | None:
+    """The (n, 2) coordinates of a table's rows with NaN for blanks, and whether their headings say
+    that they are degrees. None if it has no columns of coordinates."""
     for axes in ((headings.LONGITUDE, headings.LATITUDE), (headings.EASTING, headings.NORTHING)):
         x, y = (headings.find(table.columns, axis) for axis in axes)
         if x and y:
             degrees = axes[0] is headings.LONGITUDE
-            both = [_coordinates(path, table, heading, degrees) for heading in (x, y)]
-            return table, np.column_stack(both), degrees
-    raise InputError(f"{path} needs {_LAYOUT.description}. It has: {', '.join(table.columns)}.")
+            both = [_coordinates(path, table, *pair, degrees) for pair in ((x, "x"), (y, "y"))]
+            return np.column_stack(both), degrees
+    return None
 
 
-def _coordinates(path: Path, table: TextTable, heading: str, degrees: bool) -> np.ndarray:
+def _coordinates(
+    path: Path, table: TextTable, heading: str, axis: str, degrees: bool
+) -> np.ndarray:
     values = np.full(len(table.rows), np.nan)
     for place, cell in enumerate(table.columns[heading]):
         if cell.lower() in _BLANKS:
             continue
-        match = _DECIMAL.fullmatch(cell.replace("−", "-"))
-        # In metres, 632,735 may have a decimal comma or a thousands separator.
-        if not match or (not degrees and _THOUSANDS.fullmatch(cell)):
+        try:
+            values[place] = _coordinate(cell, axis, degrees)
+        except ValueError as advice:
             raise InputError(
-                f"{path}, row {table.rows[place]}: cannot read '{cell[:40]}' as {heading}. "
-                "Write it as a plain decimal number, such as -78.6382."
-            )
-        value = float(match[1].replace(",", "."))
-        values[place] = -abs(value) if match[2].upper() in ("S", "W") else value
+                f"{path}, row {table.rows[place]}: cannot read '{cell[:40]}' as {heading}. {advice}"
+            ) from None
     return values
+
+
+def _coordinate(cell: str, axis: str, degrees: bool) -> float:
+    # In metres, 632,735 may have a decimal comma or a thousands separator.
+    if not degrees and _THOUSANDS.fullmatch(cell):
+        raise ValueError("Write it with a decimal point, and no separator of thousands.")
+    value, own_axis = parse_coordinate(cell)
+    if own_axis not in ("", axis):
+        raise ValueError("Its hemisphere belongs to the other column. Check the headings.")
+    if own_axis and abs(value) > _MOST_DEGREES[axis] and (degrees or value < 0):
+        raise ValueError("It is too large for degrees. Put a space or ° before the minutes.")
+    return value
+
+
+def _holds_more_than_points(cells: list[str]) -> bool:
+    return any(map(_LINE_OR_POLYGON.search, cells))
+
+
+def _geometries(path: Path, table: TextTable, heading: str) -> tuple[np.ndarray, str | None]:
+    shapes, systems = np.full(len(table.rows), None), set()
+    for place, cell in enumerate(table.columns[heading]):
+        if cell.lower() in _BLANKS:
+            continue
+        try:
+            shape, crs = parse_geometry(cell)
+        except ValueError as error:
+            raise InputError(
+                f"{path}, row {table.rows[place]}: cannot read '{cell[:40]}' as a geometry. Write "
+                "WKT such as POINT (-78.64 35.78), GeoJSON, or 35.78N 78.64W. A spreadsheet cuts "
+                "long cells short."
+            ) from error
+        if not shape.is_empty:
+            shapes[place] = shape
+            systems.add(crs)
+    if len(systems) > 1:
+        each = listing(sorted(crs or "none" for crs in systems))
+        raise InputError(
+            f"{path}: the rows of '{heading}' state different coordinate systems ({each}). Export "
+            "them all in one."
+        )
+    return shapely.force_2d(shapes), next(iter(systems), None)

@@ -1,7 +1,14 @@
-"""Repairing arrays of shapely geometries, and splitting them into their parts."""
+"""Shapely geometries: a raster's outline, repairs, and splitting into parts."""
 
 import numpy as np
 import shapely
+from affine import Affine
+from shapely.affinity import affine_transform
+
+
+def footprint(transform: Affine, width: int, height: int) -> shapely.Polygon:
+    """The outline of a raster, in its coordinate system."""
+    return affine_transform(shapely.box(0, 0, width, height), transform.to_shapely())
 
 
 def repaired(shapes: np.ndarray) -> np.ndarray:

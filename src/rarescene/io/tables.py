@@ -23,8 +23,11 @@ _OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", *_WORKBOOKS, *_OTHER_WORKBOOKS})
 
 _DELIMITERS = ",;\t|"
+_LONGEST_CELL = 2**30  # the outline of a polygon soon passes the default of 131,072
 _ROWS_SEARCHED = 50
-_INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u2060\x00\x1a]")
+_INVISIBLE_CHARACTERS = "\ufeff\u200b\u200e\u200f\u2060\x00\x1a"
+_INVISIBLE = re.compile(f"[{_INVISIBLE_CHARACTERS}]")
+_NEEDS_CLEANING = re.compile(f"[{_INVISIBLE_CHARACTERS}'#]")
 _END_MARKER = "\uffff"  # a Unicode noncharacter, put after the text to detect an open quote
 _FORMULA_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
 _RESAVE = "Save it as CSV UTF-8 or as .xlsx."
@@ -91,6 +94,25 @@ def read_table(path: Path, layout: Layout, sheet: str | None = None) -> TextTabl
         raise _unreadable(path, error) from error
 
 
+def read_headings(path: Path, layout: Layout, sheet: str | None = None) -> list[str]:
+    """The header row of a table, without reading the rest. Empty if there is none, or if the file
+    cannot be read, which `read_table` then reports."""
+    if path.suffix.lower() in _OTHER_WORKBOOKS:
+        return []
+    try:
+        if path.suffix.lower() in _WORKBOOKS:
+            with _opened_workbook(path) as book:
+                chosen = _choose_sheet(path, book.worksheets, layout, sheet)
+                return _find_header(_sheet_rows(chosen), layout)[1]
+        with open_text(path) as file:
+            header = find_csv_header(file, layout)
+    except (InputError, OSError, csv.Error) as error:
+        if isinstance(error.__cause__, UnicodeError):  # no other layout would help
+            raise
+        return []
+    return header.headings if header else []
+
+
 def _unreadable(path: Path, error: OSError) -> InputError:
     return InputError(f"Cannot read {path}: {error.strerror}. Check the path.")
 
@@ -124,13 +146,14 @@ def _read_text(path: Path, layout: Layout) -> TextTable:
 
 
 def _text_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     reader = csv.reader(
         chain(lines, ["\n", _END_MARKER]), delimiter=delimiter, skipinitialspace=True
     )
     number = 1
     for cells in reader:
         if cells != [_END_MARKER]:
-            yield number, [_clean_cell(cell) for cell in cells]
+            yield number, _clean_cells(cells)
         number = reader.line_num + 1
 
 
@@ -176,12 +199,14 @@ def _choose_sheet(path: Path, sheets: list[Any], layout: Layout, wanted: str | N
 def _sheet_rows(sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs state too small a range
     for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        yield number, ["" if value is None else _clean_cell(str(value)) for value in values]
+        yield number, _clean_cells(["" if value is None else str(value) for value in values])
 
 
-def _clean_cell(cell: str) -> str:
-    cell = from_text(_INVISIBLE.sub("", cell).strip())
-    return "" if cell in _FORMULA_ERRORS else cell
+def _clean_cells(cells: list[str]) -> list[str]:
+    if not _NEEDS_CLEANING.search("".join(cells)):
+        return list(map(str.strip, cells))
+    cleaned = (from_text(_INVISIBLE.sub("", cell).strip()) for cell in cells)
+    return ["" if cell in _FORMULA_ERRORS else cell for cell in cleaned]
 
 
 def _header_score(cells: list[str], layout: Layout) -> int:

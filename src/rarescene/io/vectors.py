@@ -1,65 +1,44 @@
-"""Points, lines and polygons from any file that GDAL opens, or from a table of coordinates."""
+"""Points, lines and polygons from any file that GDAL opens, from KML, or from a table."""
 
-import json
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-import pyogrio
 import shapely
-from pyogrio.errors import DataLayerError, DataSourceError
 from rasterio.crs import CRS
 
 from rarescene.errors import InputError, suggest
+from rarescene.io import headings
 from rarescene.io.crs import LON_LAT, ProjError, transformer
+from rarescene.io.field_domains import read_domains, with_names
 from rarescene.io.findings import Findings
-from rarescene.io.gdal import is_remote
-from rarescene.io.geopackage_recovery import recover
-from rarescene.io.point_tables import read_point_table
-from rarescene.io.remote.retries import fetch, set_timeouts
-from rarescene.io.remote.web_files import WebFile, download, existing_sidecars
+from rarescene.io.kml import KML_SUFFIXES, Placemark, placemark_columns, read_placemarks
+from rarescene.io.point_tables import read_place_table
 from rarescene.io.shapes import repaired, simple_parts
+from rarescene.io.stored_features import (
+    check_none_skipped,
+    geometry_types,
+    layer_info,
+    read_features,
+    readable,
+)
 from rarescene.io.tables import is_table
+from rarescene.io.waypoint_fields import unlikely_classes, without_numbers
 from rarescene.limits import MAX_LABEL_FEATURES
 from rarescene.outputs import PathLike
-from rarescene.urls import suffix_of, without_keys
+from rarescene.urls import name_of, suffix_of, without_keys
 
 CHIP_SIZE_TAG = "RARESCENE_CHIP_SIZE"  # in the metadata of a layer that `label` wrote
-_SIDECARS = {
-    ".shp": (".shx", ".dbf", ".prj", ".cpg"),
-    ".tab": (".dat", ".map", ".id"),
-    ".mif": (".mid",),
-    ".gml": (".xsd", ".gfs"),
-}
-
-
-@dataclass(frozen=True, eq=False)
-class StoredFeatures:
-    """The features of a layer in the order of its rows, with fields in their own types."""
-
-    fids: np.ndarray  # the features' numbers in the file
-    shapes: np.ndarray  # None where a feature has no geometry
-    crs: str | None
-    fields: dict[str, np.ndarray]
-    dtypes: dict[str, str]  # as stored; `fields` has floats for whole numbers if any is null
-
-    def text_columns(self) -> dict[str, list[str]]:
-        """The fields other than dates as stripped text, with "" for a null."""
-        return {
-            name: [_text(value) for value in values.tolist()]
-            for name, values in self.fields.items()
-            if values.dtype.kind != "M"
-        }
+_GPX_LAYERS = ("waypoints", "tracks", "routes")  # the first that has features holds the labels
+_GPX_TYPED = ("cmt", "desc", "type", "name", "sym")  # the other standard fields are the receiver's
 
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """The features of a vector file or of a table of points, with their attributes as text."""
+    """The features of a vector file or of a table of places, with their attributes as text."""
 
     source: str  # the file, for messages
     shapes: np.ndarray  # None where a feature has no geometry
@@ -67,6 +46,8 @@ class Layer:
     columns: dict[str, list[str]]
     names: list[str]  # how a user finds each feature in the file
     chip_size: int | None = None  # of the chips that were looked at, if the file tells
+    # Fields that hold the class only if --class-field says so.
+    incidental: frozenset[str] = field(default=frozenset(), kw_only=True)
 
     def to_crs(self, crs: CRS | None) -> Self:
         """The layer reprojected to `crs`, or unchanged if either CRS is unknown.
@@ -86,48 +67,94 @@ class Layer:
         return replace(self, shapes=shapes, crs=crs.to_wkt())
 
 
-def read_layer(path: PathLike, layer: str | None, crs: CRS | None, findings: Findings) -> Layer:
-    """Read a layer, or a sheet of a table of points, without reprojecting it.
+def read_layer(
+    path: PathLike,
+    layer: str | None,
+    crs: CRS | None,
+    findings: Findings,
+    extent: shapely.Geometry | None = None,
+) -> Layer:
+    """Read a layer, a folder of a KML file or a sheet of a table, without reprojecting it.
 
-    Without a name, it is the file's only layer that can hold labels. `crs` is the imagery's, which
-    helps to tell whether a table's x and y are degrees.
+    Without a name, it is the file's only layer that can hold labels. `crs` and `extent` are the
+    imagery's, which tell whether coordinates without a coordinate system are degrees.
     """
-    shown = without_keys(str(path))
     if is_table(path):
-        found = replace(_read_points(Path(readable(path)), layer, crs), source=shown)
-        if found.crs:
-            findings.notices.append(f"{shown}: coordinates are taken as WGS 84 degrees.")
+        found = _read_table(path, layer)
+    elif is_kml(path):
+        found = read_kml(path, layer)
     else:
         name = choose_layer(str(path), layer, partial(_with_labels, str(path)))
         found = _read_named_layer(str(path), name)
-    if found.crs is None or crs is None:
-        lacking = "the imagery" if found.crs else "it"
-        findings.notices.append(
-            f"{shown}: {lacking} has no coordinate system, so both are taken to use the same one."
-        )
+    found = _with_crs(found, crs, findings, extent)
+    if extent is not None and not is_table(path):
+        _check_placed(found, crs, extent)
     return found
 
 
-def readable(path: PathLike) -> str:
-    """The path to give to pyogrio. A file on a web server is downloaded first, once.
+def _with_crs(
+    layer: Layer, crs: CRS | None, findings: Findings, extent: shapely.Geometry | None = None
+) -> Layer:
+    """Settle the coordinate system of a layer that states none, and say what was decided.
 
-    pyogrio ignores Ctrl-C while it waits for a server, and after a broken connection it returns the
-    features so far as if they were all.
+    It is the imagery's `crs`, unless the coordinates miss the imagery and could be degrees.
     """
-    address = str(path)
-    set_timeouts()
-    file = WebFile.at(address)
-    if file is None or file.suffix.lower() == ".gdb":  # a folder
-        return address
-    wanted = [file.with_suffix(suffix) for suffix in _SIDECARS.get(file.suffix.lower(), ())]
-    return download(address, file, *fetch(address, partial(existing_sidecars, wanted)))
+    source, vertices = layer.source, shapely.get_coordinates(layer.shapes)
+    vertices = vertices[np.isfinite(vertices).all(axis=1)]
+    in_range = (np.abs(vertices) <= (360, 90)).all(axis=1)
+    projected = crs is not None and crs.is_projected
+    if projected and layer.crs == LON_LAT and suffix_of(source) in (".geojson", ".json"):
+        # GDAL takes GeoJSON for degrees if it does not say, whatever its coordinates are.
+        layer = layer if in_range.any() else replace(layer, crs=None)
+    if layer.crs is None and projected and 2 * in_range.sum() > len(vertices):
+        lands = extent is not None and len(shapely.STRtree(layer.shapes).query(extent)) > 0
+        if not lands:
+            findings.notices.append(
+                f"{source}: {_lacks_crs(source)}, and its coordinates are taken as WGS 84 degrees."
+            )
+            return replace(layer, crs=LON_LAT)
+    if layer.crs is None or crs is None:
+        lacking = "the imagery has no coordinate system" if layer.crs else _lacks_crs(source)
+        findings.notices.append(f"{source}: {lacking}, so both are taken to use the same one.")
+    elif layer.crs == LON_LAT and is_table(source):
+        findings.notices.append(f"{source}: coordinates are taken as WGS 84 degrees.")
+    return layer
 
 
-def read_area(path: PathLike, crs: CRS | None) -> shapely.Geometry:
-    """The union of the polygons in all layers of a file, reprojected to `crs`."""
+def _lacks_crs(source: str) -> str:
+    is_shapefile = suffix_of(source) in (".shp", ".zip", ".shz")
+    return "it has no coordinate system" + (" (no .prj file)" if is_shapefile else "")
+
+
+def _check_placed(layer: Layer, crs: CRS | None, extent: shapely.Geometry) -> None:
+    """Refuse a layer that states no coordinate system, and misses the imagery in the imagery's."""
+    if layer.crs or not crs or len(shapely.STRtree(layer.shapes).query(extent)):
+        return
+    if not shapely.is_missing(layer.shapes).all():
+        raise InputError(
+            f"No feature of {layer.source} lies on the imagery: {_lacks_crs(layer.source)}, and "
+            f"its coordinates ({_span(layer.shapes)}) are not those of the imagery "
+            f"({_span(extent)}). Assign its coordinate system in a GIS and save it again, and "
+            "check that x and y are not swapped."
+        )
+
+
+def _span(shapes: np.ndarray | shapely.Geometry) -> str:
+    left, bottom, right, top = shapely.total_bounds(shapes)
+    return f"x {left:.8g} to {right:.8g}, y {bottom:.8g} to {top:.8g}"
+
+
+def read_area(
+    path: PathLike,
+    crs: CRS | None,
+    findings: Findings | None = None,
+    extent: shapely.Geometry | None = None,
+) -> shapely.Geometry:
+    """The union of the polygons in all layers of a file, reprojected to `crs`. The other arguments
+    are those of `read_layer`."""
     polygons = []
-    for name in layer_names(str(path)):
-        layer = _read_named_layer(str(path), name)
+    for layer in _all_shapes(path):
+        layer = _with_crs(layer, crs, findings or Findings(), extent)
         # A long edge that is straight in one system is curved in another.
         valid = repaired(layer.shapes)
         steps = np.nan_to_num(shapely.length(valid) / 256).clip(1e-9)
@@ -142,46 +169,59 @@ def read_area(path: PathLike, crs: CRS | None) -> shapely.Geometry:
     return shapely.union_all(polygons)
 
 
-def geometry_types(path: PathLike) -> dict[str, str]:
-    """The layers that have geometry, each with GDAL's name for its type, such as "Polygon"."""
-    if suffix_of(path) == ".gpkg" and not is_remote(str(path)):
-        recover(Path(path))
-    with _reading(path):
-        return {name: kind for name, kind in pyogrio.list_layers(readable(path)) if kind}
+def _all_shapes(path: PathLike) -> list[Layer]:
+    """Every layer of a file. Fields are not read, so their text need not be readable."""
+    if is_table(path) or is_kml(path):
+        return [_read_table(path, None) if is_table(path) else read_kml(path, None)]
+    layers = []
+    for name in layer_names(path):
+        features = read_features(path, name, columns=[], force_2d=True)
+        check_none_skipped(str(path), len(features.fids))
+        layers.append(Layer(without_keys(str(path)), features.shapes, features.crs, {}, []))
+    return layers
+
+
+def is_kml(path: PathLike) -> bool:
+    """Whether this is a KML or KMZ file on disk or on a web server. GDAL reads any other."""
+    return suffix_of(path) in KML_SUFFIXES and Path(readable(path)).is_file()
 
 
 def layer_names(path: PathLike) -> list[str]:
-    """The names of the layers that have geometry."""
+    """The names of the layers that have geometry. Those of a KML file are its folders."""
+    if is_kml(path):
+        return list(dict.fromkeys(name for each in _placemarks(path) for name in each.folders))
     return list(geometry_types(path))
 
 
-def layer_info(path: PathLike, layer: str) -> dict[str, Any]:
-    """What `pyogrio.read_info` tells of a layer, such as "fid_column" and "layer_metadata"."""
-    with _reading(path):
-        return pyogrio.read_info(readable(path), layer=layer)
+def read_kml(path: PathLike, folder: str | None, as_written: bool = False) -> Layer:
+    """The placemarks of a KML or KMZ file, or those within the folders of one name."""
+    shown, placemarks = without_keys(str(path)), _placemarks(path)
+    names = [f"placemark {number}" for number in range(1, len(placemarks) + 1)]
+    if folder is not None:
+        if not (inside := [at for at, each in enumerate(placemarks) if folder in each.folders]):
+            raise InputError(
+                f"{shown} has no folder '{folder}'. {suggest(folder, layer_names(path))}"
+            )
+        placemarks, names = [placemarks[at] for at in inside], [names[at] for at in inside]
+    _check_count(shown, len(placemarks))
+    columns = placemark_columns(placemarks, as_written)
+    shapes = np.array([each.shape for each in placemarks], object)
+    return Layer(shown, shapes, LON_LAT, columns, names, incidental=_incidental(columns))
 
 
-def read_features(path: PathLike, layer: str, **options: Any) -> StoredFeatures:
-    """A layer as it is stored, which may be empty. `options` are those of `pyogrio.raw.read`."""
-    with _reading(path):
-        meta, fids, geometry, values = pyogrio.raw.read(
-            readable(path), layer=layer, return_fids=True, **options
-        )
-    with np.errstate(invalid="ignore"):
-        shapes = shapely.from_wkb(geometry, on_invalid="fix")
-    names = [str(name) for name in meta["fields"]]
-    fields, dtypes = (dict(zip(names, each, strict=True)) for each in (values, meta["dtypes"]))
-    return StoredFeatures(fids, shapes, meta["crs"], fields, dtypes)
+def _placemarks(path: PathLike) -> list[Placemark]:
+    """A file's placemarks. The file's name stands for a folder around them all."""
+    placemarks = read_placemarks(Path(readable(path)), without_keys(str(path)))
+    stem = Path(name_of(path)).stem
+    return [replace(each, folders=(stem, *each.folders)) for each in placemarks]
 
 
-@contextmanager
-def _reading(path: PathLike) -> Iterator[None]:
-    try:
-        # GDAL warns of open rings and repeated identifiers, neither of which matters here.
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except (DataSourceError, DataLayerError, ValueError) as error:
-        raise _unreadable(str(path), error) from error
+def _incidental(columns: dict[str, list[str]], *last_resorts: str) -> frozenset[str]:
+    """The fields of placemarks or waypoints that are unlikely to hold the class."""
+    if headings.find(columns, headings.CLASS + headings.CODE):
+        return frozenset()
+    free = {name: cells for name, cells in columns.items() if not headings.is_never_class(name)}
+    return unlikely_classes(free, last_resorts)
 
 
 def choose_layer(path: str, wanted: str | None, suitable: Callable[[list[str]], list[str]]) -> str:
@@ -201,25 +241,44 @@ def _with_labels(path: str, names: list[str]) -> list[str]:
     """The layers with features and attributes, or all if none has. An outline holds no labels."""
     if len(names) < 2:
         return names
+    if suffix_of(path) == ".gpx":
+        filled = [
+            name for name in _GPX_LAYERS if len(read_features(path, name, max_features=1).fids)
+        ]
+        return (filled or names)[:1]
     infos = {name: layer_info(path, name) for name in names}
     return [n for n in names if infos[n]["features"] and len(infos[n]["fields"])] or names
 
 
 def _read_named_layer(path: str, layer: str) -> Layer:
     features = read_features(path, layer, force_2d=True, max_features=MAX_LABEL_FEATURES + 1)
-    if len(features.fids) > MAX_LABEL_FEATURES:
-        raise InputError(f"{path} has more than {MAX_LABEL_FEATURES:,} features. Use a sample.")
-    _check_none_skipped(path, len(features.fids))
-    if not len(features.fids):
-        raise InputError(f"{path} has no features. Check that the edits were saved.")
+    if len(features.fids) <= MAX_LABEL_FEATURES:
+        check_none_skipped(path, len(features.fids))
+    _check_count(path, len(features.fids))
+    driver, columns = layer_info(path, layer)["driver"], features.text_columns()
+    incidental: frozenset[str] = frozenset()
+    if driver == "GPX":
+        columns = {name: columns[name] for name in _GPX_TYPED} | columns
+        columns["name"] = without_numbers(columns["name"])
+        typed = {name: columns[name] for name in _GPX_TYPED}
+        if not headings.find(columns, headings.CLASS + headings.CODE):
+            incidental = _incidental(typed, "sym") | (columns.keys() - typed.keys())
     return Layer(
         source=without_keys(path),
         shapes=features.shapes,
         crs=features.crs,
-        columns=features.text_columns(),
+        columns=with_names(columns, read_domains(path, layer, driver)),
         names=[f"feature {fid}" for fid in features.fids],
         chip_size=labelled_chip_size(path, layer),
+        incidental=incidental,
     )
+
+
+def _check_count(path: str, count: int) -> None:
+    if count > MAX_LABEL_FEATURES:
+        raise InputError(f"{path} has more than {MAX_LABEL_FEATURES:,} features. Use a sample.")
+    if not count:
+        raise InputError(f"{path} has no features. Check that the edits were saved.")
 
 
 def labelled_chip_size(path: PathLike, layer: str) -> int | None:
@@ -230,42 +289,7 @@ def labelled_chip_size(path: PathLike, layer: str) -> int | None:
     return int(size) if size.isdecimal() else None
 
 
-def _check_none_skipped(path: str, count: int) -> None:
-    """Refuse GeoJSON with a feature whose "type" is misspelt, which GDAL silently skips."""
-    if suffix_of(path) not in (".geojson", ".json"):
-        return
-    with suppress(OSError, ValueError, TypeError):  # in an archive, or not one collection
-        # Keeping only each object's features spares the memory of all the coordinates.
-        text = Path(readable(path)).read_bytes()
-        written = len(json.loads(text, object_hook=lambda item: item.get("features")))
-        if written > count:
-            raise InputError(
-                f"{path}: only {count:,} of its {written:,} features can be read. "
-                'Give each one "type": "Feature", spelt just so.'
-            )
-
-
-def _read_points(path: Path, sheet: str | None, crs: CRS | None) -> Layer:
-    table, coordinates, degrees = read_point_table(path, sheet)
-    placed = np.isfinite(coordinates).all(axis=1)
-    if crs is not None and crs.is_projected and placed.any():
-        degrees |= bool((np.abs(coordinates[placed]) <= (180, 90)).all())
-    shapes = np.full(len(placed), None)
-    shapes[placed] = shapely.points(coordinates[placed])
-    names = [f"row {row}" for row in table.rows]
-    return Layer(str(path), shapes, LON_LAT if degrees else None, table.columns, names)
-
-
-def _text(value: Any) -> str:
-    missing = value is None or (isinstance(value, float) and np.isnan(value))
-    return "" if missing else str(value).strip()
-
-
-def _unreadable(path: str, error: Exception) -> InputError:
-    if isinstance(error, UnicodeError):
-        return InputError(f"{path} holds text that is not UTF-8. Save it again as UTF-8.")
-    cause = str(error).split("; It might help")[0].rstrip(".")
-    return InputError(
-        f"{path} cannot be read: {cause}. Check the path, or save it again as a GeoPackage or as "
-        "UTF-8 GeoJSON."
-    )
+def _read_table(path: PathLike, sheet: str | None) -> Layer:
+    places = read_place_table(Path(readable(path)), sheet)
+    names = [f"row {row}" for row in places.table.rows]
+    return Layer(without_keys(str(path)), places.shapes, places.crs, places.table.columns, names)

@@ -6,19 +6,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import shapely
 from rasterio.crs import CRS
 
 from rarescene.errors import InputError
 from rarescene.io.findings import Findings
-from rarescene.io.tables import is_table
-from rarescene.io.vectors import (
-    Layer,
-    choose_layer,
-    geometry_types,
-    layer_info,
-    read_features,
-    read_layer,
-)
+from rarescene.io.stored_features import geometry_types, layer_info, read_features, read_undecoded
+from rarescene.io.tables import is_table, is_text_table
+from rarescene.io.vectors import Layer, choose_layer, is_kml, read_kml, read_layer
 from rarescene.outputs import PathLike
 
 _EXACT_AS_FLOAT = 2**53
@@ -34,22 +29,33 @@ class ZoneFile:
     key: str | None  # the field that holds the features' ids
 
 
-def read_zones(path: PathLike, wanted: str | None, crs: CRS | None, findings: Findings) -> ZoneFile:
-    """Read the layer named `wanted`, or else the only polygon layer. `crs` is the imagery's."""
+def read_zones(
+    path: PathLike,
+    wanted: str | None,
+    crs: CRS | None,
+    findings: Findings,
+    extent: shapely.Geometry | None = None,
+) -> ZoneFile:
+    """Read the layer named `wanted`, or else the only polygon layer. `crs` and `extent` are the
+    imagery's."""
+    if is_kml(path):
+        return _with_text_fields(read_kml(path, wanted, as_written=True))
     if is_table(path):
-        raise InputError(
-            f"{path} is a table, which states no coordinate system. Open it in a GIS, and save the "
-            "zones' polygons as a GeoPackage."
-        )
+        if wanted is not None and is_text_table(path):
+            raise InputError(
+                f"--layer chooses among layers or sheets, and there are none in {path}. "
+                "Leave it out."
+            )
+        return _with_text_fields(read_layer(path, wanted, crs, findings, extent))
     name = choose_layer(str(path), wanted, partial(_with_polygons, str(path)))
-    layer = read_layer(path, name, crs, findings)
+    layer = read_layer(path, name, crs, findings, extent)
     features = read_features(path, name, datetime_as_string=True)
     fields = {}
-    for field, values in features.fields.items():
+    for place, (field, values) in enumerate(features.fields.items()):
         dtype = features.dtypes[field]
         fields[field] = _as_stored(values, dtype)
         if dtype == "int64" and values.dtype.kind == "f" and (abs(values) >= _EXACT_AS_FLOAT).any():
-            fields[field][~np.isnan(values)] = _read_without_nulls(path, name, field)
+            fields[field][~np.isnan(values)] = _read_without_nulls(path, name, place)
     key, fids = layer_info(path, name)["fid_column"], features.fids
     if not key and not np.array_equal(fids, np.arange(len(fids))):
         key = "id"  # GeoJSON stores its features' ids, where other formats merely count rows
@@ -57,6 +63,13 @@ def read_zones(path: PathLike, wanted: str | None, crs: CRS | None, findings: Fi
         return ZoneFile(layer, features.shapes, fields, None)
     is_key = len(np.unique(fids)) == len(fids) and fids.min() >= 0
     return ZoneFile(layer, features.shapes, {key: fids, **fields}, key if is_key else None)
+
+
+def _with_text_fields(layer: Layer) -> ZoneFile:
+    """The zones of a file whose fields have no types."""
+    texts = {name: np.array(cells, object) for name, cells in layer.columns.items()}
+    fields = {name: np.ma.array(cells, mask=cells == "") for name, cells in texts.items()}
+    return ZoneFile(layer, layer.shapes, fields, None)
 
 
 def _with_polygons(path: str, names: list[str]) -> list[str]:
@@ -97,8 +110,10 @@ def _text(value: Any) -> str | None:
     return None if value is None else str(value)
 
 
-def _read_without_nulls(path: PathLike, layer: str, field: str) -> np.ndarray:
-    """Read a field's integers exactly. As floats, long parcel ids would lose their last digits."""
+def _read_without_nulls(path: PathLike, layer: str, place: int) -> np.ndarray:
+    """Read the integers of the field at this place exactly. As floats, long parcel ids would lose
+    their last digits."""
+    field = layer_info(path, layer)["fields"][place]  # as GDAL spells it
     quoted = field.replace('"', '""')
     where = f'"{quoted}" IS NOT NULL'
-    return read_features(path, layer, columns=[field], where=where).fields[field]
+    return read_undecoded(path, layer, columns=[field], where=where).fields[field]

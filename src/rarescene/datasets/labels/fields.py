@@ -1,6 +1,6 @@
 """Choosing the column or field that holds the class, and the one that holds its code or name."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -15,9 +15,7 @@ Columns = Mapping[str, Sequence[str]]
 File = TypeVar("File")
 
 _CLASS_HEADINGS = headings.CLASS + headings.CODE
-_ID_HEADINGS = ("fid", "objectid", "ogcfid", "id", "index", "no")
-_REMARK_HEADINGS = ("color", "colour", "notes", "note", "comment", "comments")
-_OTHER_HEADINGS = (*(headings.KNOWN - set(_CLASS_HEADINGS)), *_REMARK_HEADINGS)
+_GPX_NAMES = {"comment": "cmt", "description": "desc", "symbol": "sym"}
 _NO_QUEUE = ("", "random", "user")
 
 
@@ -33,19 +31,24 @@ class LabelAttributes:
 
 
 def read_attributes(
-    source: str, columns: Columns, class_field: str | None, findings: Findings
+    source: str,
+    columns: Columns,
+    class_field: str | None,
+    findings: Findings,
+    incidental: Collection[str] = (),
 ) -> LabelAttributes:
     """Read each row's attributes. The class comes from `class_field`, or else from the only field
-    that could hold it."""
+    that could hold it and is not `incidental`."""
     if class_field is None:
-        field = _infer_class_field(source, columns)
+        field = _infer_class_field(source, columns, incidental)
         if plain(field) not in _CLASS_HEADINGS:
             findings.notices.append(f"{source}: the classes are taken from '{field}'.")
     else:
         field = _find_field(source, columns, class_field)
     blank = [""] * len(columns[field])
     labels, codes = columns[field], blank
-    if paired := _paired_field(field, columns):
+    related = {name: columns[name] for name in columns if name == field or name not in incidental}
+    if paired := _paired_field(field, related):
         name, code = (paired, field) if _is_whole(labels) else (field, paired)
         labels, codes = _fill_names(columns[name], columns[code]), list(columns[code])
         findings.notices.append(
@@ -72,7 +75,13 @@ def queue_picked(columns: Columns, count: int) -> list[bool]:
 
 def has_field(columns: Columns, name: str) -> bool:
     """Whether the columns include this field, in any spelling."""
-    return find(columns, [plain(name)]) is not None
+    return _spelling_of(columns, name) is not None
+
+
+def _spelling_of(columns: Columns, name: str) -> str | None:
+    """The heading that a name stands for."""
+    wanted = plain(name)
+    return name if name in columns else find(columns, [wanted, _GPX_NAMES.get(wanted, wanted)])
 
 
 def option_per_file(
@@ -98,14 +107,14 @@ def option_per_file(
 
 
 def _find_field(source: str, columns: Columns, name: str) -> str:
-    field = name if name in columns else find(columns, [plain(name)])
+    field = _spelling_of(columns, name)
     if field is None:
         raise InputError(f"{source} has no field '{name}'. {suggest(name, columns)}")
     return field
 
 
-def _infer_class_field(source: str, columns: Columns) -> str:
-    filled = [field for field, cells in columns.items() if any(cells)]
+def _infer_class_field(source: str, columns: Columns, incidental: Collection[str]) -> str:
+    filled = [field for field, cells in columns.items() if any(cells) and field not in incidental]
     choices = [field for field in filled if plain(field) in _CLASS_HEADINGS]
     if not choices and not find(columns, headings.CLASS):
         choices = [field for field in filled if could_be_class(field, columns[field])]
@@ -129,10 +138,10 @@ def _infer_class_field(source: str, columns: Columns) -> str:
 
 def could_be_class(field: str, cells: Sequence[str]) -> bool:
     """Whether a field is neither a measurement nor known to be something else."""
-    if plain(field) in _OTHER_HEADINGS:
+    if headings.is_never_class(field):
         return False
-    if plain(field) in _ID_HEADINGS:
-        return plain(field) == "id" and recurs_and_varies(cells)
+    if plain(field) == "id":
+        return recurs_and_varies(cells)
     return _is_whole(cells) or not all(_is_number(cell) for cell in set(cells) if cell)
 
 
@@ -145,7 +154,7 @@ def _paired_field(field: str, columns: Columns) -> str | None:
         if any(cells) and _is_whole(cells) != coded and could_be_class(other, cells)
     ]
     matches = [other for other in others if _one_to_one(columns[field], columns[other])]
-    if conventional := find(matches, (*_CLASS_HEADINGS, "name")):
+    if conventional := find(matches, (plain(field), *_CLASS_HEADINGS, "name")):
         return conventional
     # Where no class recurs, any serial number or remark matches the field one to one.
     complete = [other for other in matches if columns[other].count("") == columns[field].count("")]

@@ -26,9 +26,10 @@ from rarescene.errors import InputError
 from rarescene.io.findings import Findings
 from rarescene.io.gdal import open_dataset
 from rarescene.io.options import DataOptions, distinct_label_files
+from rarescene.io.shapes import footprint
 from rarescene.io.source import RasterSource
 from rarescene.io.tables import is_table, sheet_names
-from rarescene.io.vectors import Layer, layer_names, read_layer
+from rarescene.io.vectors import Layer, is_kml, layer_names, read_layer
 from rarescene.model_selection.grouping import connected_groups
 from rarescene.samples import Chip
 
@@ -78,7 +79,11 @@ def open_ground_labels(
     sources = [source for source in sources if source not in gridded]
     paths = {source: source for source in sources}
     wanted = option_per_file(options.get("layer"), paths, _has_layer, findings)
-    layers = [read_layer(*pair, raster.crs, findings) for pair in zip(sources, wanted, strict=True)]
+    extent = footprint(raster.transform, raster.width, raster.height)
+    layers = [
+        read_layer(*pair, raster.crs, findings, extent)
+        for pair in zip(sources, wanted, strict=True)
+    ]
 
     every: dict[str, Layer | str] = dict(zip(sources, layers, strict=True))
     every |= {source: source for source in gridded}
@@ -100,7 +105,7 @@ def open_ground_labels(
 def is_label_raster(source: str) -> bool:
     """Whether labels are to be read as a raster, and not as features."""
     # GDAL would take a table of coordinates for a grid, and a GeoPackage may hold both kinds.
-    if is_table(source) or not is_raster(source):
+    if is_table(source) or is_kml(source) or not is_raster(source):
         return False
     with suppress(InputError):
         return not layer_names(source)

@@ -12,11 +12,12 @@ from scipy.spatial import KDTree
 from rarescene.datasets.labels.fields import LabelAttributes, read_attributes
 from rarescene.datasets.labels.legend import label_key
 from rarescene.datasets.labels.merged_classes import FileLabels, join_classes
-from rarescene.datasets.rasters.extents import corners_of, no_overlap_error
+from rarescene.datasets.rasters.extents import no_overlap_error
 from rarescene.errors import InputError
 from rarescene.formatting import listing
 from rarescene.io import headings
 from rarescene.io.findings import Findings
+from rarescene.io.shapes import footprint
 from rarescene.io.source import RasterSource
 from rarescene.io.vectors import Layer
 
@@ -36,7 +37,9 @@ def attributes_of(layer: Layer, class_field: str | None, findings: Findings) -> 
     """The label, code, group and split of each feature of a layer."""
     if isinstance(layer, MergedLayer):
         return layer.attributes
-    attributes = read_attributes(layer.source, layer.columns, class_field, findings)
+    attributes = read_attributes(
+        layer.source, layer.columns, class_field, findings, layer.incidental
+    )
     if layer.chip_size and not headings.find(layer.columns, headings.PICKED_BY):
         # Release 0.2.0's app wrote it, and did not record who chose each chip.
         return replace(attributes, picked=[True] * len(layer.names))
@@ -144,7 +147,7 @@ def _check_overlap(
     layers: Sequence[Layer], shapes: Sequence[np.ndarray], raster: RasterSource
 ) -> None:
     """Refuse a file whose features all miss the imagery, as it would be refused alone."""
-    frame = shapely.Polygon(corners_of(raster.transform, raster.width, raster.height))
+    frame = footprint(raster.transform, raster.width, raster.height)
     for layer, own in zip(layers, shapes, strict=True):
         if not len(shapely.STRtree(own).query(frame)):
             moved, written = shapely.get_coordinates(own), shapely.get_coordinates(layer.shapes)
