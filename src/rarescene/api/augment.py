@@ -6,6 +6,7 @@ from typing import Unpack
 from rarescene.io.encoding import text_encoding
 from rarescene.io.options import DataOptions, label_files
 from rarescene.outputs import PathLike, new_folder
+from rarescene.pipeline.archive_inputs import takes_archives
 from rarescene.pipeline.augmented_set import (
     AugmentationSummary,
     augmentation_recipe,
@@ -15,6 +16,7 @@ from rarescene.pipeline.reading import log_summary, read_dataset, require_one_la
 from rarescene.recipe.files import Overrides, RecipeLike, file_of, load_recipe
 
 
+@takes_archives
 def augment(
     *data: PathLike,
     output: PathLike,

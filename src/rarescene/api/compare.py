@@ -18,11 +18,13 @@ from rarescene.errors import InputError
 from rarescene.io.encoding import text_encoding
 from rarescene.io.options import DataOptions, label_files
 from rarescene.outputs import PathLike
+from rarescene.pipeline.archive_inputs import takes_archives
 from rarescene.pipeline.reading import optional_folder
 from rarescene.pipeline.unlabelled import Unlabelled, paths_of
 from rarescene.recipe.files import Overrides
 
 
+@takes_archives
 def compare(
     *data: PathLike,
     output: PathLike | None = None,

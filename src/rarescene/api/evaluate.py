@@ -11,10 +11,12 @@ from rarescene.model.model import Model
 from rarescene.model.runtime import requested_device
 from rarescene.model.storage import load
 from rarescene.outputs import PathLike
+from rarescene.pipeline.archive_inputs import takes_archives
 from rarescene.pipeline.model_evaluation import evaluate_model
 from rarescene.pipeline.reading import labels_source, optional_folder, read_dataset
 
 
+@takes_archives
 def evaluate(
     model: Model | PathLike,
     *data: PathLike,

@@ -11,8 +11,10 @@ from rarescene.io.options import PixelOptions
 from rarescene.model.model import Model
 from rarescene.model.runtime import requested_device
 from rarescene.outputs import PathLike
+from rarescene.pipeline.archive_inputs import takes_archives
 
 
+@takes_archives
 def explain(
     model: Model | PathLike,
     *inputs: PathLike,

@@ -7,6 +7,7 @@ from rarescene.io.encoding import text_encoding
 from rarescene.io.options import DataOptions, label_files
 from rarescene.model.model import Model
 from rarescene.outputs import PathLike
+from rarescene.pipeline.archive_inputs import takes_archives
 from rarescene.pipeline.model_fusion import (
     FUSION_STAGES,
     fuse_models,
@@ -19,6 +20,7 @@ from rarescene.pipeline.training_run import optional_model_folders
 from rarescene.recipe.files import Overrides
 
 
+@takes_archives
 def fuse(
     models: Sequence[Model | PathLike],
     *data: PathLike,

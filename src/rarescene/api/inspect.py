@@ -5,10 +5,12 @@ from typing import Unpack
 from rarescene.io.encoding import text_encoding
 from rarescene.io.options import DataOptions, label_files
 from rarescene.outputs import PathLike
+from rarescene.pipeline.archive_inputs import takes_archives
 from rarescene.pipeline.reading import optional_folder, read_dataset
 from rarescene.report.inspection import Summary, summarise, write_inspection
 
 
+@takes_archives
 def inspect(
     *data: PathLike,
     output: PathLike | None = None,

@@ -7,9 +7,11 @@ from rarescene.app.run import LabelSummary, run_labelling
 from rarescene.io.encoding import text_encoding
 from rarescene.io.options import DataOptions, label_files
 from rarescene.outputs import PathLike
+from rarescene.pipeline.archive_inputs import takes_archives
 from rarescene.recipe.files import Overrides, RecipeLike
 
 
+@takes_archives
 def label(
     *data: PathLike,
     output: PathLike,

@@ -12,10 +12,12 @@ from rarescene.model.record_folders import record_folder, remember
 from rarescene.model.runtime import requested_device
 from rarescene.model.storage import load_to_predict
 from rarescene.outputs import PathLike
+from rarescene.pipeline.archive_inputs import takes_archives
 from rarescene.pipeline.predict import predict_to
-from rarescene.progress import log
+from rarescene.progress import log_notices
 
 
+@takes_archives
 def predict(
     model: Model | PathLike,
     *inputs: PathLike,
@@ -105,6 +107,5 @@ def predict(
         options["nodata"] = model.nodata
     with text_encoding(encoding, [*inputs, options.get("aoi"), options.get("zones")]):
         summary = predict_to(model, inputs, output, options, overwrite, protected)
-    for notice in summary.notices:
-        log.warning(notice)
+    log_notices(summary.notices)
     return summary

@@ -9,6 +9,7 @@ from rarescene.io.encoding import text_encoding
 from rarescene.io.options import DataOptions, label_files
 from rarescene.model.model import Model
 from rarescene.outputs import PathLike, protect_inputs
+from rarescene.pipeline.archive_inputs import takes_archives
 from rarescene.pipeline.fit_stages import PipelineFitter
 from rarescene.pipeline.reading import log_summary, read_dataset
 from rarescene.pipeline.training_run import TrainingRun, optional_model_folders
@@ -16,6 +17,7 @@ from rarescene.pipeline.unlabelled import Unlabelled, paths_of, read_pool
 from rarescene.recipe.files import Overrides, RecipeLike, file_of, load_recipe, self_trained
 
 
+@takes_archives
 def train(
     *data: PathLike,
     output: PathLike | None = None,

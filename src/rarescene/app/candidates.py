@@ -11,6 +11,7 @@ from PIL import Image
 from rarescene.app.pictures import Box, RasterView, enlarged
 from rarescene.datasets.rasters.raster_chips import RasterChips
 from rarescene.imagery import Imagery, valid_pixels
+from rarescene.io.archives.paths import on_disk
 from rarescene.io.images.reader import ImageReader, survey_images
 from rarescene.io.options import DataOptions
 from rarescene.progress import log
@@ -51,7 +52,7 @@ class ImageCandidates(CandidatePool):
 
     def __init__(self, home: Path, locations: Sequence[str], options: DataOptions) -> None:
         self.locations, self._options = locations, options
-        self._paths = [home / location for location in locations]
+        self._paths = [on_disk(home / location) for location in locations]
         order = np.random.default_rng(0).permutation(len(locations))
         survey = survey_images([self._paths[at] for at in order[:_IMAGES_SURVEYED]], options)
         self.imagery = survey.imagery

@@ -32,7 +32,7 @@ from rarescene.io.source import RasterSource
 from rarescene.io.stored_features import readable
 from rarescene.io.tables import is_table
 from rarescene.outputs import PathLike, file_digest
-from rarescene.progress import log
+from rarescene.progress import log, log_notices
 from rarescene.urls import name_of, without_keys
 
 
@@ -253,7 +253,6 @@ def _without_conflicts(
 
 
 def _log_findings(findings: Findings) -> None:
-    for notice in findings.notices:
-        log.info(notice)
+    log_notices(findings.notices)
     for reason, counts in findings.dropped.items():
         log.warning(f"Labels left out ({reason}): {sum(counts.values()):,}.")

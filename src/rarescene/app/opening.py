@@ -26,7 +26,7 @@ from rarescene.app.store import (
 )
 from rarescene.app.table import LabelTable
 from rarescene.app.training_labels import TrainingLabelService
-from rarescene.datasets.images.folders import list_images
+from rarescene.datasets.images.folders import files_passed_over, list_images
 from rarescene.datasets.input_kinds import find_rasters, name_inputs
 from rarescene.datasets.rasters.chip_sizes import choose_chip_size
 from rarescene.datasets.rasters.sampling_context import SamplingContext
@@ -35,7 +35,7 @@ from rarescene.io.source import RasterSource, open_source
 from rarescene.limits import MAX_LABEL_FEATURES
 from rarescene.model.model import Encoder
 from rarescene.outputs import PathLike, protect_inputs
-from rarescene.progress import log
+from rarescene.progress import log, log_notices
 
 
 @contextmanager
@@ -73,8 +73,7 @@ def _open_raster(options: LabellingOptions) -> RasterSource:
 
 def _raster_view(options: LabellingOptions, raster: RasterSource, chip_size: int) -> RasterView:
     imagery = raster.describe(chip_size, options.reading.get("rgb"))
-    for notice in raster.notices:
-        log.info(notice)
+    log_notices(raster.notices)
     return RasterView(raster, imagery)
 
 
@@ -156,6 +155,7 @@ def _for_images(options: LabellingOptions) -> TrainingLabelService:
 def _candidate_images(options: LabellingOptions, table: LabelTable) -> list[str]:
     paths = list(islice(list_images(options.data), MAX_LABEL_FEATURES + 1))
     source = name_inputs(options.data)
+    log_notices(files_passed_over(options.data))
     if len(paths) > MAX_LABEL_FEATURES:
         raise InputError(f"{source} has more than {MAX_LABEL_FEATURES:,} images. Use a sample.")
     every = [table.location_of(path.absolute()) for path in paths]

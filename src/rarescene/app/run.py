@@ -12,6 +12,7 @@ from rarescene.app.options import LabellingOptions, flag
 from rarescene.app.server import listen, serve
 from rarescene.app.service import LabellingService
 from rarescene.app.training_labels import TrainingLabelService
+from rarescene.io.archives.paths import user_text
 from rarescene.io.encoding import takes_encoding
 from rarescene.outputs import PathLike
 from rarescene.urls import without_keys
@@ -31,7 +32,7 @@ def run_labelling(
     """Serve the app until the user is done. `output` is the output's path as the user spelt it."""
     with listen(port) as listener, open_service(options) as service:
         words = _next_step(options, service, os.fspath(output))
-        next_step = shlex.join(["rarescene", *map(without_keys, words)])
+        next_step = shlex.join(["rarescene", *map(without_keys, map(user_text, words))])
         serve(service, listener, next_step, browser)
         counts = service.annotations.counts()
         return LabelSummary(file=Path(output), counts=counts, next_step=next_step)

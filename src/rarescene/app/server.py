@@ -15,7 +15,7 @@ import uvicorn
 from rarescene.app.routes import make_app
 from rarescene.app.service import LabellingService
 from rarescene.errors import InputError
-from rarescene.progress import log
+from rarescene.progress import announce
 
 _HOST = "127.0.0.1"
 _USUAL_PORT = 8642
@@ -66,7 +66,7 @@ def serve(
     try:
         opened = _in_browser(address) if browser else nullcontext()
         with suppress(KeyboardInterrupt), service.background(), opened:
-            log.warning(f"Label at {address}\nEach label is saved at once. Ctrl-C stops.")
+            announce(f"Label at {address}\nEach label is saved at once. Ctrl-C stops.")
             while not finished.wait(0.5):  # an endless wait ignores Ctrl-C on Windows
                 pass
     finally:

@@ -15,6 +15,7 @@ from pathlib import Path
 from rarescene.app.store import FIELDS, UNKNOWN_QUEUE, StoredLabel, replacing
 from rarescene.datasets.labels.legend import label_key
 from rarescene.errors import OutputError
+from rarescene.io.archives.paths import user_path
 from rarescene.io.headings import plain
 from rarescene.io.tables import Layout, find_csv_header
 from rarescene.spreadsheets import as_text, from_text
@@ -75,7 +76,7 @@ class LabelTable:
         table."""
         folder, name = os.path.split(image)
         if folder not in self._folders:
-            real, home = (self.path.parent / folder).resolve(), self.path.parent
+            real, home = user_path(self.path.parent / folder).resolve(), self.path.parent
             shared = real.drive == home.drive
             self._folders[folder] = Path(os.path.relpath(real, home) if shared else real).as_posix()
         location = f"{self._folders[folder]}/{name}"

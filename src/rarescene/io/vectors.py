@@ -12,7 +12,7 @@ from rasterio.crs import CRS
 
 from rarescene.errors import InputError, suggest
 from rarescene.io import headings
-from rarescene.io.crs import LON_LAT, ProjError, transformer
+from rarescene.io.crs import LON_LAT, ProjError, restored_crs, transformer
 from rarescene.io.field_domains import read_domains, with_names
 from rarescene.io.findings import Findings
 from rarescene.io.kml import KML_SUFFIXES, Placemark, placemark_columns, read_placemarks
@@ -28,6 +28,7 @@ from rarescene.io.stored_features import (
 from rarescene.io.tables import is_table
 from rarescene.io.waypoint_fields import unlikely_classes, without_numbers
 from rarescene.limits import MAX_LABEL_FEATURES
+from rarescene.notices import warning
 from rarescene.outputs import PathLike
 from rarescene.urls import name_of, suffix_of, without_keys
 
@@ -115,9 +116,12 @@ def _with_crs(
             return replace(layer, crs=LON_LAT)
     if layer.crs is None or crs is None:
         lacking = "the imagery has no coordinate system" if layer.crs else _lacks_crs(source)
-        findings.notices.append(f"{source}: {lacking}, so both are taken to use the same one.")
+        notice = f"{source}: {lacking}, so both are taken to use the same one."
+        findings.notices.append(warning(notice) if layer.crs else notice)
     elif layer.crs == LON_LAT and is_table(source):
         findings.notices.append(f"{source}: coordinates are taken as WGS 84 degrees.")
+    else:
+        findings.notices += restored_crs(layer.crs, crs, source)[1]
     return layer
 
 
@@ -128,7 +132,13 @@ def _lacks_crs(source: str) -> str:
 
 def _check_placed(layer: Layer, crs: CRS | None, extent: shapely.Geometry) -> None:
     """Refuse a layer that states no coordinate system, and misses the imagery in the imagery's."""
-    if layer.crs or not crs or len(shapely.STRtree(layer.shapes).query(extent)):
+    # Longitudes may miss the imagery only in how they are counted.
+    if (
+        layer.crs
+        or not crs
+        or crs.is_geographic
+        or len(shapely.STRtree(layer.shapes).query(extent))
+    ):
         return
     if not shapely.is_missing(layer.shapes).all():
         raise InputError(
@@ -153,8 +163,7 @@ def read_area(
     """The union of the polygons in all layers of a file, reprojected to `crs`. The other arguments
     are those of `read_layer`."""
     polygons = []
-    for layer in _all_shapes(path):
-        layer = _with_crs(layer, crs, findings or Findings(), extent)
+    for layer in read_all_shapes(path, crs, findings or Findings(), extent):
         # A long edge that is straight in one system is curved in another.
         valid = repaired(layer.shapes)
         steps = np.nan_to_num(shapely.length(valid) / 256).clip(1e-9)
@@ -169,15 +178,20 @@ def read_area(
     return shapely.union_all(polygons)
 
 
-def _all_shapes(path: PathLike) -> list[Layer]:
-    """Every layer of a file. Fields are not read, so their text need not be readable."""
+def read_all_shapes(
+    path: PathLike, crs: CRS | None, findings: Findings, extent: shapely.Geometry | None = None
+) -> list[Layer]:
+    """Every layer of a file that has features. Fields are left out, so their text need not be
+    readable. The other arguments are those of `read_layer`."""
     if is_table(path) or is_kml(path):
-        return [_read_table(path, None) if is_table(path) else read_kml(path, None)]
+        return [read_layer(path, None, crs, findings, extent)]
     layers = []
     for name in layer_names(path):
         features = read_features(path, name, columns=[], force_2d=True)
         check_none_skipped(str(path), len(features.fids))
-        layers.append(Layer(without_keys(str(path)), features.shapes, features.crs, {}, []))
+        if len(features.fids):
+            layer = Layer(without_keys(str(path)), features.shapes, features.crs, {}, [])
+            layers.append(_with_crs(layer, crs, findings, extent))
     return layers
 
 

@@ -17,10 +17,12 @@ from rarescene.datasets.labels.label_sets import (
 )
 from rarescene.errors import InputError
 from rarescene.io import headings
+from rarescene.io.archives.paths import on_disk
 from rarescene.io.findings import Findings
 from rarescene.io.images.listing import images_under
 from rarescene.io.options import DataOptions
 from rarescene.io.tables import Layout, TextTable, read_table
+from rarescene.notices import warning
 
 _LAYOUT = Layout(headings.PATH, "a column called path, file, filename or image")
 _LONGEST_NAME = 255  # of a file; asking the system about a longer one is an error
@@ -61,7 +63,7 @@ def read_image_list(path: Path, options: DataOptions, findings: Findings) -> lis
     table, names = named_rows(path, options.get("layer"), findings)
     files = _locate(path, names)
     named = zip(names, files, strict=True)
-    if found := [file for name, file in named if file != path.parent / name]:
+    if found := [file for name, file in named if file != on_disk(path.parent / name)]:
         findings.notices.append(
             f"{path} gives names and not paths, so its images were looked for in its folder and "
             f"below. The first is {found[0].relative_to(path.parent).as_posix()}."
@@ -85,7 +87,7 @@ def read_list_among(
     table, names = named_rows(path, options.get("layer"), findings)
     known = ImageNames(images)
     found = [known.find(name, path) for name in names]
-    files = [file or path.parent / name for file, name in zip(found, names, strict=True)]
+    files = [file or on_disk(path.parent / name) for file, name in zip(found, names, strict=True)]
     return table_entries(
         path, table, files if any(found) else _locate(path, names), options, findings
     )
@@ -97,8 +99,10 @@ def named_rows(path: Path, sheet: str | None, findings: Findings) -> tuple[TextT
     names = _image_names(path, table)
     if pathless := [row for row, name in zip(table.rows, names, strict=True) if not name]:
         findings.notices.append(
-            f"{path}: rows without a path were passed over ({len(pathless):,}, "
-            f"starting at row {pathless[0]})."
+            warning(
+                f"{path}: rows without a path were passed over ({len(pathless):,}, "
+                f"starting at row {pathless[0]})."
+            )
         )
     if not any(names):
         raise InputError(f"{path} names no image. Fill in its column of paths.")
@@ -162,7 +166,7 @@ def _image_names(path: Path, table: TextTable) -> list[str]:
 def _locate(path: Path, names: Sequence[str]) -> list[Path]:
     """The files that names stand for, relative to the table at `path`. If all are bare names and
     none exists there, they are looked for in the folders below."""
-    files = [path.parent / name for name in names]
+    files = [on_disk(path.parent / name) for name in names]
     if any("/" in name for name in names) or any(file.is_file() for file in files):
         return files
     known = ImageNames(images_under(path.parent))

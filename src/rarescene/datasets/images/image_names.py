@@ -7,6 +7,7 @@ from pathlib import Path, PurePath
 
 from rarescene.errors import InputError
 from rarescene.formatting import listing
+from rarescene.io.archives.paths import on_disk
 from rarescene.io.images.reader import IMAGE_SUFFIXES
 
 _PathEnd = tuple[str, ...]  # the last parts of a path, without the ending
@@ -21,7 +22,7 @@ class ImageNames:
 
     def find(self, written: str, table: Path) -> Path | None:
         """The image that a cell of the table names, or None if it is not in the index."""
-        if (exact := table.parent / written).is_file():
+        if (exact := on_disk(table.parent / written)).is_file():
             return self._by_file.get(exact.resolve())
         name = PurePath(written)
         has_ending = name.suffix.lower() in IMAGE_SUFFIXES

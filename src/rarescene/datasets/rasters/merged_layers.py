@@ -17,6 +17,7 @@ from rarescene.errors import InputError
 from rarescene.formatting import listing
 from rarescene.io import headings
 from rarescene.io.findings import Findings
+from rarescene.io.reprojection import shapes_on
 from rarescene.io.shapes import footprint
 from rarescene.io.source import RasterSource
 from rarescene.io.vectors import Layer
@@ -70,7 +71,9 @@ def merge_layers(
     groups = [cell for own in each for cell in own.groups]
     splits = [cell for own in each for cell in own.splits]
     picked = [cell for own in each for cell in own.picked]
-    moved = [flip_if_below_axis(layer.to_crs(raster.crs).shapes, raster) for layer in layers]
+    moved = [
+        flip_if_below_axis(shapes_on(layer, raster.grid, raster.name), raster) for layer in layers
+    ]
     _check_overlap(layers, moved, raster)
 
     shapes, kept = np.concatenate(moved), np.ones(len(labels), bool)
