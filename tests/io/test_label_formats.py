@@ -211,8 +211,21 @@ def test_folders_called_train_and_test_are_a_split(tmp_path):
 
 
 def test_placemarks_that_tell_no_class_are_refused(read, tmp_path):
-    with pytest.raises(InputError, match="--class-field"):
+    with pytest.raises(InputError, match="only the class 'My Places'"):
         read(placemarks(tmp_path / "l.kml", [], "<name>{n}</name>"))
+
+
+@pytest.mark.parametrize(("folder", "name"), [("{0}", "Untitled Placemark"), ("Survey", "{0} {1}")])
+def test_a_kml_file_per_class(ruler, tmp_path, folder, name):
+    for start, label in enumerate(LABELS[:2]):
+        marks = "".join(
+            f"<Placemark><name>{name.format(label, n)}</name><Point>{coordinates(shape)}</Point>"
+            "</Placemark>"
+            for n, shape in enumerate(METRES[start::2])
+        )
+        body = f"<Folder><name>{folder.format(label)}</name>{marks}</Folder>"
+        write_kml(tmp_path / f"{start}.kmz", body)
+    assert by_pixel(load_ground(ruler, list(tmp_path.iterdir())).samples) == PLANTED
 
 
 @pytest.mark.parametrize("content", [b"<kml><Placemark>", b"PK\3\4", b""])

@@ -212,7 +212,7 @@ def test_the_cause_is_named_if_no_zone_can_be_mapped(tmp_path, raster):
     for options, message in [
         ({"zones": on_nodata}, "no valid pixel in the zones"),
         ({"zones": on_nodata, "aoi": elsewhere}, "which --aoi has cropped"),
-        ({"zones": tmp_path / "z.csv"}, r"z\.csv is a table.*GeoPackage"),
+        ({"zones": tmp_path / "z.csv"}, r"No zone of .*z\.csv overlaps"),
     ]:
         with pytest.raises(InputError, match=message):
             predict(MODEL, raster, tmp_path / "out.csv", **options)

@@ -39,12 +39,15 @@ class Placemark:
 
 
 def read_placemarks(path: Path, shown: str) -> list[Placemark]:
-    """Every placemark of a file, hidden or not. Messages call the file `shown`."""
+    """Every placemark of a file, hidden or not. Messages call the file `shown`.
+
+    The file's own name stands for a folder around them all.
+    """
     try:
         return [
             _placemark(element, folders)
             for document in _documents(path)
-            for element, folders in _walk(_parse(document), ())
+            for element, folders in _walk(_parse(document), (path.stem,))
         ]
     except OSError as error:
         raise InputError(f"Cannot read {shown}: {error.strerror}. Check the path.") from error
@@ -63,13 +66,15 @@ def read_placemarks(path: Path, shown: str) -> list[Placemark]:
 
 
 def placemark_columns(placemarks: list[Placemark], as_written: bool) -> dict[str, list[str]]:
-    """The placemarks' attributes. Unless `as_written`, names lose their serial numbers."""
-    names = [each.name for each in placemarks]
-    own = {
-        **_folder_columns([each.folders for each in placemarks]),
+    """The placemarks' attributes. Unless `as_written`, they are made fit to be classes: names lose
+    their serial numbers, and a lone folder is a field too."""
+    names, paths = [each.name for each in placemarks], [each.folders for each in placemarks]
+    own = _folder_columns(paths) | {
         "Name": names if as_written else without_numbers(names),
         "description": [each.description for each in placemarks],
     }
+    if len(set(paths)) == 1 and not as_written:  # one of several files, each of which is a class
+        own["folder"] = [re.sub(r"\.km[lz]$", "", paths[0][-1])] * len(paths)
     keys = dict.fromkeys(key for each in placemarks for key in each.data)
     columns = {key: [each.data.get(key, "") for each in placemarks] for key in keys}
     taken = set(map(headings.plain, columns))
@@ -85,8 +90,6 @@ def _folder_columns(paths: list[tuple[str, ...]]) -> dict[str, list[str]]:
     lies less deep keeps its innermost folder. Folders called train and test are a split."""
     levels = map(set, zip(*set(paths), strict=False))
     shared = len(list(takewhile(lambda names: len(names) == 1, levels)))
-    if all(len(path) == shared for path in paths):
-        return {"folder": [path[-1] if path else "" for path in paths]}
     columns = {}
     for level in range(shared, max(map(len, paths))):
         cells = [path[: level + 1][-1] if len(path) > shared else "" for path in paths]

@@ -43,7 +43,8 @@ def read_place_table(path: Path, sheet: str | None) -> PlaceTable:
     is_outline = geometry is not None and _holds_more_than_points(table.columns[geometry])
     if not is_outline and (found := coordinates_of(path, table)):
         points, degrees = found
-        shapes = np.where(np.isfinite(points).all(axis=1), shapely.points(points), None)
+        shapes = shapely.points(points)
+        shapes[~np.isfinite(points).all(axis=1)] = None
         return PlaceTable(others, shapes, LON_LAT if degrees else None)
     if not geometry:
         raise InputError(f"{path} needs {_LAYOUT.description}. It has: {', '.join(table.columns)}.")

@@ -30,7 +30,7 @@ from rarescene.io.waypoint_fields import unlikely_classes, without_numbers
 from rarescene.limits import MAX_LABEL_FEATURES
 from rarescene.notices import warning
 from rarescene.outputs import PathLike
-from rarescene.urls import name_of, suffix_of, without_keys
+from rarescene.urls import suffix_of, without_keys
 
 CHIP_SIZE_TAG = "RARESCENE_CHIP_SIZE"  # in the metadata of a layer that `label` wrote
 _GPX_LAYERS = ("waypoints", "tracks", "routes")  # the first that has features holds the labels
@@ -224,10 +224,7 @@ def read_kml(path: PathLike, folder: str | None, as_written: bool = False) -> La
 
 
 def _placemarks(path: PathLike) -> list[Placemark]:
-    """A file's placemarks. The file's name stands for a folder around them all."""
-    placemarks = read_placemarks(Path(readable(path)), without_keys(str(path)))
-    stem = Path(name_of(path)).stem
-    return [replace(each, folders=(stem, *each.folders)) for each in placemarks]
+    return read_placemarks(Path(readable(path)), without_keys(str(path)))
 
 
 def _incidental(columns: dict[str, list[str]], *last_resorts: str) -> frozenset[str]:

@@ -68,8 +68,8 @@ def read_zones(
 def _with_text_fields(layer: Layer) -> ZoneFile:
     """The zones of a file whose fields have no types."""
     texts = {name: np.array(cells, object) for name, cells in layer.columns.items()}
-    fields = {name: np.ma.array(cells, mask=cells == "") for name, cells in texts.items()}
-    return ZoneFile(layer, layer.shapes, fields, None)
+    fields = ((name, np.ma.array(cells, mask=cells == "")) for name, cells in texts.items())
+    return ZoneFile(layer, layer.shapes, dict(fields), None)
 
 
 def _with_polygons(path: str, names: list[str]) -> list[str]:
