@@ -75,6 +75,8 @@ class Scaling(BaseModel):
     high: tuple[float, ...]  # becomes 1: the 98th percentile, or 255 in 8-bit RGB
     median: tuple[float, ...]  # to notice imagery whose values have shifted
     spread: tuple[float, ...]  # the 98th percentile less the 2nd, for the same purpose
+    # Each band's correlation with the band before it, which tells a spectrum from unrelated bands.
+    correlation: tuple[float, ...] = ()
 
     def to_unit(self, chips: np.ndarray) -> np.ndarray:
         """Scale (..., bands, height, width) so that low is 0 and high is 1. Nothing is clipped."""
@@ -115,7 +117,7 @@ class Imagery(BaseModel):
     @model_validator(mode="after")
     def _agree_on_bands(self) -> Self:
         count = len(self.bands)
-        if any(len(values) != count for _, values in self.scaling):
+        if any(len(each) != count for name, each in self.scaling if each or name != "correlation"):
             raise ValueError(f"the scaling does not have {count} bands")
         if not all(0 <= band < count for band in self.rgb):
             raise ValueError(f"rgb names a band outside the {count} there are")

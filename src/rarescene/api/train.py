@@ -1,6 +1,5 @@
 """`train`: from labelled data to a model and its report."""
 
-import math
 from typing import Unpack
 
 from rarescene.cluster import connect
@@ -116,7 +115,7 @@ def train(
         fitter = PipelineFitter(chosen, seed, FeatureStore(), pool.chips)
         run = TrainingRun.of(fitter, dataset)
         model, nodata = run.model(), options.get("nodata")
-        if nodata is not None and math.isfinite(nodata):
+        if nodata is not None:
             model = model.model_copy(update={"nodata": nodata})
         if folders:
             run.write(model, folders)

@@ -47,7 +47,8 @@ class DefaultEncoder(Backbone):
         others = [] if self.backbone else others  # the user's network stands for both
         methods = [Backbone.model_validate(each) for each in (first | chosen, *others)]
         networks = tuple(method.resolve(imagery)[0] for method in methods)
-        sees_everything = len(imagery.bands) <= 3 and imagery.fits_backbone
+        has_codes = any(band.categories for band in imagery.bands)
+        sees_everything = len(imagery.bands) <= 3 and imagery.fits_backbone and not has_codes
         return networks if sees_everything else networks + spectral
 
     def _networks(self, imagery: Imagery) -> list[dict[str, object]]:

@@ -1,11 +1,12 @@
 """The model: encoders, members, a combiner and a decision rule."""
 
+import math
 from collections.abc import Callable, Sequence
 from pathlib import PureWindowsPath
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import AllowInfNan, Field, PlainSerializer, field_validator
 
 from rarescene.classes import Classes
 from rarescene.errors import InputError
@@ -22,6 +23,10 @@ from rarescene.samples import Predictions
 
 Encoder = Annotated[Network | Spectral, Field(discriminator="form")]
 Rows = slice | np.ndarray  # some of the chips, in rising order
+# JSON has no NaN, so it is stored as text.
+_Nodata = Annotated[
+    float, AllowInfNan(), PlainSerializer(lambda value: value if math.isfinite(value) else "nan")
+]
 
 
 class Model(Part):
@@ -30,7 +35,8 @@ class Model(Part):
 
     classes: Classes
     imagery: Imagery
-    nodata: float | None = None  # as given for training, and so the default for other imagery
+    # As given for training, and so the default for other imagery. NaN says that there is no fill.
+    nodata: _Nodata | None = None
     recipe: dict[str, Any]  # with every choice made from the data written out
     seed: int
     tuned: dict[str, Any]  # the settings that cross-validation chose

@@ -8,8 +8,9 @@ from rarescene.datasets.input_kinds import name_inputs
 from rarescene.datasets.unlabelled import UnlabelledPool, UnlabelledPoolReader
 from rarescene.errors import InputError
 from rarescene.io.options import DataOptions
+from rarescene.notices import about
 from rarescene.outputs import PathLike
-from rarescene.progress import log
+from rarescene.progress import log_notices
 from rarescene.recipe.schema import Recipe
 from rarescene.recipe.self_training import SelfTraining
 
@@ -49,10 +50,10 @@ def read_pool(
     capped = ", the most that unlabelled.most allows" if len(pool.chips) == most else ""
     summary = f"{len(pool.chips):,} unlabelled chips were drawn{capped}."
     summary += f" Another {left_out}, and are left out." if pool.too_close else ""
-    remarks = [f"Unlabelled imagery: {notice}" for notice in dict.fromkeys(pool.findings.notices)]
+    remarks = [about("Unlabelled imagery", each) for each in dict.fromkeys(pool.findings.notices)]
     if datasets[0].samples.imagery.unit == "pixel":
         remarks.append("Self-training is meant for scenes. On pixels it has shown no gain.")
     for notice in (summary, *remarks):
-        log.info(notice)
+        log_notices([notice])
         datasets[0].findings.notices.append(notice)
     return pool
