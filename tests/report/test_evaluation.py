@@ -28,6 +28,7 @@ def evaluation_of(samples, chosen, tested=slice(None), unmeasured=None):
         recipe_yaml="classify: <logistic>",
         tuned={"strength": 0.012345678},
         seed=7,
+        shares_given=False,
         suspects=rank_suspects(scored),
     )
 

@@ -17,6 +17,7 @@ from tests.mapping.planted import (
     paint,
     predict,
     random_labels,
+    read_table,
     write_photo,
     write_raster,
 )
@@ -77,3 +78,15 @@ def test_a_list_of_names_can_be_taken_apart():
     classes = Classes.numbered(["a", 'b; "c"', "d"])
     lists = name_lists(np.array([[1, 1, 0], [0, 0, 0]], bool), classes)
     assert lists.tolist() == ['a; "b; ""c"""', ""]
+
+
+def test_tables_and_layers_name_probabilities_alike(tmp_path):
+    model = make_model(names=("Bare soil", "bare-soil", "=Forêt"))
+    photo = write_photo(tmp_path / "a.jpg", 1, position=(10.0, 50.0))
+    for name in ("out.csv", "out.gpkg", "out.csv"):  # the table is still known as rarescene's own
+        predict(model, photo, tmp_path / name, overwrite=True)
+    (row,), layer = read_table(tmp_path / "out.csv"), geopandas.read_file(tmp_path / "out.gpkg")
+    for columns in (row, layer.columns):
+        found = [name for name in columns if name.startswith("p_")]
+        assert found == ["p_Bare_soil", "p_bare_soil_2", "p_Forêt"]
+    assert row["p_bare_soil_2"] == row["confidence"]

@@ -7,17 +7,22 @@ from typer import Typer
 from typer.core import TyperCommand, TyperOption
 
 from rarescene.cli import areas, commands, explaining, labelling, predicting
+from rarescene.cli.help import usage_pieces, write_help
 
 
 class _Command(TyperCommand):
     """Refuses a repeated option that holds one value. Typer would keep the last, in silence."""
 
     def __init__(self, **settings: Any) -> None:
-        """A command's own help has panels of options. The list of commands gives its summary in
-        full, where Typer would cut it to one line."""
+        """The list of commands gives each summary in full, where Typer would cut it to one line."""
         summary = settings["help"].partition("\n\n")[0]
-        settings.update(rich_markup_mode="rich", short_help=summary)
-        super().__init__(**settings)
+        super().__init__(**settings | {"short_help": summary})
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        write_help(self, ctx, formatter)
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return usage_pieces(self)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         _, _, given = self.make_parser(ctx).parse_args(list(args))
@@ -34,10 +39,10 @@ app = Typer(
     "Start with: rarescene demo",
     no_args_is_help=True,
     add_completion=False,
-    # Importing Rich takes as long as all the rest of `rarescene --help`, so that page is plain.
+    # Importing Rich takes as long as all the rest of `rarescene --help`, so help is plain.
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for module in (commands, predicting, labelling, areas, explaining):
     app.registered_commands += module.app.registered_commands

@@ -65,7 +65,9 @@ def metric_lines(metrics: Mapping[str, Any]) -> list[str]:
             if found["support"]
         ]
         lines += table([["", "", "95% interval"], *headline])
-        lines += ["", *table([[*heading, "95% interval"], *rows])]
+        also_called = ["", "", "(user's accuracy)", "(producer's accuracy)"]
+        also_called += [""] * (len(figures) - 1)
+        lines += ["", *table([[*heading, "95% interval"], also_called, *rows])]
     if unknown := metrics.get("unknown_classes"):
         each = [f"{name} ({count:,})" for name, count in unknown.items()]
         lines.append(f"Counted as errors, since the model has no such class: {listed(each)}.")
@@ -83,4 +85,6 @@ def _interval(bounds: Sequence[float] | None) -> str:
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
     """Align rows of cells as lines: the first column to the left, the others to the right."""
     first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], others)]) for row in rows]
+    return [
+        "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], others)]).rstrip() for row in rows
+    ]

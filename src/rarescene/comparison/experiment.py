@@ -14,6 +14,7 @@ from rarescene.comparison.results import Comparison
 from rarescene.comparison.trials import ComparisonRunner, Trial
 from rarescene.errors import RaresceneError
 from rarescene.evaluation.trust import on_queue_picks
+from rarescene.notices import warning
 from rarescene.pipeline.protocol import describe_protocol
 
 
@@ -50,7 +51,7 @@ def run_comparison(
     comparison = compare_runs(runs, plan.control)
     if picked := sum(each.findings.queue_picked for each in data.datasets):
         labels = sum(len(each.samples) + len(each.test or ()) for each in data.datasets)
-        comparison.notices.insert(0, on_queue_picks(picked, labels))
+        comparison.notices.insert(0, warning(on_queue_picks(picked, labels)))
     if folder:
         write_results(runs, folder / "results.csv")
         timing = "Seconds leave out frozen features of the original chips, which are shared."

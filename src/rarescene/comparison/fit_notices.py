@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from rarescene.fallbacks import method_instead
+from rarescene.notices import about, unmarked
 
 FitNotices = Sequence[Sequence[str]]  # the notices of each fit, including fits on inner folds
 
@@ -23,7 +24,7 @@ def summarise_notices(fits: FitNotices) -> list[str]:
     kinds: dict[str, dict[int, str]] = defaultdict(dict)
     for place, notices in enumerate(fits):
         for notice in notices:
-            kinds[re.sub(r"\d[\d,]*", "", notice.partition(": ")[0])][place] = notice
+            kinds[re.sub(r"\d[\d,]*", "", unmarked(notice).partition(": ")[0])][place] = notice
     found = [(max(given.values(), key=len), len(given)) for given in kinds.values()]
     found.sort(key=lambda pair: not method_instead(pair[0]))
-    return [f"In {times:,} of {len(fits):,} fits: {notice}" for notice, times in found]
+    return [about(f"In {times:,} of {len(fits):,} fits", notice) for notice, times in found]

@@ -14,6 +14,7 @@ from rarescene.comparison.results import Comparison, Ranking, RecipeResult
 from rarescene.evaluation.metrics import HEADLINE, measure
 from rarescene.evaluation.scored import Scored
 from rarescene.formatting import listed
+from rarescene.notices import warning
 from rarescene.spreadsheets import csv_rows
 from rarescene.unknown_classes import count_unknown, describe_unknown
 
@@ -111,7 +112,7 @@ def _outcomes(runs: Sequence[Run], notices: list[str]) -> _PredictionsByRun:
             names, trained = one.samples.classes.names, by_recipe[name].training_counts
             counts = np.pad(trained, (0, len(names) - len(trained)))
             if unknown := count_unknown(one.samples):
-                notices.append(describe_unknown(unknown, names))
+                notices.append(warning(describe_unknown(unknown, names)))
             outcomes[name][repeat] = RunPredictions(
                 truth, chosen, one.samples.groups, one.mix(), counts
             )

@@ -11,6 +11,7 @@ from rarescene.comparison.outcomes import TIERS, RunPredictions
 from rarescene.evaluation.confusion import ratio
 from rarescene.evaluation.intervals import Interval, Posterior
 from rarescene.formatting import count, listed, percent, points, seconds, span
+from rarescene.notices import about, warning
 
 _MOST_SIZES = 12
 
@@ -138,8 +139,8 @@ class Comparison(BaseModel):
             lines += [f"{ranking.heading}, tested on {count(ranking.test_samples, 'sample')}"]
             lines += _aligned([header, *map(self._cells, ranking.rows)])
             lines += ["", *ranking.findings(self.control)]
-            lines += [f"{row.recipe}: {row.error}" for row in ranking.rows if row.error]
-            lines += [f"{row.recipe}: {note}" for row in ranking.rows for note in row.notices]
+            lines += [warning(f"{row.recipe}: {row.error}") for row in ranking.rows if row.error]
+            lines += [about(row.recipe, note) for row in ranking.rows for note in row.notices]
             lines.append("")
         return lines + self.notices if self.notices else lines[:-1]
 

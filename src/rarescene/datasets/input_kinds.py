@@ -19,6 +19,8 @@ from rarescene.io.tables import is_table
 from rarescene.outputs import PathLike
 from rarescene.urls import name_of, suffix_of, without_keys
 
+VECTOR_SUFFIXES = (".shp", ".gpkg", ".geojson", ".kml", ".kmz", ".gpx", ".fgb", ".tab", ".gdbtable")
+
 
 def are_images(data: Sequence[PathLike], options: DataOptions) -> bool:
     """Whether the data are separate images, labelled by folders or tables, and not a raster."""
@@ -79,6 +81,19 @@ def find_rasters(
         f"Left out of the imagery, as {why}: {name_inputs(names)}."
         for why, names in left_out.items()
     ] + files_passed_over([source for source in inputs if _lists_files(source)])
+
+
+def without_labels_error(path: Path) -> InputError:
+    """The error for a single file that was given as labelled data, with advice for its kind."""
+    if not path.exists() and not str(path).startswith(("http:", "https:", "s3:", "gs:")):
+        return InputError(f"{path} does not exist. Check the path.")
+    if path.exists() and suffix_of(path) in VECTOR_SUFFIXES and not _is_georeferenced(path):
+        return InputError(f"{path} comes without imagery. Name a raster, and add --labels {path}.")
+    if path.exists() and are_photos([path]):
+        advice = "For photos, give a folder per class, or a table with the columns path and label."
+    else:
+        advice = "Add --labels FILE, with points, polygons or a label raster."
+    return InputError(f"{path} comes without labels. {advice}")
 
 
 def name_inputs(inputs: Sequence[PathLike]) -> str:

@@ -18,14 +18,14 @@ from rarescene.datasets.images.image_lists import (
 )
 from rarescene.datasets.images.image_samples import sample_images
 from rarescene.datasets.images.label_tables import label_images
-from rarescene.datasets.input_kinds import are_images, find_rasters
+from rarescene.datasets.input_kinds import are_images, find_rasters, without_labels_error
 from rarescene.datasets.notice_paths import shorten_paths
 from rarescene.datasets.rasters.chip_sizes import choose_chip_size
 from rarescene.datasets.rasters.ground_labels import open_ground_labels
 from rarescene.datasets.rasters.sampling_context import SamplingContext
 from rarescene.datasets.training_samples import record_of, without_training_samples
 from rarescene.errors import InputError
-from rarescene.formatting import listing
+from rarescene.formatting import listed, listing
 from rarescene.imagery import Imagery, default_unit, valid_pixels
 from rarescene.io.archives.paths import on_disk
 from rarescene.io.findings import Findings
@@ -164,13 +164,7 @@ def _load_images(
     tables = [path for path in paths if path not in folders]
     for path in tables:
         if not is_table(path):
-            remote = str(path).startswith(("http:", "https:", "s3:", "gs:"))
-            raise InputError(
-                f"{path} comes without labels. Add --labels FILE for a raster, or else give a "
-                "folder per class or a table with the columns path and label."
-                if remote or path.exists()
-                else f"{path} does not exist. Check the path."
-            )
+            raise without_labels_error(path)
     if options.get("min_cover") is not None:
         raise InputError("--min-cover is for a raster with polygons as --labels. Leave it out.")
     entries = _list_entries(folders, tables, options, findings)
@@ -204,10 +198,11 @@ def _list_entries(
         images = [each for folder in folders for each in read_unlabelled_folder(folder, findings)]
         images += [each for table in tables for each in read_unlabelled_list(table, findings)]
         return label_images(images, options, findings)
-    if not tables and any(map(options.get, ("class_field", "layer", "label_separator"))):
+    given = [key for key in ("class_field", "layer", "label_separator") if options.get(key)]
+    if given and not tables:
+        flags = listed(f"--{key.replace('_', '-')}" for key in given)
         raise InputError(
-            f"The classes of {folders[0]} are its folders, so --class-field, --layer and "
-            "--label-separator do not apply. Leave them out, or add --labels FILE."
+            f"The classes of {folders[0]} are its folders. Leave out {flags}, or add --labels FILE."
         )
     entries = read_folders(folders, findings)
     for table in tables:

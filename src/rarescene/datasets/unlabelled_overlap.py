@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from rarescene.datasets.rasters.raster_chips import RasterChips
 from rarescene.datasets.sites import places_on
+from rarescene.io.archives.paths import on_disk
 from rarescene.io.images.reader import ImageFacts, survey_images
 from rarescene.io.options import DataOptions
 from rarescene.model.record import EARTH
@@ -86,5 +87,5 @@ class LeakFilter:
         samples = self._samples
         if isinstance(self._source, RasterChips) and samples.origins is not None:
             return raster_circles(self._source, samples.origins)
-        paths = [Path(chip.name) for chip in samples.chips]
+        paths = [on_disk(Path(chip.name)) for chip in samples.chips]
         return image_circles(survey_images(paths, self._options, samples.imagery).facts)

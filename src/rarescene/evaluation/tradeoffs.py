@@ -19,10 +19,10 @@ def trade_off(requested: AnyMetrics, baseline: AnyMetrics) -> Table:
     if before is not None and after is not None:
         rows.append(["Cost per sample", f"{before:.3g}", f"{after:.3g}", f"{after - before:+.3g}"])
     for name, found in requested.classes.items():
-        for figure in ("recall", "precision"):
+        for figure, accuracy in (("recall", "producer's"), ("precision", "user's")):
             values = getattr(baseline.classes[name], figure), getattr(found, figure)
             if values[0] != values[1]:
-                rows.append(_row(f"{name}: {figure}", *values))
+                rows.append(_row(f"{name}: {figure} ({accuracy} accuracy)", *values))
     return Table(
         title="What your decision rule gains and costs",
         caption="The same held-out chips, decided without and with your minimum recalls or costs. "

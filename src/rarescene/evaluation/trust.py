@@ -1,6 +1,6 @@
 """Sentences on how far a set of figures can be trusted. Reports lead with them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel
@@ -65,7 +65,7 @@ def _judge(metrics: Mapping[str, Any], circumstances: Circumstances) -> Trust:
     if few := [name for name, one in classes.items() if 0 < one["groups"] < _FEW_OF_A_CLASS]:
         lesser.append(
             f"Fewer than {_FEW_OF_A_CLASS} independent samples stand behind the figures for "
-            f"{listed(few)}. More labels there would do most to narrow the intervals."
+            f"{listed(few)}. {_how_to_narrow([classes[name] for name in few])}"
         )
     if unmeasured := list(metrics["unmeasured"]):
         (grave if 2 * len(unmeasured) >= len(classes) else lesser).append(
@@ -79,6 +79,17 @@ def _judge(metrics: Mapping[str, Any], circumstances: Circumstances) -> Trust:
             f"Left out: {count(seen, 'sample')} on or beside training samples, or copies of them."
         )
     return Trust(level=level, verdict=_VERDICTS[level], reasons=reasons)
+
+
+def _how_to_narrow(classes: Sequence[Mapping[str, Any]]) -> str:
+    """Advice for classes with few independent samples, which may have many samples all the same."""
+    samples, groups = (sum(one[key] for one in classes) for key in ("support", "groups"))
+    if samples >= 2 * groups:
+        return (
+            f"The {samples:,} samples there form only {count(groups, 'group')}, so add labels in "
+            "other places: more in the same ones would not help."
+        )
+    return f"Add at least {count(_FEW_OF_A_CLASS * len(classes) - groups, 'label')} there in all."
 
 
 def _on_circumstances(facts: Circumstances) -> tuple[list[str], list[str]]:

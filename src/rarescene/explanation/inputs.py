@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from rarescene.datasets.images.folders import list_images
+from rarescene.datasets.images.folders import files_passed_over, list_images, no_images_error
 from rarescene.datasets.input_kinds import find_rasters, name_inputs
 from rarescene.datasets.rasters.raster_chips import RasterChips
 from rarescene.errors import InputError
@@ -62,7 +62,7 @@ def _images(inputs: Sequence[PathLike], imagery: Imagery, options: PixelOptions)
         raise InputError(f"{remote[0]} is not a local image. Name places on it with --at X,Y.")
     paths = list(islice(list_images(inputs), MAX_EXPLAINED + 1))
     if not paths:
-        raise InputError(f"There are no images in {name_inputs(inputs)}. Check the path.")
+        raise no_images_error(inputs)
     if len(paths) > MAX_EXPLAINED:
         raise InputError(
             f"There are more than {MAX_EXPLAINED} images in {name_inputs(inputs)}, and each takes "
@@ -74,7 +74,8 @@ def _images(inputs: Sequence[PathLike], imagery: Imagery, options: PixelOptions)
     if errors := [facts.error for facts in survey.facts if facts.error]:
         preface = f"{len(errors)} of the images cannot be explained. " if errors[1:] else ""
         raise InputError(f"{preface}{errors[0]}")
-    return InputChips(list(map(str, paths)), survey.source, paths, survey.notices)
+    notices = files_passed_over(inputs) + survey.notices
+    return InputChips(list(map(str, paths)), survey.source, paths, notices)
 
 
 def _refuse_raster(path: Path, imagery: Imagery) -> None:

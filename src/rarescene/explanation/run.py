@@ -11,12 +11,13 @@ from rarescene.explanation.inputs import open_input_chips
 from rarescene.explanation.places import Place, as_places, is_file
 from rarescene.explanation.report import ExplanationReport
 from rarescene.explanation.results import Explanations
+from rarescene.io.archives.paths import user_text
 from rarescene.io.options import PixelOptions
 from rarescene.model.model import Model
 from rarescene.model.record_folders import RECORD_MISSING
 from rarescene.model.storage import load
 from rarescene.outputs import PathLike, new_folder
-from rarescene.progress import log, track
+from rarescene.progress import log_notices, track
 
 _NO_EXAMPLES = "No similar training chips are shown, since this model keeps none."
 _NO_RECORD = f"No similar training chips are shown, since {RECORD_MISSING}."
@@ -55,13 +56,12 @@ def explain_chips(
             chips=[],
             chip_size=model.imagery.chip_size,
             cell_edges=explainer.edges.tolist(),
-            notices=chips.notices + _notices_on_examples(model),
+            notices=[*map(user_text, chips.notices), *_notices_on_examples(model)],
         )
-        for notice in found.notices:
-            log.warning(notice)
+        log_notices(found.notices)
         for index, name in enumerate(track(chips.names, "Explaining")):
             (chip,) = chips.source.read([index])
-            found.chips.append(explainer.explain(name, chip))
+            found.chips.append(explainer.explain(user_text(name), chip))
             if report:
                 report.add(found.chips[-1], Image.fromarray(model.imagery.picture(chip)))
         if report:

@@ -15,6 +15,7 @@ from rarescene.generate.chips import PreviewChips, Softened, Synthetic, TrainedG
 from rarescene.generate.quality import MEASURED_CHIPS, Quality, assess, quality_table
 from rarescene.generate.training_data import TURNS, ClassChips, GeneratorData
 from rarescene.method import Context, Workload
+from rarescene.notices import warning
 from rarescene.samples import Chip, Samples
 
 if TYPE_CHECKING:
@@ -202,5 +203,5 @@ def _report(generated: dict[str, _GeneratedClass], context: Context) -> None:
     faulty = [f"{name} ({', '.join(q.faults())})" for name, q in qualities.items() if q.faults()]
     if faulty:
         context.notices.append(
-            f"The synthetic chips of some classes are poor: {'; '.join(faulty)}."
+            warning(f"The synthetic chips of some classes are poor: {'; '.join(faulty)}.")
         )

@@ -10,6 +10,7 @@ from inspect import Parameter, signature
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
+from rarescene.datasets.input_kinds import VECTOR_SUFFIXES
 from rarescene.errors import InputError, RaresceneError
 from rarescene.io.archives.paths import has_archive_ending, on_disk, removing_copies, user_text
 from rarescene.io.gdal import is_remote, open_dataset
@@ -20,7 +21,6 @@ R = TypeVar("R")
 
 _IMAGERY_KEYWORDS = {"unlabelled", "mask"}
 _VECTOR_KEYWORDS = {"labels", "test", "aoi", "zones", "points", "at"}  # which may be vectors
-_VECTOR_ENDINGS = (".shp", ".gpkg", ".geojson", ".kml", ".gpx", ".fgb", ".tab", ".gdbtable")
 _OTHER_ARCHIVES = (".7z", ".rar", ".tar.zst", ".zipx")
 
 
@@ -53,7 +53,7 @@ def _is_read_in_place(archive: Path, may_be_vectors: bool) -> bool:
     """Whether a reader takes this archive as it is. Every other one is unpacked."""
     if may_be_vectors and zipfile.is_zipfile(archive):
         with suppress(zipfile.BadZipFile), zipfile.ZipFile(archive) as opened:
-            if any(name.lower().endswith(_VECTOR_ENDINGS) for name in opened.namelist()):
+            if any(name.lower().endswith(VECTOR_SUFFIXES) for name in opened.namelist()):
                 return True
     with suppress(InputError), open_dataset(str(archive)):  # such as SRTM's .hgt.zip
         return True

@@ -18,6 +18,7 @@ from rarescene.model.members import Member, SubModel
 from rarescene.model.model import Encoder, Model, first_encoders
 from rarescene.model_selection.folds import Folds
 from rarescene.model_selection.hold_out import hold_out
+from rarescene.notices import warning
 from rarescene.pipeline.decision_steps import MODEL, DecisionStep, fit_decision_steps
 from rarescene.pipeline.examples import choose_examples
 from rarescene.pipeline.fit_stages import FittedPipeline, PipelineFitter
@@ -90,7 +91,7 @@ def fit_recipe(
     context = copy(final.context)
     context.notices = list(dict.fromkeys(context.notices))
     if not len(held):
-        context.notices.append("Too few labels to hold any out: probabilities are not calibrated.")
+        context.notices.append(warning(_why_not_calibrated(samples)))
 
     members, probabilities = [], []
     tuned = dict(final.searched)
@@ -173,3 +174,11 @@ def _held_out_evidence(
                 evidence = [task.evidence(candidate, encoded) for candidate in untuned.candidates]
                 pooled[index] = np.concatenate([pooled[index], evidence], axis=1)
     return np.concatenate(rows), [list(evidence) for evidence in pooled]
+
+
+def _why_not_calibrated(samples: Samples) -> str:
+    groups = len(np.unique(samples.groups))
+    cause = "Too few labels to hold any out"
+    if groups < len(samples):
+        cause = f"The {len(samples):,} samples lie in too few places ({groups:,}) to hold any out"
+    return f"{cause}: probabilities are not calibrated."

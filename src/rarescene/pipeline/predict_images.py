@@ -8,6 +8,7 @@ from rarescene.io.output_files.drafts import Destination
 from rarescene.mapping.images import ImagePredictor
 from rarescene.mapping.predict_options import PredictOptions
 from rarescene.mapping.summary import ClassCounts, PredictionSummary
+from rarescene.notices import warning
 from rarescene.outputs import PathLike, protect_inputs
 from rarescene.writers.base import PredictionMetadata
 from rarescene.writers.formats import writer_class
@@ -38,7 +39,9 @@ def predict_images(
     if failed:
         notices.insert(
             0,
-            f"{failed:,} of {counts.total + failed:,} images got no label; the column 'error' says "
-            f"why. The first: {first_error}",
+            warning(
+                f"{failed:,} of {counts.total + failed:,} images got no label; the column 'error' "
+                f"says why. The first: {first_error}"
+            ),
         )
     return counts.summary(writer.files, notices, failed)

@@ -31,7 +31,7 @@ from rarescene.pipeline.fit_stages import PipelineFitter
 from rarescene.pipeline.protocol import describe_protocol
 from rarescene.pipeline.running_time import log_expected_time
 from rarescene.pipeline.unseen_samples import circumstances_of
-from rarescene.progress import log
+from rarescene.progress import log, log_notices
 from rarescene.recipe.text import to_yaml
 from rarescene.report.evaluation import EvaluationReport, write_model_reports
 
@@ -70,8 +70,7 @@ class TrainingRun:
                 f"{fitted.tuned[MODEL_LABELLED]:,} of {len(fitter.pool):,} unlabelled chips were "
                 "model-labelled and learnt from."
             )
-        for notice in fitted.context.notices:
-            log.warning(notice)
+        log_notices(fitted.context.notices)
         if dataset.test:
             tested = predict_test_set(fitted, dataset.test)
         return cls(dataset, folds, fitted, tested)
@@ -143,6 +142,7 @@ class TrainingRun:
             suspects=suspects,
             ranked=ranked,
             notices=self.fitted.context.notices,
+            shares_given=bool(self.fitted.fitter.recipe.decide.shares),
         )
         write_model_reports(evaluation, folders.model, folders.record, folders.final_record.name)
 

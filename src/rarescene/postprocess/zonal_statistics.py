@@ -7,6 +7,7 @@ from rarescene.io.hectares import cell_hectares
 from rarescene.io.output_files.fields import class_fields, label_fields
 from rarescene.mapping.windows import PredictedWindow
 from rarescene.model.model import Model
+from rarescene.notices import warning
 from rarescene.postprocess.zones import Zones
 from rarescene.samples import one_hot
 
@@ -79,7 +80,7 @@ class ZonalStatistics:
             ),
         }
         return [
-            f"{affected.sum():,} of {len(affected):,} zones {problem}."
+            warning(f"{affected.sum():,} of {len(affected):,} zones {problem}.")
             for problem, affected in cases.items()
             if affected.any()
         ]

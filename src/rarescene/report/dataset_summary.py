@@ -7,6 +7,7 @@ from rarescene.datasets.dataset import Dataset
 from rarescene.evaluation.groups import groups_by_label
 from rarescene.formatting import count, listed, percent
 from rarescene.io.images.reader import IMAGE_SUFFIXES
+from rarescene.notices import warning
 from rarescene.unknown_classes import count_unknown
 
 _MOST_EXAMPLES = 10
@@ -93,18 +94,32 @@ class Summary(BaseModel):
         `names_images`, those that name an image file are left out."""
         remarks = []
         if self.too_small:
-            remarks.append(f"Too few independent samples to measure: {listed(self.too_small)}.")
+            remarks.append(warning(self._describe_too_small()))
         for reason, classes in self.dropped.items():
             if reason == "no label":
                 remarks.append(f"Left out for lack of a label: {sum(classes.values()):,}.")
                 continue
             each = listed([f"{number:,} of {name}" for name, number in classes.items()], 12)
-            remarks.append(f"Dropped {count(sum(classes.values()), 'label')} ({reason}): {each}.")
+            remark = f"Dropped {count(sum(classes.values()), 'label')} ({reason}): {each}."
+            remarks.append(warning(remark) if self._loses_much(classes) else remark)
         if self.duplicates:
             remarks.append(f"{count(len(self.duplicates), 'chip')} found more than once.")
         if self.conflicts:
-            remarks.append(f"{count(len(self.conflicts), 'chip')} with conflicting labels.")
+            remarks.append(
+                warning(f"{count(len(self.conflicts), 'chip')} with conflicting labels.")
+            )
         return remarks + [each for each in self.notices if names_images or not _names_image(each)]
+
+    def _describe_too_small(self) -> str:
+        text = f"Too few independent samples to measure: {listed(self.too_small)}."
+        if all(self.classes[name].samples == 1 for name in self.too_small):
+            return f"{text} A class needs at least two labels."
+        return f"{text} A class needs labels in at least two separate places."
+
+    def _loses_much(self, dropped: dict[str, int]) -> bool:
+        """Whether some class has lost over a quarter of its labels."""
+        kept = {name: one.samples + (one.test_samples or 0) for name, one in self.classes.items()}
+        return any(3 * number > kept.get(name, 0) for name, number in dropped.items())
 
 
 def _names_image(notice: str) -> bool:

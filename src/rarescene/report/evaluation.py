@@ -21,7 +21,7 @@ from rarescene.imagery import Imagery
 from rarescene.report.charts import ORANGE, Axis, Chart, Series
 from rarescene.report.dataset_summary import summarise
 from rarescene.report.inspection import colours_by_name
-from rarescene.report.interpretation import interpret_metrics
+from rarescene.report.interpretation import example_shares, interpret_metrics
 from rarescene.report.matrix import lay_out_matrix
 from rarescene.report.page import write_page
 from rarescene.report.pictures import embedded, labels_over_raster, thumbnails
@@ -48,6 +48,7 @@ class EvaluationReport:
     suspects: Sequence[Suspect] = ()  # as ranked from `ranked`, or else from `scored`
     ranked: Scored | None = None
     notices: Sequence[str] = ()
+    shares_given: bool | None = None  # as `decide.shares`; None where that has no bearing
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,7 @@ def _contents(evaluation: EvaluationReport) -> dict[str, object]:
             notice for notice in dict.fromkeys(evaluation.notices) if notice not in already_shown
         ],
         "colours": colours_by_name(samples.classes),
+        "drawn_from_areas": samples.shares is not None,
         "centre_marked": samples.imagery.unit == "pixel",
         "label_map": dataset.overview and embedded(labels_over_raster(samples, dataset.overview)),
         "exhibits": [_exhibit(exhibit, samples.imagery) for exhibit in evaluation.exhibits],
@@ -130,6 +132,8 @@ def _class_results(
     return {
         "template": "results.html",
         "headline": HEADLINE,
+        "example_shares": example_shares(metrics),
+        "mix_of_areas": scored.samples.shares is not None,
         "matrix": lay_out_matrix(metrics, order),
         "reliability": _reliability(bins, "Stated confidence", "Share right"),
         "mistakes": _cards(scored, captions),

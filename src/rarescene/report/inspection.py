@@ -56,6 +56,7 @@ def write_inspection(dataset: Dataset, folder: Path) -> None:
         title="The data, before training",
         summary=summarise(dataset),
         colours=colours_by_name(samples.classes),
+        drawn_from_areas=samples.shares is not None,
         centre_marked=framed,
         sheets=sheets,
         strips=strips,

@@ -1,5 +1,8 @@
 """Plain sentences on what one model's figures mean."""
 
+import json
+import shlex
+
 from rarescene.evaluation.metrics import Metrics
 from rarescene.evaluation.multilabel_metrics import LabelMetrics
 from rarescene.formatting import count, percent, span
@@ -21,6 +24,14 @@ def interpret_metrics(metrics: Metrics | LabelMetrics) -> list[str]:
     if metrics.unknown_classes:
         sentences.insert(0, describe_unknown(metrics.unknown_classes, list(metrics.classes)))
     return [sentence for sentence in sentences if sentence]
+
+
+def example_shares(metrics: Metrics) -> str:
+    """A `--set` for the expected share of the smallest measured class, as a shell takes it."""
+    shares = {name: one.share for name, one in metrics.classes.items() if one.share}
+    name = min(shares, key=shares.__getitem__)
+    key = json.dumps(name, ensure_ascii=False)
+    return f"--set {shlex.quote(f'decide.shares={{{key}: {max(shares[name] / 2, 1e-4):.1g}}}')}"
 
 
 def _describe_labels(metrics: LabelMetrics) -> list[str]:
@@ -70,7 +81,7 @@ def _describe_weak_classes(metrics: Metrics) -> str:
     found = mistakes.pop(hardest)
     text = (
         f"The hardest class to find is {hardest}: {found:,} of "
-        f"{count(classes[hardest].support, 'sample')} (recall "
+        f"{count(classes[hardest].support, 'sample')} (recall, or producer's accuracy, "
         f"{span(classes[hardest].intervals['recall'])}), and it is most often taken for "
         f"{max(mistakes, key=mistakes.__getitem__)}."
     )
@@ -79,7 +90,7 @@ def _describe_weak_classes(metrics: Metrics) -> str:
         doubtful = min(precisions, key=precisions.__getitem__)
         text += (
             f" The answer to trust least is {doubtful}: {percent(precisions[doubtful])} of the "
-            "samples given that class belong to it."
+            "samples given that class belong to it (precision, or user's accuracy)."
         )
     return text
 

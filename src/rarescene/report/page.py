@@ -7,6 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rarescene.formatting import count, decimal, percent, points, seconds, span
+from rarescene.notices import is_warning, unmarked
 
 
 def write_page(template: str, path: Path, **values: object) -> None:
@@ -40,5 +41,7 @@ def _environment() -> Environment:
         points_span=partial(span, form=points),
         short_name=_short_name,
         thousands="{:,}".format,
+        unmarked=unmarked,
     )
+    environment.tests["warning"] = is_warning
     return environment

@@ -14,6 +14,7 @@ from rarescene.io.output_files.vector_layer import VectorLayer
 from rarescene.mapping.images import PredictedImages
 from rarescene.mapping.summary import ClassCounts
 from rarescene.mapping.windows import PredictedWindow
+from rarescene.notices import warning
 from rarescene.samples import Predictions
 from rarescene.writers.base import MapMetadata, PredictionMetadata, Writer
 
@@ -76,8 +77,10 @@ class PointWriter(Writer[PredictedImages]):
         self._layer.check()
         if located < counts.total:
             return [
-                f"{counts.total - located:,} of {counts.total:,} images have no GPS position. "
-                "They are in the table, without a point."
+                warning(
+                    f"{counts.total - located:,} of {counts.total:,} images have no GPS position. "
+                    "They are in the table, without a point."
+                )
             ]
         return []
 

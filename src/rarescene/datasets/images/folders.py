@@ -12,6 +12,7 @@ from rarescene.errors import InputError
 from rarescene.formatting import listing
 from rarescene.io.archives.paths import folder_name
 from rarescene.io.findings import Findings
+from rarescene.io.images.decoding import PHOTO_SUFFIXES
 from rarescene.io.images.listing import is_image, walk
 from rarescene.io.images.passed_over import passed_over
 from rarescene.io.images.reader import IMAGE_SUFFIXES
@@ -78,10 +79,7 @@ def read_folders(folders: Sequence[Path], findings: Findings) -> list[ImageEntry
         if len(folders) > 1 and (_is_split(own) or max(map(len, names_of.values())) == 0):
             names_of = {path: (own, *names) for path, names in names_of.items()}
         elif not any(names_of.values()):
-            raise InputError(
-                f"{folder} holds images but no folders. Put them in a folder per class, or list "
-                "them in a table with the columns path and label."
-            )
+            raise _no_classes_error(folder, next(iter(names_of)))
         entries += _label_by_folders(folder, names_of)
     return [_with_group(entry) for entry in entries]
 
@@ -98,6 +96,15 @@ def read_unlabelled_folder(folder: Path, findings: Findings) -> list[ImageEntry]
         _with_group(ImageEntry(path, "", split=names[0] if has_splits else ""))
         for path, names in names_of.items()
     ]
+
+
+def _no_classes_error(folder: Path, first: Path) -> InputError:
+    advice = (
+        "Put them in a folder per class, or list them in a table with the columns path and label."
+    )
+    if first.suffix.lower() not in PHOTO_SUFFIXES:
+        advice += " If they are the bands or tiles of a raster, add --labels FILE instead."
+    return InputError(f"{folder} holds images but no folders. {advice}")
 
 
 def _with_group(entry: ImageEntry) -> ImageEntry:

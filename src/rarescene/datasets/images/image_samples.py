@@ -20,6 +20,7 @@ from rarescene.io.images.reader import ImageFacts, survey_images
 from rarescene.io.options import DataOptions
 from rarescene.model_selection.copies.near_duplicates import group_copies
 from rarescene.model_selection.grouping import connected_groups, earth_centred, group_nearby
+from rarescene.notices import warning
 from rarescene.samples import Chip, Spot
 
 _SAME_SPOT = 10.0  # metres
@@ -114,9 +115,11 @@ def _readable(facts: Sequence[ImageFacts], skip_bad: bool, findings: Findings) -
         if fact.error
     ]
     if faults and not skip_bad:
+        remedy = "Mend or remove them, or add --skip-bad to go on without them."
         raise InputError(
-            f"{len(faults):,} of {len(facts):,} images cannot be read. Mend or remove them, or add "
-            "--skip-bad to go on without them.\n  " + "\n  ".join(fault for _, fault in faults)
+            f"{len(faults):,} of {len(facts):,} images cannot be read. "
+            f"{remedy if len(faults) < len(facts) else 'Mend or replace them.'}\n  "
+            + "\n  ".join(fault for _, fault in faults)
         )
     for path, fault in faults:
         short = f"{path.parent.name}/{path.name}".lstrip("/")
@@ -173,7 +176,9 @@ def _geotag_groups(facts: Sequence[ImageFacts], findings: Findings) -> list[int 
     sizes = np.bincount(numbers)[numbers]
     if sizes.max() > max(_MOST_PHOTOS_AT_A_SPOT, len(facts) / 2):
         findings.notices.append(
-            "Most photos have the same geotag, so geotags are not used to keep photos together."
+            warning(
+                "Most photos have the same geotag, so geotags are not used to keep photos together."
+            )
         )
         return geotag_groups
     if sizes.max() > 1:

@@ -7,6 +7,7 @@ import numpy as np
 from rarescene.classes import fold_name
 from rarescene.formatting import listing
 from rarescene.io.findings import Findings
+from rarescene.notices import warning
 
 PARTS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -24,7 +25,10 @@ def split_rows(
     words = {cell: fold_name(cell) or "train" for cell in set(cells)}
     if unknown := sorted(cell for cell, word in words.items() if word not in PARTS):
         findings.notices.append(
-            f"The split column is not used: it holds {listing(unknown)}, not train, val or test."
+            warning(
+                f"The split column is not used: it holds {listing(unknown)}, not train, val or "
+                "test."
+            )
         )
         return everything, nothing
     parts = {PARTS[word] for word in words.values()}
