@@ -14,14 +14,20 @@ def name_stack(
 ) -> list[list[FileBand]]:
     """Name the bands of stacked files. A band without a unique name is named after its file."""
     own = [band.name for bands in bands_by_file for band in bands if band.name]
-    stack = []
-    for path, label, bands in zip(paths, _file_labels(paths), bands_by_file, strict=True):
+    stack, labels = [], _file_labels(paths)
+    for path, label, bands in zip(paths, labels, bands_by_file, strict=True):
         named = []
         in_file_name = band_in_file_name(path) if len(bands) == 1 else None
         for band in bands:
-            by_file = label if len(bands) == 1 else f"{label} {band.name or band.number}"
+            within = band.number if band.time_step else band.name or band.number
+            by_file = label if len(bands) == 1 else f"{label} {within}"
             if band.name and own.count(band.name) == 1:
                 named.append(replace(band, aliases=(*band.aliases, by_file)))
+            elif band.variable and (band.time_step or labels.count(label) > 1):
+                # A file's variables share its label, which tells them apart only from another's.
+                name = f"{label} {band.name}" if band.name else f"{band.variable} {band.number}"
+                aliases = filter(None, (*band.aliases, band.name, by_file))
+                named.append(replace(band, name=name, aliases=tuple(aliases)))
             else:
                 aliases = filter(None, (*band.aliases, band.name, in_file_name))
                 named.append(replace(band, name=by_file, aliases=tuple(aliases)))

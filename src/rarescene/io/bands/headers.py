@@ -7,10 +7,12 @@ from pathlib import PurePosixPath
 
 from rasterio.io import DatasetReader
 
+from rarescene.io.bands.code_names import all_category_names
 from rarescene.io.bands.file_names import identified_by_file_name
 from rarescene.io.bands.identity import are_positions, as_band_of, find_sensor, identified
 from rarescene.io.bands.names import FileBand, name_band
 from rarescene.io.bands.sensors import SENSORS, mentions
+from rarescene.io.bands.variables import named_by_variable
 from rarescene.io.gdal import GDAL_ERRORS
 
 _SENSOR_TAG = re.compile(
@@ -29,21 +31,28 @@ _FEWEST_IN_PRODUCT = 7  # no satellite's own numbering ends before B7
 def header_bands(dataset: DatasetReader, path: str) -> list[FileBand]:
     """Every band of the file at `path`, alpha bands too."""
     described = zip(
-        dataset.indexes, dataset.descriptions, dataset.colorinterp, dataset.units, strict=True
+        dataset.indexes,
+        dataset.descriptions,
+        dataset.colorinterp,
+        dataset.units,
+        all_category_names(dataset),
+        strict=True,
     )
     bands = [
         replace(
             name_band(number, text, colour.name),
             wavelength_nm=_wavelength(dataset, number),
             units=units or None,
+            code_names=tuple((code, name.strip()) for code, name in codes.items() if name.strip()),
         )
-        for number, text, colour, units in described
+        for number, text, colour, units, codes in described
     ]
+    bands = named_by_variable(bands, dataset, path)
     file = PurePosixPath(path.replace("\\", "/"))
     text = " ".join([file.name, *_sensor_tags(dataset)])
-    if len(bands) == 1:
+    if len(bands) == 1 and not bands[0].variable:
         bands = [identified_by_file_name(bands[0], path)]
-    elif are_positions(bands) and len(bands) < _FEWEST_IN_PRODUCT:
+    elif are_positions(bands) and not bands[0].variable and len(bands) < _FEWEST_IN_PRODUCT:
         # In "LC08_stack.tif", b1 to b6 may be any six bands. SR_B1 is still the sensor's own name.
         text = text if len(bands[0].name or "") > len("band 1") else ""
     sensor = find_sensor(bands, text, str(file.parent) if text else "")

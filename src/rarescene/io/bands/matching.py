@@ -169,7 +169,7 @@ class _Matching:
                 differ(band, wanted)
                 or naming_scheme(wanted.name) in schemes
                 or (both_tell and not numbers_are_places)
-                or (band.variable and not band_number(band) and _has_name(wanted))
+                or (band.variable and band.name and not band_number(band) and _has_name(wanted))
             ):
                 raise self._refusal(_missing(missing or [wanted]))
         rest = iter(unused)

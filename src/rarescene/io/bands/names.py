@@ -33,6 +33,7 @@ class FileBand:
     scale: float = 1.0
     offset: float = 0.0
     variable: str | None = None  # of a netCDF, HDF or Zarr file
+    time_step: str | None = None  # along the variable's time dimension, such as "time=31"
     code_names: tuple[tuple[int, str], ...] = ()  # all that the header lists, held or not
 
     def record(self) -> Band:

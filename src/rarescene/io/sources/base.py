@@ -136,9 +136,12 @@ class RasterSource(ABC):
         if notice and notice not in self.notices:
             self.notices.append(notice)
         if not self.sample.size:
+            fix = "Check that these marks are right, and that the file holds data."
+            if len(self.bands) > 1:
+                fix += " If its bands cover different ground, choose some with --bands."
             raise InputError(
                 f"{self.name} has no pixel that is valid in every band (missing: {self.nodata}). "
-                "Check --nodata and --mask, or leave out empty bands with --bands."
+                + fix
             )
         return Imagery(
             bands=self.bands,
@@ -148,6 +151,7 @@ class RasterSource(ABC):
             scaling=fit_scaling(self.sample, self.dtype),
             chip_size=chip_size,
             pixel_size=self.pixel_size,
+            pixel_aspect=self.grid.pixel_aspect(),
         )
 
     def overview(self, longest: int = 1024) -> Overview:
