@@ -83,13 +83,13 @@ def test_large_files_in_rows_are_decoded_once(tmp_path, monkeypatch, name, profi
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     monkeypatch.setattr(gdal, "_KEPT_WHOLE_BYTES", 1000)
     copy, copied = rasterio.shutil.copy, []
-    monkeypatch.setattr(rasterio.shutil, "copy", lambda *a, **k: copied.append(copy(*a, **k)))
+    monkeypatch.setattr(rasterio.shutil, "copy", lambda *a, **k: copied.append(k) or copy(*a, **k))
 
     with open_source([path], {}) as raster:
         bottom, top = raster.read(150, 0, 150, 400), raster.read(0, 0, 150, 400)
 
     assert_array_equal(np.concatenate([top, bottom], axis=1), expected)
-    assert len(copied) == copies
+    assert [options["driver"] for options in copied].count("GTiff") == copies
     assert sys.platform == "win32" or not list(scratch.iterdir())
 
 

@@ -82,9 +82,11 @@ def test_a_time_step_matches_only_itself(tmp_path):
 def test_a_model_that_named_variables_after_their_file_reads_them_in_order(tmp_path, days, names):
     series = {"red": PIXELS[:2], "nir": PIXELS[2:]} if days else LAYERS
     given = parts(netcdf(tmp_path / "a.nc", series, days), "red", "nir")
-    bands = tuple(Band(name=f"a{name}") for name in names)
+    bands = tuple(Band(name=f"{tmp_path.name} a{name}") for name in names)
     like = trained_on(given).model_copy(update={"bands": bands, "as_stored": True})
-    assert_array_equal(whole(given, like)[0], PIXELS[: len(names)])
+    pixels, raster = whole(given, like)
+    assert_array_equal(pixels, PIXELS[: len(names)])
+    assert not said(raster, "Warning")
 
 
 def test_a_zarr_store_of_arrays(tmp_path):

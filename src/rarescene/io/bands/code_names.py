@@ -29,14 +29,20 @@ def all_category_names(
     """The `category_names` of every band."""
     names: list[dict[int, str]] = [{} for _ in dataset.indexes]
     if dataset.driver not in _SIDECAR_DRIVERS or len(dataset.files) != 1:
-        with MemoryFile(ext="vrt") as memory:  # rasterio shows the first two in no other way
-            rasterio.shutil.copy(dataset, memory.name, driver="VRT")
-            text = memory.read().decode(errors="replace")
         names = [
             _attribute_table(dataset.name, band, name_field) or _listed_categories(band)
-            for band in ElementTree.fromstring(text).findall("VRTRasterBand")
+            for band in ElementTree.fromstring(_as_vrt(dataset)).findall("VRTRasterBand")
         ]
     return [own or _tagged(dataset, number) for number, own in enumerate(names, 1)]
+
+
+def _as_vrt(dataset: DatasetReader) -> str:
+    """The header as XML, since rasterio shows category names and attribute tables in no other way."""
+    if dataset.driver == "VRT":  # copying it would hide from later reads that a source is missing
+        return dataset.tags(ns="xml:VRT")["xml:VRT"]
+    with MemoryFile(ext="vrt") as memory:
+        rasterio.shutil.copy(dataset, memory.name, driver="VRT")
+        return memory.read().decode(errors="replace")
 
 
 def _listed_categories(band: ElementTree.Element) -> dict[int, str]:

@@ -163,13 +163,16 @@ class _Matching:
             raise self._refusal(_missing(missing))
         schemes = {naming_scheme(band.name) for band in left} - {None}
         numbers_are_places = are_positions(self.given) or are_positions(self.expected)
+        # Models of 0.2.0 gave all the variables of a file one name, which tells nothing.
+        are_distinct = len({band.name for band in self.expected}) == len(self.expected)
         for band, wanted in zip(left, unmatched, strict=False):
+            is_variable = band.variable and band.name and not band_number(band)
             both_tell = _tells_the_band(band) and _tells_the_band(wanted)
             if (
                 differ(band, wanted)
                 or naming_scheme(wanted.name) in schemes
                 or (both_tell and not numbers_are_places)
-                or (band.variable and band.name and not band_number(band) and _has_name(wanted))
+                or (is_variable and are_distinct and _has_name(wanted))
             ):
                 raise self._refusal(_missing(missing or [wanted]))
         rest = iter(unused)
