@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 import rarescene
 from rarescene.errors import InputError
 from rarescene.imagery import Band
+from rarescene.io.bands.identity import identify_names
 from rarescene.io.grid import Grid
 from rarescene.io.source import open_source
 from rarescene.io.sources import base
@@ -24,7 +25,7 @@ def sources(tmp_path):
     values[2, 100:150, 200:300] = np.nan
     names = ("blue", "green", "red", "nir")
     with open_source([write(tmp_path / "a.tif", values, names=names)], {}) as file:
-        yield file, ArraySource(values, file.grid, [Band(name=name) for name in names])
+        yield file, ArraySource(values, file.grid, identify_names(names))
 
 
 @pytest.mark.parametrize("window", [(0, 0, 9, 7), (-3, 505, 9, 9), (95, 195, 9, 9), (-20, 0, 9, 9)])

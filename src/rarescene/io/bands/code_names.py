@@ -37,7 +37,7 @@ def all_category_names(
 
 
 def _as_vrt(dataset: DatasetReader) -> str:
-    """The header as XML, since rasterio shows category names and attribute tables in no other way."""
+    """The header as XML. Only there does rasterio show category names and attribute tables."""
     if dataset.driver == "VRT":  # copying it would hide from later reads that a source is missing
         return dataset.tags(ns="xml:VRT")["xml:VRT"]
     with MemoryFile(ext="vrt") as memory:
