@@ -11,6 +11,7 @@ CODE = ("classid", "classcode", "classvalue", "labelid", "categoryid", "code", "
 GROUP = ("group", "groupid")
 SPLIT = ("split",)
 PICKED_BY = ("pickedby",)  # the labelling app says who or what chose each chip
+ANNOTATIONS = ("annotationid", "annotations", "completions")  # in the exports of Label Studio
 LONGITUDE = (
     "longitude",
     "lon",
@@ -33,7 +34,7 @@ _DISPLAY = ("visibility", "tessellate", "extrude", "altitudemode", "draworder", 
 _ROW_NUMBER = ("fid", "objectid", "ogcfid", "index", "no", "systemindex")
 
 _COORDINATES = LONGITUDE + LATITUDE + EASTING + NORTHING + GEOMETRY
-KNOWN = frozenset(PATH + CLASS + CODE + GROUP + SPLIT + PICKED_BY + _COORDINATES)
+KNOWN = frozenset(PATH + CLASS + CODE + GROUP + SPLIT + PICKED_BY + ANNOTATIONS + _COORDINATES)
 
 
 def plain(heading: str) -> str:

@@ -1,10 +1,11 @@
-"""CSV files and workbooks, as columns of text under their headings."""
+"""CSV files, workbooks and JSON lists of records, as columns of text under their headings."""
 
 import csv
+import json
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain, islice, tee
 from pathlib import Path
@@ -30,6 +31,7 @@ _INVISIBLE = re.compile(f"[{_INVISIBLE_CHARACTERS}]")
 _NEEDS_CLEANING = re.compile(f"[{_INVISIBLE_CHARACTERS}'#]")
 _END_MARKER = "\uffff"  # a Unicode noncharacter, put after the text to detect an open quote
 _FORMULA_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
+_OPENS_A_LIST = re.compile(rb"[^{\[]*\[")
 _RESAVE = "Save it as CSV UTF-8 or as .xlsx."
 
 Row = tuple[int, list[str]]  # the number that an editor shows for the row, and its cells
@@ -62,8 +64,17 @@ class TextTable:
 
 
 def is_table(path: PathLike) -> bool:
-    """Whether the name of a file or URL ends like that of a CSV file or a workbook."""
-    return suffix_of(path) in TABLE_SUFFIXES
+    """Whether a file or URL is named like a CSV file or a workbook, or is a JSON list."""
+    return suffix_of(path) in TABLE_SUFFIXES or _is_json_list(path)
+
+
+def _is_json_list(path: PathLike) -> bool:
+    """GeoJSON may end in .json too, but is never a list."""
+    if suffix_of(path) != ".json" or not Path(path).is_file():
+        return False
+    with suppress(OSError), Path(path).open("rb") as file:
+        return _OPENS_A_LIST.match(file.read(1024)) is not None
+    return False
 
 
 def is_text_table(path: PathLike) -> bool:
@@ -89,6 +100,8 @@ def read_table(path: Path, layout: Layout, sheet: str | None = None) -> TextTabl
     try:
         if path.suffix.lower() in _WORKBOOKS:
             return _read_workbook(path, layout, sheet)
+        if path.suffix.lower() == ".json":
+            return _read_records(path, layout)
         return _read_text(path, layout)
     except OSError as error:
         raise _unreadable(path, error) from error
@@ -104,6 +117,8 @@ def read_headings(path: Path, layout: Layout, sheet: str | None = None) -> list[
             with _opened_workbook(path) as book:
                 chosen = _choose_sheet(path, book.worksheets, layout, sheet)
                 return _find_header(_sheet_rows(chosen), layout)[1]
+        if path.suffix.lower() == ".json":
+            return list(_read_records(path, layout).columns)
         with open_text(path) as file:
             header = find_csv_header(file, layout)
     except (InputError, OSError, csv.Error) as error:
@@ -155,6 +170,28 @@ def _text_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
         if cells != [_END_MARKER]:
             yield number, _clean_cells(cells)
         number = reader.line_num + 1
+
+
+def _read_records(path: Path, layout: Layout) -> TextTable:
+    """Read a JSON list of objects. A value that is not text becomes its JSON."""
+    try:
+        with open_text(path) as file:
+            records = json.load(file)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}. Export it again.") from error
+    if not isinstance(records, list) or not all(isinstance(each, dict) for each in records):
+        raise InputError(f"{path} is not a list of records. Export it again, or give a CSV file.")
+    keys = list(dict.fromkeys(key for record in records for key in record))
+    if not _header_score(keys, layout):
+        raise InputError(f"{path} has no records with {layout.description}. Check the export.")
+    rows = (_clean_cells([_json_cell(record.get(key)) for key in keys]) for record in records)
+    return _collect(path, enumerate(rows, 1), (0, keys))
+
+
+def _json_cell(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _read_workbook(path: Path, layout: Layout, wanted: str | None) -> TextTable:

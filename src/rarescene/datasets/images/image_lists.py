@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
 
+from rarescene.datasets.images.annotations import agreed_choices
 from rarescene.datasets.images.image_names import ImageNames
 from rarescene.datasets.labels.fields import groups_and_splits, queue_picked, read_attributes
 from rarescene.datasets.labels.label_sets import (
@@ -16,15 +17,19 @@ from rarescene.datasets.labels.label_sets import (
     split_cells,
 )
 from rarescene.errors import InputError
+from rarescene.formatting import listing
 from rarescene.io import headings
 from rarescene.io.archives.paths import on_disk
 from rarescene.io.findings import Findings
 from rarescene.io.images.listing import images_under
+from rarescene.io.label_studio import Export, is_export, read_export
 from rarescene.io.options import DataOptions
 from rarescene.io.tables import Layout, TextTable, read_table
 from rarescene.notices import warning
 
-_LAYOUT = Layout(headings.PATH, "a column called path, file, filename or image")
+_LAYOUT = Layout(
+    headings.PATH + headings.ANNOTATIONS, "a column called path, file, filename or image"
+)
 _LONGEST_NAME = 255  # of a file; asking the system about a longer one is an error
 
 
@@ -43,7 +48,9 @@ class ImageEntry:
 
 def listed_paths(path: Path) -> list[Path]:
     """The files that a table names, in its order."""
-    return _locate(path, [name for name in _image_names(path, read_table(path, _LAYOUT)) if name])
+    table = _read(path, None)
+    files = _locate(path, table, [name for name in _image_names(path, table) if name])
+    return list(dict.fromkeys(files)) if isinstance(table, Export) else files
 
 
 def lists_images(path: Path, sheet: str | None) -> bool:
@@ -61,7 +68,7 @@ def lists_images(path: Path, sheet: str | None) -> bool:
 def read_image_list(path: Path, options: DataOptions, findings: Findings) -> list[ImageEntry]:
     """The images that a table lists, with their labels, groups and splits."""
     table, names = named_rows(path, options.get("layer"), findings)
-    files = _locate(path, names)
+    files = _locate(path, table, names)
     named = zip(names, files, strict=True)
     if found := [file for name, file in named if file != on_disk(path.parent / name)]:
         findings.notices.append(
@@ -76,8 +83,11 @@ def read_unlabelled_list(
 ) -> list[ImageEntry]:
     """The images that a table lists, with their groups and splits and without labels."""
     table, names = named_rows(path, sheet, findings)
-    rows = zip(_locate(path, names), *groups_and_splits(table.columns, len(names)), strict=True)
-    return [ImageEntry(file, "", "", group, split) for file, group, split in rows]
+    rows = zip(
+        _locate(path, table, names), *groups_and_splits(table.columns, len(names)), strict=True
+    )
+    entries = [ImageEntry(file, "", "", group, split) for file, group, split in rows]
+    return list(dict.fromkeys(entries)) if isinstance(table, Export) else entries
 
 
 def read_list_among(
@@ -85,17 +95,34 @@ def read_list_among(
 ) -> list[ImageEntry]:
     """Read a table as `read_image_list` does, but first look for its names among these images."""
     table, names = named_rows(path, options.get("layer"), findings)
-    known = ImageNames(images)
-    found = [known.find(name, path) for name in names]
+    found = find_named(ImageNames(images), path, table, names)
     files = [file or on_disk(path.parent / name) for file, name in zip(found, names, strict=True)]
     return table_entries(
-        path, table, files if any(found) else _locate(path, names), options, findings
+        path, table, files if any(found) else _locate(path, table, names), options, findings
     )
+
+
+def find_named(
+    known: ImageNames, path: Path, table: TextTable, names: Sequence[str]
+) -> list[Path | None]:
+    """The known image that each of a table's names stands for, or None."""
+    if isinstance(table, Export):
+        return known.find_served(names, path)
+    return [known.find(name, path) for name in names]
+
+
+def _read(path: Path, sheet: str | None) -> TextTable:
+    table = read_table(path, _LAYOUT, sheet)
+    if is_export(table):
+        return read_export(path, table)
+    if not headings.find(table.columns, headings.PATH):
+        raise InputError(f"{path} needs {_LAYOUT.description}. It has: {listing(table.columns)}.")
+    return table
 
 
 def named_rows(path: Path, sheet: str | None, findings: Findings) -> tuple[TextTable, list[str]]:
     """Read a table without the rows that name no image. Also return each row's image name."""
-    table = read_table(path, _LAYOUT, sheet)
+    table = _read(path, sheet)
     names = _image_names(path, table)
     if pathless := [row for row, name in zip(table.rows, names, strict=True) if not name]:
         findings.notices.append(
@@ -108,6 +135,8 @@ def named_rows(path: Path, sheet: str | None, findings: Findings) -> tuple[TextT
         raise InputError(f"{path} names no image. Fill in its column of paths.")
     columns = {heading: list(compress(cells, names)) for heading, cells in table.columns.items()}
     rows = list(compress(table.rows, names))
+    if isinstance(table, Export):
+        table = replace(table, annotated=list(compress(table.annotated, names)))
     return replace(table, columns=columns, rows=rows), list(filter(None, names))
 
 
@@ -115,6 +144,8 @@ def table_entries(
     path: Path, table: TextTable, files: Sequence[Path], options: DataOptions, findings: Findings
 ) -> list[ImageEntry]:
     """The entries of a table whose rows stand for these `files`."""
+    if isinstance(table, Export):
+        return _export_entries(path, table, files, options, findings)
     source, named, separator = str(path), options.get("class_field"), options.get("label_separator")
     if separator is None and (flags := flag_columns(table.columns, named)):
         sets = read_flags(source, table, flags, findings)
@@ -143,6 +174,22 @@ def table_entries(
     return list(dict.fromkeys(entries))
 
 
+def _export_entries(
+    path: Path, export: Export, files: Sequence[Path], options: DataOptions, findings: Findings
+) -> list[ImageEntry]:
+    """An entry for each image, however many annotations it has."""
+    choices, several = agreed_choices(str(path), export, files, options, findings)
+    entries = {}
+    for file, *placing in zip(files, *groups_and_splits(export.columns, len(files)), strict=True):
+        entry = ImageEntry(file, "", "", *placing)
+        if (own := choices.get(file)) is not None:
+            entry = (
+                replace(entry, labels=LabelSet(own)) if several else replace(entry, label=own[0])
+            )
+        entries[file] = entry
+    return list(entries.values())
+
+
 def _join_cells_by_file(files: Sequence[Path], cells: Sequence[str], separator: str) -> list[str]:
     """Each row's cell, joined with those of the other rows for the same image."""
     by_file = defaultdict(list)
@@ -155,7 +202,7 @@ def _join_cells_by_file(files: Sequence[Path], cells: Sequence[str], separator: 
 def _image_names(path: Path, table: TextTable) -> list[str]:
     """Each row's image name, with forward slashes: paths may have been written on Windows."""
     heading = headings.find(table.columns, headings.PATH)
-    assert heading, "the header was recognised by it"
+    assert heading, "the table was refused without it"
     for row, cell in zip(table.rows, table.columns[heading], strict=True):
         parts = cell.replace("\\", "/").split("/")
         if "\n" in cell or max(map(len, parts)) > _LONGEST_NAME:
@@ -163,11 +210,12 @@ def _image_names(path: Path, table: TextTable) -> list[str]:
     return [cell.replace("\\", "/") for cell in table.columns[heading]]
 
 
-def _locate(path: Path, names: Sequence[str]) -> list[Path]:
+def _locate(path: Path, table: TextTable, names: Sequence[str]) -> list[Path]:
     """The files that names stand for, relative to the table at `path`. If all are bare names and
-    none exists there, they are looked for in the folders below."""
+    none exists there, or they are a server's, they are looked for in the folders below."""
     files = [on_disk(path.parent / name) for name in names]
-    if any("/" in name for name in names) or any(file.is_file() for file in files):
+    bare = not any("/" in name for name in names) and not any(file.is_file() for file in files)
+    if not bare and not isinstance(table, Export):
         return files
-    known = ImageNames(images_under(path.parent))
-    return [known.find(name, path) or file for name, file in zip(names, files, strict=True)]
+    found = find_named(ImageNames(images_under(path.parent)), path, table, names)
+    return [own or file for own, file in zip(found, files, strict=True)]

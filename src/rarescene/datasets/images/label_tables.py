@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from rarescene.datasets.images.image_lists import ImageEntry, named_rows, table_entries
+from rarescene.datasets.images.image_lists import ImageEntry, find_named, named_rows, table_entries
 from rarescene.datasets.images.image_names import ImageNames
 from rarescene.datasets.labels.fields import has_field, option_per_file
 from rarescene.datasets.labels.label_sets import LabelSet
@@ -46,7 +46,7 @@ def read_label_tables(
     fields = option_per_file(options.get("class_field"), tables, _has_fields, findings)
     lists = {}
     for path, (table, names), field in zip(paths, read, fields, strict=True):
-        files = [known.find(name, path) for name in names]
+        files = find_named(known, path, table, names)
         if not any(files):
             raise InputError(
                 f"{path} names none of the images: it starts with '{names[0]}', and they start "

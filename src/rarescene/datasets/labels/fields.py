@@ -116,7 +116,7 @@ def _find_field(source: str, columns: Columns, name: str) -> str:
 def _infer_class_field(source: str, columns: Columns, incidental: Collection[str]) -> str:
     filled = [field for field, cells in columns.items() if any(cells) and field not in incidental]
     choices = [field for field in filled if plain(field) in _CLASS_HEADINGS]
-    if not choices and not find(columns, headings.CLASS):
+    if not choices and not find(columns.keys() - set(incidental), headings.CLASS):
         choices = [field for field in filled if could_be_class(field, columns[field])]
         # Classes recur and vary; names of places and of the surveyor do only one or the other.
         choices = [field for field in choices if recurs_and_varies(columns[field])] or choices
