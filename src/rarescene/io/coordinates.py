@@ -1,6 +1,7 @@
 """Coordinates as people type them: decimal numbers, or degrees, minutes and seconds."""
 
 import re
+import unicodedata
 
 _SIDES = {"n": "north", "s": "south", "e": "east", "w": "west"}
 _SIDE = "|".join([*_SIDES.values(), *_SIDES])
@@ -33,7 +34,7 @@ def parse_coordinate(text: str) -> tuple[float, str]:
 
     Raises ValueError, with advice as its message.
     """
-    text = " ".join(text.translate(_PLAIN_MARKS).split())
+    text = " ".join(unicodedata.normalize("NFKC", text.translate(_PLAIN_MARKS)).split())
     if len(text) <= _LONGEST and _DECIMAL.fullmatch(text):
         return _number(text), ""
     match = _ANGLE.fullmatch(_SECONDS.sub(r'\1\2"', text))

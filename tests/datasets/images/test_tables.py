@@ -1,3 +1,5 @@
+import unicodedata
+
 import openpyxl
 import pytest
 
@@ -144,3 +146,12 @@ def test_limits_are_checked_before_any_image_is_opened(tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "MAX_LABEL_FEATURES", 1000)
     with pytest.raises(InputError, match="more than 1,000 rows"):
         load(tmp_path, text)
+
+
+@pytest.mark.parametrize(("stored", "typed"), [("NFC", "NFD"), ("NFD", "NFC")])
+def test_accents_in_paths_match_however_they_are_composed(tmp_path, stored, typed):
+    write_photos(tmp_path, *(unicodedata.normalize(stored, f"pré/{n}.png") for n in "ab"))
+    text = unicodedata.normalize(typed, "path,label\npré/a.png,wood\npré/b.png,lake")
+    (tmp_path / "l.csv").write_text(text, encoding="utf-8")
+    samples = load_dataset([tmp_path / "l.csv"], {}).samples
+    assert by_file(samples) == {"a.png": "wood", "b.png": "lake"}

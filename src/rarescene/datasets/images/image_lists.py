@@ -1,5 +1,6 @@
 """Tables that list images: `path`, and then labels, `group` and `split` if they have them."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -70,7 +71,7 @@ def read_image_list(path: Path, options: DataOptions, findings: Findings) -> lis
     table, names = named_rows(path, options.get("layer"), findings)
     files = _locate(path, table, names)
     named = zip(names, files, strict=True)
-    if found := [file for name, file in named if file != on_disk(path.parent / name)]:
+    if found := [file for name, file in named if file != _beside(path, name)]:
         findings.notices.append(
             f"{path} gives names and not paths, so its images were looked for in its folder and "
             f"below. The first is {found[0].relative_to(path.parent).as_posix()}."
@@ -180,8 +181,9 @@ def _export_entries(
     """An entry for each image, however many annotations it has."""
     choices, several = agreed_choices(str(path), export, files, options, findings)
     entries = {}
-    for file, *placing in zip(files, *groups_and_splits(export.columns, len(files)), strict=True):
-        entry = ImageEntry(file, "", "", *placing)
+    groups, splits = groups_and_splits(export.columns, len(files))
+    for file, group, split in zip(files, groups, splits, strict=True):
+        entry = ImageEntry(file, "", "", group, split)
         if (own := choices.get(file)) is not None:
             entry = (
                 replace(entry, labels=LabelSet(own)) if several else replace(entry, label=own[0])
@@ -210,10 +212,19 @@ def _image_names(path: Path, table: TextTable) -> list[str]:
     return [cell.replace("\\", "/") for cell in table.columns[heading]]
 
 
+def _beside(path: Path, name: str) -> Path:
+    """The file of this name, relative to a table. macOS and Windows store accents differently."""
+    file = on_disk(path.parent / name)
+    if name.isascii() or file.exists():
+        return file
+    others = (on_disk(path.parent / unicodedata.normalize(form, name)) for form in ("NFC", "NFD"))
+    return next(filter(Path.exists, others), file)
+
+
 def _locate(path: Path, table: TextTable, names: Sequence[str]) -> list[Path]:
     """The files that names stand for, relative to the table at `path`. If all are bare names and
     none exists there, or they are a server's, they are looked for in the folders below."""
-    files = [on_disk(path.parent / name) for name in names]
+    files = [_beside(path, name) for name in names]
     bare = not any("/" in name for name in names) and not any(file.is_file() for file in files)
     if not bare and not isinstance(table, Export):
         return files

@@ -45,12 +45,12 @@ class ImageNames:
                 ((len(end.parts), own) for end in ends if (own := self._ending_in(end))),
                 (0, uploads.get(_as_uploaded(_UPLOAD_PREFIX.sub("", path.name)), [])),
             )
-            if image := _only(found, address, table):
-                claims[image].append((shared, address))
-        images = {}
-        for image, own in claims.items():
-            most = max(own)[0]
-            best = [address for shared, address in own if shared == most]
+            if match := _only(found, address, table):
+                claims[match].append((shared, address))
+        images: dict[str, Path] = {}
+        for image, rivals in claims.items():
+            most = max(rivals)[0]
+            best = [address for shared, address in rivals if shared == most]
             if len({PurePath(address).parent for address in best}) > 1:
                 raise InputError(
                     f"{table}: {image} could be any of {listing(best, 3)}. Keep the images in the "
