@@ -1,7 +1,7 @@
 """Choosing a distinct colour for each class, the same in maps and reports.
 
-A class whose name suggests a conventional colour gets that colour. Distances between colours are
-measured in Oklab, where equal steps look about equal.
+A class whose name suggests a conventional colour, or ends in one such as `#00ff00`, gets that
+colour. Distances between colours are measured in Oklab, where equal steps look about equal.
 """
 
 import re
@@ -91,6 +91,8 @@ def _colours(names: tuple[str, ...]) -> tuple[Colour, ...]:
 
 
 def _convention(name: str) -> Colour | None:
+    if painted := re.search(r"#[0-9a-fA-F]{6}$", name):  # labels that were painted in this colour
+        return _from_hex(painted[0])
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_\d]+", " ", name).lower()  # SeaLake, bare_soil
     if re.search(r"\b(non|not|no)\b", words):
         return None

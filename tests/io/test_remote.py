@@ -16,6 +16,7 @@ import pytest
 import rasterio.shutil
 import shapely
 from numpy.testing import assert_array_equal
+from rasterio.windows import Window
 
 from rarescene.area_estimation.class_map import open_class_map
 from rarescene.datasets.rasters.label_raster import open_labels
@@ -259,8 +260,8 @@ def test_label_rasters_and_maps_keep_their_names_and_are_retried(server):
         open_source([server.folder / "cog.tif"], {}) as raster,
         open_labels(address, None, raster) as labels,
     ):
-        assert_array_equal(labels.read(0, 0, 260, 260), CODES[0])
-    assert labels.names[2] == "marsh" and server.faults() == 1
+        assert_array_equal(labels.tiles[0].read(Window(0, 0, 260, 260)), CODES[0])
+    assert labels.tiles[0].names[2] == "marsh" and server.faults() == 1
     afresh(server, fault="drop in body", times=1, offset=1)
     with open_class_map(address) as found:
         assert found.names == ["wood", "marsh", "town"]

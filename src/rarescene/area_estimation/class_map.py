@@ -14,8 +14,8 @@ from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
 from rarescene.datasets.labels.legend import label_key
-from rarescene.datasets.rasters.label_raster import category_names
 from rarescene.errors import InputError
+from rarescene.io.bands.code_names import category_names
 from rarescene.io.gdal import files_of, open_dataset, reading, resists_windows, tiled_copy
 from rarescene.io.hectares import cell_hectares
 from rarescene.io.overview import random_pixels

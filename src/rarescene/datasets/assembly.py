@@ -14,6 +14,7 @@ from rarescene.formatting import listing
 from rarescene.imagery import Imagery
 from rarescene.io.findings import Findings
 from rarescene.model_selection.leaks import leaking
+from rarescene.notices import warning
 from rarescene.samples import Chip, Samples, one_hot
 from rarescene.unknown_classes import count_unknown, describe_unknown, extend
 
@@ -50,7 +51,7 @@ def assemble(
     """
     legend = labelled.legend
     if classes is not None:
-        _check_label_kind(legend, classes)
+        _check_label_kind(legend, classes, on_raster=labelled.origins is not None)
         rows = np.ones(len(labelled.chips), bool)
         _count_picked(labelled, rows, findings)
         return _test_samples(labelled, rows, classes, legend.indices_in(classes), findings), None
@@ -69,7 +70,7 @@ def assemble(
     indices[present] = np.arange(len(present))
     used = labelled.targets[training | labelled.test].any(axis=0)
     if lost := [name for name, found in zip(legend.names, used, strict=True) if not found]:
-        findings.notices.append(f"Left out, with nothing to train on: {listing(lost)}.")
+        findings.notices.append(warning(f"Left out, with nothing to train on: {listing(lost)}."))
     samples = _make_samples(labelled, legend.classes(present), indices)
     if not samples.take(training).learnable:
         raise InputError(
@@ -86,13 +87,17 @@ def _count_picked(labelled: LabelledChips, used: np.ndarray, findings: Findings)
     findings.queue_picked = 0 if labelled.picked is None else int(labelled.picked[used].sum())
 
 
-def _check_label_kind(legend: Legend, classes: Classes) -> None:
+def _check_label_kind(legend: Legend, classes: Classes, on_raster: bool) -> None:
     """Refuse one label per chip for a model of several, and the reverse. A chip's one label does
     not say that other classes are absent, and several labels do not name one class."""
     if classes.several and not legend.several:
+        remedy = (
+            "Give polygons and add --min-cover."
+            if on_raster
+            else "Give a table with a 0/1 column per label, or add --label-separator."
+        )
         raise InputError(
-            f"The model gives a chip several labels, and {legend.source} gives it one. Give a "
-            "table with a 0/1 column per label, or add --label-separator or --min-cover."
+            f"The model gives a chip several labels, and {legend.source} gives it one. {remedy}"
         )
     if legend.several and not classes.several:
         raise InputError(
@@ -148,7 +153,9 @@ def _test_samples(
     codes = {legend.names[at]: legend.codes[at] if legend.codes else None for at in unknown}
     samples = _make_samples(labelled, extend(classes, codes), indices).take(rows)
     if codes:
-        findings.notices.append(describe_unknown(count_unknown(samples), samples.classes.names))
+        findings.notices.append(
+            warning(describe_unknown(count_unknown(samples), samples.classes.names))
+        )
     return samples
 
 

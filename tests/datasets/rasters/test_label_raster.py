@@ -143,7 +143,8 @@ def test_more_than_255_classes(ruler, tmp_path):
     [
         (np.arange(1600, dtype=np.int16).reshape(40, 40), GRID, "more than 1,000 different"),
         (np.full((40, 40), 1.5, np.float32), GRID, "1.5, which is not a class code"),
-        (np.stack([CODES] * 3), GRID, "3 bands"),
+        (np.stack([CODES] * 5), GRID, "5 bands"),
+        (np.stack([CODES * np.uint16(9)] * 3), GRID, "8-bit colours"),
         (np.where(CODES == 255, 0, CODES), GRID, "--nodata 0"),
         (CODES, shifted(0, 100), "x 501000 to 501200.*x 500000 to 500400"),
     ],

@@ -111,7 +111,7 @@ def test_polygons_give_the_pixels_inside_them(load):
     expected |= dict.fromkeys([(90, 0), (90, 1), (90, 2)], "road")
     assert by_pixel(samples) == expected | {(70, 80): "speck"}
     assert (
-        len(set(zip(samples.groups, samples.labels, strict=True))) == len(set(samples.groups)) == 4
+        len(set(zip(samples.groups, samples.labels, strict=True))) == len(set(samples.groups)) == 5
     )
 
 

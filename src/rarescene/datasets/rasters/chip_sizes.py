@@ -5,6 +5,8 @@ import shapely
 
 from rarescene.imagery import SMALLEST_SCENE
 from rarescene.io.options import DataOptions
+from rarescene.io.reprojection import shapes_on
+from rarescene.io.shapes import simple_parts
 from rarescene.io.source import RasterSource
 from rarescene.io.vectors import Layer
 
@@ -28,8 +30,9 @@ def choose_chip_size(
 def _chip_in_polygons(layer: Layer, raster: RasterSource) -> float:
     """The side of a scene chip that the median polygon fills; a wider chip would show mostly other
     ground. Infinite if most labels are points or lines."""
+    parts, _ = simple_parts(shapes_on(layer, raster.grid, raster.name))
     with np.errstate(invalid="ignore"):
-        areas = shapely.area(layer.to_crs(raster.crs).shapes) / abs(raster.transform.determinant)
+        areas = shapely.area(parts) / abs(raster.transform.determinant)
     areas = areas[np.isfinite(areas)]
     if 2 * np.count_nonzero(areas) <= len(areas):
         return np.inf

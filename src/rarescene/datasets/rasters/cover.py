@@ -12,7 +12,6 @@ from rasterio.features import rasterize
 from rasterio.transform import Affine
 
 from rarescene.datasets.assembly import LabelledChips
-from rarescene.datasets.labels.legend import label_key
 from rarescene.datasets.rasters.raster_chips import RasterChips, reading_order
 from rarescene.datasets.rasters.sampling_context import SamplingContext
 from rarescene.datasets.rasters.vector_features import prepare_features
@@ -55,17 +54,10 @@ def sample_by_cover(
 ) -> LabelledChips:
     """Tile the labelled ground with chips, and give each chip the classes that cover enough of
     it."""
-    unsuited = ("not a polygon", shapely.get_dimensions(layer.shapes) < 2)
-    features = prepare_features(layer, class_field, sampling, findings, unsuited)
-    legend, labels, shapes, rows = (
-        features.legend,
-        features.labels,
-        features.shapes,
-        features.usable,
-    )
+    features = prepare_features(layer, class_field, sampling, findings, only_polygons=True)
+    legend, labels, shapes = features.legend, features.labels, features.shapes
     # Largest first, and then in order of place, so that the order of the file changes nothing.
-    places = (labels[rows], *shapely.bounds(shapes[rows]).T, -shapely.area(shapes[rows]))
-    rows = rows[np.lexsort(places)]
+    rows = np.lexsort((labels, *shapely.bounds(shapes).T, -shapely.area(shapes)))
     shapes = shapes[rows]
     polygons = _Polygons(shapes, labels[rows], len(legend.names), shapely.STRtree(shapes))
 
@@ -89,9 +81,7 @@ def sample_by_cover(
     chip_of, polygon_of = polygons.pairs(source.origins, size)
     owners = rows[_owning_polygons(chip_of, polygon_of, polygons.labels, targets[kept])]
     group_keys = _group_keys(owners, source.origins // size, findings)
-    groups = connected_groups(
-        group_keys, [label_key(features.attributes.groups[row]) or None for row in owners]
-    )
+    groups = connected_groups(group_keys, features.group_keys(owners))
     tested = np.isin(np.arange(len(kept)), chip_of[features.test[rows[polygon_of]]])
     legend = replace(legend, several=True)
     return LabelledChips(

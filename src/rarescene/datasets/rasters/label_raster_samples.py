@@ -1,17 +1,16 @@
-"""Samples from label rasters: a stratified random draw, in one pass and bounded memory."""
+"""Samples from label rasters: a stratified random draw, in bounded memory."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import product
 
 import numpy as np
 
 from rarescene.datasets.assembly import LabelledChips
-from rarescene.datasets.labels.legend import Legend, check_class_count, label_key
-from rarescene.datasets.labels.merged_classes import merge_legends
+from rarescene.datasets.labels.legend import Legend
 from rarescene.datasets.rasters.label_overlay import DISPUTED, LabelOverlay
 from rarescene.datasets.rasters.label_raster import LabelRaster
+from rarescene.datasets.rasters.label_raster_classes import find_classes, nothing_labelled
 from rarescene.datasets.rasters.quotas import LEAST_PURITY, chip_step, fair_shares
 from rarescene.datasets.rasters.raster_chips import RasterChips, reading_order, window_side
 from rarescene.datasets.rasters.sampling_context import SamplingContext
@@ -19,18 +18,17 @@ from rarescene.errors import InputError
 from rarescene.formatting import listing
 from rarescene.imagery import Imagery, valid_pixels
 from rarescene.io.findings import Findings
-from rarescene.io.headings import plain
+from rarescene.notices import warning
 from rarescene.progress import track
 from rarescene.samples import Chip
 
-_UNLABELLED = ("nodata", "unlabelled", "unlabeled", "unclassified")
 _MIXED_CHIPS = 5  # for a class that fills no chip
 _GROUP_SIDE = 32  # pixels, where chips are small
 
 
 @dataclass
 class _Reservoir:
-    """The pixel count of each code, and a reservoir sample of its chips.
+    """The pixel count of each class, and a reservoir sample of its chips.
 
     Candidates are rows of (rank, row, column), and those of the lowest ranks are kept. Ranks below
     1 are random, which makes the sample uniform. Chips that are not mostly of their class rank from
@@ -43,10 +41,6 @@ class _Reservoir:
     on_nodata: Counter[int] = field(default_factory=Counter)
     candidates_of: dict[int, np.ndarray] = field(default_factory=dict)
 
-    @property
-    def codes(self) -> list[int]:
-        return sorted(self.valid.keys() | self.on_nodata.keys())
-
     def add(self, code: int, candidates: np.ndarray) -> None:
         pool = np.concatenate([self.candidates_of.get(code, candidates[:0]), candidates])
         if len(pool) > self.capacity:
@@ -58,45 +52,30 @@ def sample_label_rasters(
     rasters: Sequence[LabelRaster], sampling: SamplingContext, findings: Findings
 ) -> LabelledChips:
     """Draw chips of every class: all of the rare ones, and equally many of the others."""
-    reservoirs = [_scan_and_check(labels, sampling) for labels in rasters]
-    legends = [_legend(labels, own.codes) for labels, own in zip(rasters, reservoirs, strict=True)]
-    if len(rasters) == 1:
-        return _draw(reservoirs[0], reservoirs[0].codes, legends[0], sampling, findings)
-    legend, indices = merge_legends(legends, findings)
-    overlay = LabelOverlay(legend.source, rasters, [own.codes for own in reservoirs], indices)
+    legend, overlay = find_classes(rasters, sampling, findings)
     reservoir = _scan(overlay, sampling)
-    if not reservoir.valid:
+    if not reservoir.valid and reservoir.disputed:
         raise InputError(
             f"{legend.source} disagree on every pixel that they label. Give only one of them."
         )
+    if not reservoir.valid:
+        raise nothing_labelled(legend.source)
     if reservoir.disputed:
         findings.notices.append(
             f"Pixels to which the label rasters give different classes are left out "
             f"({reservoir.disputed:,})."
         )
-    return _draw(reservoir, range(len(legend.names)), legend, sampling, findings)
-
-
-def _scan_and_check(labels: LabelRaster, sampling: SamplingContext) -> _Reservoir:
-    reservoir = _scan(labels, sampling)
-    if not reservoir.valid:
-        raise InputError(
-            f"{labels.source} labels no valid pixel of the imagery. Check that they show the same "
-            "place, and the nodata value of each."
-        )
-    if 0 not in sampling.codes:
-        _check_zero(labels, reservoir)
-    return reservoir
+    return _draw(reservoir, legend, sampling, findings)
 
 
 def _draw(
     reservoir: _Reservoir,
-    codes: Sequence[int],
     legend: Legend,
     sampling: SamplingContext,
     findings: Findings,
 ) -> LabelledChips:
-    """Take each class's quota of chips. `codes` are the reservoir's, in the order of the legend."""
+    """Take each class's quota of chips."""
+    codes = range(len(legend.names))
     for name, code in zip(legend.names, codes, strict=True):
         if reservoir.on_nodata[code]:
             findings.dropped.setdefault("on nodata", {})[name] = reservoir.on_nodata[code]
@@ -114,8 +93,10 @@ def _draw(
 
     if mixed := [legend.names[label] for label in np.flatnonzero((pure == 0) & (counts > 0))]:
         findings.notices.append(
-            f"No chip lies mostly in {listing(mixed)}, so the purest few were taken. "
-            "A smaller --chip-size would give more."
+            warning(
+                f"No chip lies mostly in {listing(mixed)}, so the purest few were taken. "
+                "A smaller --chip-size would give more."
+            )
         )
     amounts = np.array([reservoir.valid[code] for code in codes], float)
     thinned = not np.array_equal(amounts, counts)
@@ -137,22 +118,18 @@ def _draw(
     )
 
 
-def _scan(labels: LabelRaster | LabelOverlay, sampling: SamplingContext) -> _Reservoir:
+def _scan(labels: LabelOverlay, sampling: SamplingContext) -> _Reservoir:
     """Read the labels window by window, counting each code's pixels and sampling its chips."""
     reservoir, rng = _Reservoir(sampling.budget), np.random.default_rng(sampling.seed)
     size, side = sampling.imagery.chip_size, window_side(sampling.imagery)
     margin = (size - 1) // 2
-    blank = [code for code, name in labels.names.items() if _means_unlabelled(code, name)]
-    corners = list(product(labels.rows[::side], labels.columns[::side]))
-    for corner in track(corners, "Reading labels"):
+    for corner in track(labels.corners(side), "Reading labels"):
         around = labels.read(corner[0] - margin, corner[1] - margin, *[side + size - 1] * 2)
         codes = around[margin : margin + side, margin : margin + side]
         reservoir.disputed += int((codes == DISPUTED).sum())
-        labelled = ~np.isnan(codes) & ~np.isin(codes, [*blank, DISPUTED])
+        labelled = np.isfinite(codes)
         if not labelled.any():
             continue
-        present = np.unique(codes[labelled]).astype(int).tolist()
-        check_class_count(labels.source, len({*reservoir.valid, *reservoir.on_nodata, *present}))
         window = sampling.raster.read(*corner, side, side)
         valid = labelled & valid_pixels(window, sampling.imagery.bands)
         reservoir.on_nodata.update(_counts(codes[labelled & ~valid]))
@@ -182,37 +159,6 @@ def _purity(members: np.ndarray, origins: np.ndarray, size: int) -> np.ndarray:
     sums = np.pad(members.cumsum(axis=0).cumsum(axis=1), ((1, 0), (1, 0)))
     (top, left), (bottom, right) = origins.T, origins.T + size
     return (sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]) / size**2
-
-
-def _means_unlabelled(code: int, name: str) -> bool:
-    return plain(name) in _UNLABELLED or (code == 0 and name.strip() in ("", "NA"))
-
-
-def _check_zero(labels: LabelRaster, reservoir: _Reservoir) -> None:
-    """Refuse labels that are mostly 0 without saying what 0 means. Rasterised polygons leave
-    unlabelled ground at 0, but 0 is also a valid class code."""
-    declared = labels.marks_unlabelled or 0 in labels.names
-    if (
-        not declared
-        and len(reservoir.valid) > 2
-        and reservoir.valid[0] > reservoir.valid.total() / 2
-    ):
-        raise InputError(
-            f"Most of {labels.source} is 0, and it declares no nodata value. If 0 is unlabelled "
-            f"ground, say so with `rio edit-info --nodata 0 {labels.source}`. If 0 is a class, "
-            "declare a value that no class uses instead."
-        )
-
-
-def _legend(labels: LabelRaster, codes: list[int]) -> Legend:
-    """The legend of some codes. Each is a class of its own, even if the file gives two one name."""
-    names = [" ".join(labels.names.get(code, "").split()) or str(code) for code in codes]
-    uses = Counter(map(label_key, names))
-    distinct = tuple(
-        name if uses[label_key(name)] == 1 else f"{name} ({code})"
-        for name, code in zip(names, codes, strict=True)
-    )
-    return Legend(labels.source, distinct, tuple(codes))
 
 
 def _groups(pixels: np.ndarray, classes: np.ndarray, imagery: Imagery) -> np.ndarray:

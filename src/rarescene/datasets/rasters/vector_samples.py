@@ -7,7 +7,6 @@ import numpy as np
 import shapely
 
 from rarescene.datasets.assembly import LabelledChips
-from rarescene.datasets.labels.legend import label_key
 from rarescene.datasets.rasters.placement import candidate_pixels, feature_quotas
 from rarescene.datasets.rasters.raster_chips import RasterChips, reading_order
 from rarescene.datasets.rasters.sampling_context import SamplingContext
@@ -34,17 +33,11 @@ def sample_features(
     layer: Layer, class_field: str | None, sampling: SamplingContext, findings: Findings
 ) -> LabelledChips:
     """Place chips on the features, and account for each feature that gives none."""
-    empty = shapely.is_missing(layer.shapes) | shapely.is_empty(layer.shapes)
-    features = prepare_features(layer, class_field, sampling, findings, ("no geometry", empty))
-    legend, labels, shapes, rows = (
-        features.legend,
-        features.labels,
-        features.shapes,
-        features.usable,
-    )
+    features = prepare_features(layer, class_field, sampling, findings)
+    legend, labels, shapes = features.legend, features.labels, features.shapes
 
     # In order of place, so that the order of the file changes nothing.
-    rows = rows[np.lexsort((labels[rows], *shapely.bounds(shapes[rows]).T))]
+    rows = np.lexsort((labels, *shapely.bounds(shapes).T))
     quotas, amounts = feature_quotas(shapes[rows], labels[rows], sampling.imagery, sampling.budget)
     placed = _place_chips(shapes[rows], quotas, sampling)
     owners = rows[placed.features]
@@ -52,13 +45,13 @@ def sample_features(
 
     source = RasterChips(sampling.raster, sampling.imagery, placed.pixels)
     centres = [tuple(pixel) for pixel in placed.pixels.tolist()]
-    named = [(layer.names[row], legend.names[labels[row]]) for row in owners]
+    named = [(layer.names[features.rows[row]], legend.names[labels[row]]) for row in owners]
     _note_duplicates(centres, named, source, findings)
     is_point = shapely.get_dimensions(shapes[owners]) == 0
     groups = connected_groups(
         owners.tolist(),
         centres,
-        [label_key(features.attributes.groups[row]) or None for row in owners],
+        features.group_keys(owners),
         _neighbour_groups(placed.pixels, is_point, sampling.imagery.chip_size),
     )
     if len(owners) > len(set(owners)) and not is_point.all():
@@ -78,7 +71,7 @@ def sample_features(
         test=features.test[owners],
         origins=source.origins,
         amounts=amounts,
-        picked=np.array(features.attributes.picked, bool)[owners],
+        picked=np.array(features.attributes.picked, bool)[features.rows[owners]],
     )
 
 

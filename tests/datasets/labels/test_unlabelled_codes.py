@@ -1,0 +1,70 @@
+import json
+
+import numpy as np
+import pytest
+import rasterio
+
+from rarescene.datasets.labels.unlabelled_codes import unlabelled_codes
+from rarescene.datasets.load import load_dataset
+from rarescene.errors import InputError
+from tests.labelled_files import by_pixel, load_ground, said, write_raster, write_ruler
+
+CODES = np.kron([[0, 1], [2, -1]], np.ones((4, 4), int))
+
+
+@pytest.fixture
+def ruler(tmp_path):
+    return write_ruler(tmp_path / "ruler.tif", 8)
+
+
+def marked(path, marker, dtype, **profile):
+    return write_raster(path, np.where(CODES < 0, marker, CODES).astype(dtype), **profile)
+
+
+@pytest.mark.parametrize(
+    ("codes", "unlabelled"),
+    [
+        ([0, 1, 255], [255]),
+        ([-1, 0, 1], [-1]),
+        ([-9999, -100, 1, 2, 65535], [-9999, -100, 65535]),
+        ([10, 20, 30, 200, 255], [255]),
+        ([1, 255], [255]),
+        ([0, 255], []),
+        ([-1, 1], []),
+        ([-1, 0, 255], [-1]),
+        ([0, 128, 255], []),
+        ([-2, -1, 0, 1], []),
+        (range(300), []),
+        ([1, 2, 200], []),
+    ],
+)
+def test_markers_are_told_from_codes(codes, unlabelled):
+    assert unlabelled_codes(codes) == unlabelled
+
+
+@pytest.mark.parametrize(
+    ("marker", "dtype"),
+    [(255, "uint8"), (-100, "int16"), (2**31 - 1, "int32"), (np.finfo("f4").min, "float32")],
+)
+def test_an_undeclared_marker_gives_the_samples_of_a_declared_one(ruler, tmp_path, marker, dtype):
+    declared = load_ground(ruler, marked(tmp_path / "d.tif", 9, "uint8", nodata=9))
+    dataset = load_ground(ruler, marked(tmp_path / "l.tif", marker, dtype))
+    assert by_pixel(dataset.samples) == by_pixel(declared.samples)
+    assert f'{marker:.10g} is taken to mean "not labelled"' in said(dataset)
+
+
+def test_a_name_or_another_nodata_value_or_the_model_keeps_the_class(ruler, tmp_path):
+    kept = load_ground(ruler, marked(tmp_path / "d.tif", 255, "uint8", nodata=9)).samples
+    assert kept.classes.codes == (0, 1, 2, 255)
+    path = marked(tmp_path / "l.tif", 255, "uint8")
+    scored = load_dataset([ruler], {"labels": path}, like=kept.imagery, classes=kept.classes)
+    assert scored.samples.counts.tolist() == [16] * 4
+    with rasterio.open(path, "r+") as file:
+        file.update_tags(classes=json.dumps({255: "cloud"}))
+    assert load_ground(ruler, path).samples.classes.names == ("0", "1", "2", "cloud")
+
+
+def test_one_class_and_a_marker_are_refused_with_the_cause(ruler, tmp_path):
+    path = write_raster(tmp_path / "l.tif", np.where(CODES < 0, 255, 1).astype("uint8"))
+    with pytest.raises(InputError, match=r'only the class .*255, which means "not labelled"'):
+        load_ground(ruler, path)
