@@ -19,6 +19,7 @@ from rasterio.crs import CRS
 _EARTH_CENTRED = "EPSG:4978"
 # A projection this close to true scale keeps its nominal pixel size: 30 m in UTM, not 30.01.
 _SCALE_TOLERANCE = 0.01
+_SQUARE = 0.03  # the share by which the sides of a pixel that counts as square may differ
 _ROUNDING = 1e-4  # pixels
 _CYLINDRICAL = ("merc", "webmerc", "eqc", "cea", "mill")  # PROJ's names; x follows longitude alone
 _EDGE = np.linspace(0, 1, 9)
@@ -212,6 +213,18 @@ class Grid:
         rows = self.height / 2 + np.array([0, 0, -0.5, 0.5])
         points = _reproject(self.crs, _EARTH_CENTRED, *_apply(self.transform, columns, rows)).T
         return points[1::2] - points[0::2]
+
+
+def describe_pixel(size: float, aspect: float | None, digits: int = 3) -> str:
+    """A pixel's size for a message: "10 m", or its width and height if they differ, "5 × 20 m"."""
+    if aspect is None or abs(aspect - 1) < _SQUARE:
+        return f"{_metres(size, digits)} m"
+    width, height = size * math.sqrt(aspect), size / math.sqrt(aspect)
+    return f"{_metres(width, digits)} × {_metres(height, digits)} m"
+
+
+def _metres(length: float, digits: int) -> str:
+    return f"{float(f'{length:.{digits}g}'):,.12g}"
 
 
 def world_width(crs: CRS | None) -> float | None:

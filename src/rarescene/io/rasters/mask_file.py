@@ -6,7 +6,7 @@ import numpy as np
 from rasterio.windows import Window
 
 from rarescene.errors import InputError
-from rarescene.io.grid import Grid
+from rarescene.io.rasters.georeferencing import Georeferencing, laid_over
 from rarescene.io.rasters.raster_file import RasterFile, read_bands
 from rarescene.outputs import PathLike
 
@@ -20,21 +20,17 @@ class MaskFile(RasterFile):
         return (values != 0).astype(np.float32)
 
 
-def open_mask(path: PathLike, grid: Grid) -> MaskFile:
-    """Read a mask's header, and refuse a mask that cannot be laid over the imagery's grid."""
+def open_mask(path: PathLike, imagery: Sequence[Georeferencing], imagery_name: str) -> MaskFile:
+    """Read a mask's header, and lay the mask over imagery that is placed in these ways."""
     mask = MaskFile(path)
     mask.close()
     if mask.count != 1:
-        raise InputError(f"The mask {path} has {mask.count} bands. Give a raster with one.")
-    if not mask.grid.is_georeferenced and (mask.width, mask.height) == (grid.width, grid.height):
-        mask.grid = grid
-    only_one_has_crs = (mask.grid.crs is None) != (grid.crs is None)
-    if only_one_has_crs or mask.grid.is_georeferenced != grid.is_georeferenced:
+        raise InputError(f"The mask {mask.path} has {mask.count} bands. Give a raster with one.")
+    placed = laid_over(mask.georeferencing, f"The mask {mask.path}", imagery, imagery_name)
+    mask.georeferencing, mask.grid, mask.control_points = placed, placed.grid, placed.control_points
+    left, top, right, bottom = mask.grid.overlap_in(imagery[-1].grid)
+    if right <= left or bottom <= top:
         raise InputError(
-            f"The mask {path} cannot be laid over the imagery: only one of them is georeferenced. "
-            f"Georeference both, or give a plain mask of {grid.width} × {grid.height} pixels."
+            f"The mask {mask.path} does not overlap the imagery. Give that scene's mask."
         )
-    left, top, right, bottom = grid.extent_in(mask.grid)
-    if right <= 0 or bottom <= 0 or left >= mask.grid.width or top >= mask.grid.height:
-        raise InputError(f"The mask {path} does not overlap the imagery. Give that scene's mask.")
     return mask

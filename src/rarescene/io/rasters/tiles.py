@@ -1,22 +1,30 @@
-"""Arranging raster files. Those with one footprint are the bands of a tile; tiles make a mosaic."""
+"""Arranging raster files. Those with one footprint are the bands of a tile; tiles make a mosaic.
+
+Different layers with different footprints give a tile for each set of their files that overlap.
+"""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
+from rasterio.crs import CRS
 
 from rarescene.errors import InputError
+from rarescene.imagery import Imagery
 from rarescene.io.bands.file_names import band_in_file_name, name_stack
 from rarescene.io.bands.matching import match_bands
-from rarescene.io.bands.names import FileBand, list_bands
+from rarescene.io.bands.names import FileBand, canonical, list_bands
 from rarescene.io.grid import Grid
+from rarescene.io.rasters.footprints import Overlaps, find_overlaps, no_shared_ground
+from rarescene.io.rasters.georeferencing import Georeferencing, related_crs
+from rarescene.io.rasters.layers import Pair, find_layers, layer_path
 from rarescene.io.rasters.raster_file import RasterFile
 
 # Intersection over union of two files' footprints.
 _SAME_FOOTPRINT = 0.95
 _MOSTLY_SHARED = 0.5
+_MOST_TILES_PER_FILE = 100
 
 
 @dataclass(frozen=True)
@@ -48,42 +56,73 @@ class Tile:
         return replace(self, bands=bands, origins=[self.origins[at] for at in positions])
 
 
-def arrange_tiles(files: Sequence[RasterFile]) -> tuple[list[Tile], list[str]]:
-    """Group files into tiles, each with the bands of the first in its order. Also returns
-    notices."""
-    _check_comparable(files)
-    tiles = [_stack(group) for group in _by_footprint(files)]
-    first, notices = tiles[0], []
-    names = [band.name for band in first.bands]
-    if len(first.files) > 1:
-        notices.append(f"{len(first.files)} files were stacked as bands: {list_bands(names)}.")
-    if len(tiles) > 1:
+@dataclass(frozen=True)
+class Arrangement:
+    """Files as tiles, each with the bands of the first in its order."""
+
+    tiles: list[Tile]
+    has_uneven_layers: bool  # the files of a tile have different footprints, and meet only in part
+    notices: list[str]
+
+
+def arrange_tiles(files: Sequence[RasterFile], like: Imagery | None = None) -> Arrangement:
+    """Group files into tiles. `like` is a model's imagery, whose bands settle unclear cases."""
+    if len(files) == 1:
+        return Arrangement([_stack(list(files))], False, [])
+    notices = _relate_systems(files)
+    overlaps = find_overlaps(files)
+    groups = _by_footprint(overlaps)
+    tiles = [_stack(group) for group in groups]
+    # Models of formats 1 and 2 saw all files with different footprints as tiles.
+    as_trained = like and like.as_stored and {len(like.bands)} == {len(t.bands) for t in tiles}
+    layers = [] if as_trained else find_layers(groups, _in_doubt(tiles, overlaps), overlaps, like)
+    if layers:
+        paths = [layer_path(layer) for layer in layers]
+        tiles = [_stack(group, paths) for group in _combinations(layers, groups, overlaps)]
+
+    first = tiles[0]
+    names = list_bands([band.name for band in first.bands])
+    if layers:
         notices.append(
-            f"{len(tiles)} tiles were joined into one mosaic. Where they overlap, the first "
-            "with a valid pixel is used."
+            f"{len(layers)} layers with different extents were stacked as bands, over the ground "
+            f"that all of them cover: {names}."
+        )
+    elif len(first.files) > 1:
+        notices.append(f"{len(first.files)} files were stacked as bands: {names}.")
+    counts = [len(layer) for layer in layers] or [len(tiles)]
+    if joined := sum(count for count in counts if count > 1):
+        whole = "a mosaic of each layer" if layers else "one mosaic"
+        notices.append(
+            f"{joined} tiles were joined into {whole}. Where they overlap, the first with a valid "
+            "pixel is used."
         )
     for index, tile in enumerate(tiles[1:], 1):
-        if len(tile.bands) != len(names):
+        if len(tile.bands) != len(first.bands):
             raise InputError(
-                f"Tiles of a mosaic need the same bands. {first.name} has {len(names)}. "
+                f"Tiles of a mosaic need the same bands. {first.name} has {len(first.bands)}. "
                 f"{tile.name} has {len(tile.bands)}. Add the missing files, or leave the tile out."
             )
-        positions, notice = match_bands(tile.bands, names, tile.name, owner="the first tile")
+        expected = [band.record() for band in first.bands]
+        positions, notice = match_bands(tile.bands, expected, tile.name, owner="the first tile")
         tiles[index] = tile.take(positions)
         notices += [notice] if notice else []
-    return tiles, notices
+    return Arrangement(tiles, bool(layers), notices)
 
 
-def common_grid(files: Sequence[RasterFile]) -> Grid:
-    """The finest of the files' grids, in the CRS of the first, grown to cover them all."""
-    grids = [file.grid for file in files if file.grid.shares_crs(files[0].grid)]
-    finest = min(grids, key=lambda grid: abs(grid.transform.determinant))
-    return finest.expanded_to([file.grid.extent_in(finest) for file in files])
+def placements(tiles: Sequence[Tile], grid: Grid) -> list[Georeferencing]:
+    """The ways in which imagery is placed: each file of a single tile, and last its whole grid."""
+    files = tiles[0].files if len(tiles) == 1 else []
+    whole = Georeferencing(grid, (grid.height, grid.width))
+    return [*(replace(file.georeferencing, grid=file.grid) for file in files), whole]
 
 
-def _check_comparable(files: Sequence[RasterFile]) -> None:
-    first = files[0]
-    for file in files[1:]:
+def _relate_systems(files: Sequence[RasterFile]) -> list[str]:
+    """Refuse files that cannot be laid together, and give a local CRS that of its namesake among
+    them. Returns notices."""
+    on_earth = (file for file in files if file.grid.crs and _is_on_earth(file.grid.crs))
+    first = next(on_earth, files[0])
+    notices: list[str] = []
+    for file in files:
         if (file.grid.crs is None) != (first.grid.crs is None):
             lacking, having = (file, first) if file.grid.crs is None else (first, file)
             raise InputError(
@@ -98,27 +137,77 @@ def _check_comparable(files: Sequence[RasterFile]) -> None:
                 f"{first.path} and {file.path} are not both georeferenced, nor of one size, so "
                 "they are neither tiles nor bands of one raster. Give them one at a time."
             )
+        if file.grid.crs and first.grid.crs:
+            crs, restored = related_crs(file.grid.crs, file.path, first.grid.crs, first.path)
+            file.grid = replace(file.grid, crs=crs)
+            notices = notices or restored
+    return notices
 
 
-def _by_footprint(files: Sequence[RasterFile]) -> list[list[RasterFile]]:
-    extents = np.array([file.grid.extent_in(files[0].grid) for file in files])
-    areas = (extents[:, 2:] - extents[:, :2]).prod(axis=1)
-    groups: dict[int, list[RasterFile]] = {}  # by the index of each group's first file
-    for index, file in enumerate(files):
-        if not areas[index]:
-            raise InputError(f"{file.path} has no place in the CRS of {files[0].path}. Check both.")
-        firsts = np.array(list(groups), int)
-        starts = np.maximum(extents[firsts, :2], extents[index, :2])
-        ends = np.minimum(extents[firsts, 2:], extents[index, 2:])
-        shared = (ends - starts).clip(0).prod(axis=1)
-        overlap = shared / (areas[firsts] + areas[index] - shared)
-        group = index
-        if len(firsts) and overlap.max() > _MOSTLY_SHARED:
-            nearest = int(firsts[overlap.argmax()])
-            if overlap.max() >= _SAME_FOOTPRINT or _are_other_bands(file, groups[nearest]):
-                group = nearest
-        groups.setdefault(group, []).append(file)
+def _is_on_earth(crs: CRS) -> bool:
+    return bool(crs.is_projected or crs.is_geographic)
+
+
+def _by_footprint(overlaps: Overlaps) -> list[list[RasterFile]]:
+    groups: dict[RasterFile, list[RasterFile]] = {}  # by each group's first file
+    for file, shares in overlaps.items():
+        common = {
+            other: 1 / (1 / share + 1 / overlaps[other][file] - 1)
+            for other, share in shares.items()
+            if other in groups
+        }
+        nearest = max(common, key=common.__getitem__, default=file)
+        shared = common.get(nearest, 0)
+        joins = shared >= _SAME_FOOTPRINT or (
+            shared > _MOSTLY_SHARED and _are_other_bands(file, groups[nearest])
+        )
+        groups.setdefault(nearest if joins else file, []).append(file)
     return list(groups.values())
+
+
+def _in_doubt(tiles: Sequence[Tile], overlaps: Overlaps) -> list[Pair]:
+    """The overlapping files that could be different layers. Tiles of several bands that have one in
+    common are not."""
+    home = {file: index for index, tile in enumerate(tiles) for file in tile.files}
+    names = [
+        {canonical(name) for band in tile.bands for name in (band.name, band.common_name) if name}
+        if len(tile.bands) > 1
+        else set()
+        for tile in tiles
+    ]
+    return [
+        (file, other)
+        for file, shares in overlaps.items()
+        for other in shares
+        if home[file] < home[other] and names[home[file]].isdisjoint(names[home[other]])
+    ]
+
+
+def _combinations(
+    layers: Sequence[list[RasterFile]], groups: Sequence[list[RasterFile]], overlaps: Overlaps
+) -> list[list[RasterFile]]:
+    """Each set of overlapping files, one from every layer. Files of one footprint stay together."""
+    home = {file: index for index, group in enumerate(groups) for file in group}
+    combinations = [[file] for file in layers[0]]
+    for layer in layers[1:]:
+        order, longer = {file: index for index, file in enumerate(layer)}, []
+        for chosen in combinations:
+            fewest = min(chosen, key=lambda file: len(overlaps[file]))
+            meeting = overlaps[fewest].keys() & order.keys()
+            meeting = {file for file in meeting if all(file in overlaps[each] for each in chosen)}
+            alongside = {file for file in meeting if home[file] in map(home.get, chosen)}
+            longer += [
+                [*chosen, file] for file in sorted(alongside or meeting, key=order.__getitem__)
+            ]
+        combinations = longer
+        if len(combinations) > _MOST_TILES_PER_FILE * len(overlaps):
+            raise InputError(
+                f"The {len(layers)} layers are each cut into other tiles, which overlap in too "
+                "many ways. Join each layer's tiles with gdalbuildvrt."
+            )
+    if not combinations:
+        raise no_shared_ground([layer[0] for layer in layers])
+    return combinations
 
 
 def _are_other_bands(file: RasterFile, group: Sequence[RasterFile]) -> bool:
@@ -130,14 +219,16 @@ def _are_other_bands(file: RasterFile, group: Sequence[RasterFile]) -> bool:
     return own is not None and None not in others and own not in others
 
 
-def _stack(files: list[RasterFile]) -> Tile:
-    paths = [file.path for file in files]
+def _stack(files: list[RasterFile], paths: list[str] | None = None) -> Tile:
+    """The files as one tile, with bands named after `paths`, which are by default their own."""
+    paths = paths or [file.path for file in files]
     if all(band_in_file_name(path) for path in paths) and paths == sorted(paths):
         # A shell lists B10 before B2. Any other order is the user's own.
-        files = sorted(files, key=lambda file: _natural_order(file.path))
+        order = sorted(range(len(files)), key=[_natural_order(path) for path in paths].__getitem__)
+        files, paths = [files[at] for at in order], [paths[at] for at in order]
     file_bands = [file.bands for file in files]
     if len(files) > 1:
-        file_bands = name_stack([file.path for file in files], file_bands)
+        file_bands = name_stack(paths, file_bands)
     bands, origins, before = [], [], 0
     for file, own in zip(files, file_bands, strict=True):
         bands += [replace(band, number=before + band.number) for band in own]

@@ -5,135 +5,170 @@ the same whether or not it is warped.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 from affine import Affine
-from rasterio.control import GroundControlPoint
 from rasterio.enums import Resampling
-from rasterio.transform import GCPTransformer
 from rasterio.warp import reproject
 from rasterio.windows import Window
 
-from rarescene.io.grid import Extent, Grid, box_around
+from rarescene.io.grid import Extent, Grid, box_around, world_width
+from rarescene.io.rasters.control_points import ANY_CRS, ANY_TRANSFORM
+from rarescene.io.rasters.georeferencing import Georeferencing
 from rarescene.io.rasters.raster_file import RasterFile
 
-# Decides the resampling. Values are averaged or interpolated. A mask takes the highest value, so
-# that no flag is lost. An overview takes the nearest pixel, which is quick.
-Purpose = Literal["values", "mask", "overview"]
+# Decides the resampling. Values are averaged or interpolated. Codes take the nearest pixel. A mask
+# takes the highest value, so that no flag is lost. An overview skips pixels, which is quick.
+Purpose = Literal["values", "codes", "mask", "overview"]
+# Reads a window of a file in a shape, as floats (bands, *shape) with NaN where pixels are missing.
+WindowReader = Callable[[Window, tuple[int, int]], np.ndarray]
 
 _MOST_VALUES = 2**23  # read from a file at once
 _MARGIN = 2  # source pixels that interpolation reaches for
-# GDAL warps only between CRSs, and takes an identity transform for none. These stand in when
-# an affine map leads from one grid to the other, as with rasters without a CRS.
-_ANY_CRS = "EPSG:3857"
-_ANY_TRANSFORM = Affine(2, 0, 1000, 0, -2, 1000)
+_FINER = 1.2  # source pixels to a target pixel, from which they are averaged
 
 
 def read_on_grid(
     file: RasterFile, numbers: Sequence[int], target: Grid, purpose: Purpose
 ) -> np.ndarray:
     """Read a file's bands onto `target`, as (bands, height, width) with NaN where it has none."""
+    placed = Georeferencing(file.grid, (file.height, file.width), file.control_points)
     pixels = np.full((len(numbers), target.height, target.width), np.nan, np.float32)
-    offset = None if file.control_points else target.offset_in(file.grid)
-    if offset is not None:
-        row, column = offset
-        window = _clip(file, (column, row, column + target.width, row + target.height), margin=0)
-        if window is not None:
-            rows = slice(window.row_off - row, window.row_off - row + window.height)
-            columns = slice(window.col_off - column, window.col_off - column + window.width)
-            pixels[:, rows, columns] = file.read(numbers, window, (window.height, window.width))
+    coded = np.array([purpose != "mask" and _holds_codes(file, number) for number in numbers])
+    if coded.all() or not coded.any():
+        warp(partial(file.read, numbers), placed, target, pixels, "codes" if coded[0] else purpose)
         return pixels
-
-    extent = _source_extent(file, target)
-    window = _clip(file, extent, _MARGIN)
-    if window is None:
-        return pixels
-    reduction = _reduction(file, target, extent)
-    skip = max(reduction, 1) if purpose == "overview" else 1
-    shape = math.ceil(window.height / skip), math.ceil(window.width / skip)
-    too_large = len(numbers) * math.prod(shape) > _MOST_VALUES
-    if too_large and purpose != "overview" and target.width * target.height > 1:
-        axis, halves = _halves(target)
-        return np.concatenate([read_on_grid(file, numbers, half, purpose) for half in halves], axis)
-
-    resampling = _resampling(purpose, reduction)
-    # Left to itself, GDAL sizes its kernel by a ratio that varies from window to window.
-    scale = 1 / reduction if resampling in (Resampling.average, Resampling.max) else 1
-    reproject(
-        file.read(numbers, window, shape),
-        pixels,
-        src_nodata=np.nan,
-        dst_nodata=np.nan,
-        resampling=resampling,
-        XSCALE=scale,
-        YSCALE=scale,
-        **_georeferencing(file, window, shape, target),
-    )
+    for chosen in (coded, ~coded):
+        pixels[chosen] = read_on_grid(file, np.array(numbers)[chosen].tolist(), target, purpose)
     return pixels
 
 
-def _reduction(file: RasterFile, target: Grid, extent: Extent) -> float:
-    """How many of the file's pixels span one pixel of the target."""
-    if target.shares_crs(file.grid):
-        return math.sqrt(abs(target.transform.determinant / file.grid.transform.determinant))
+def warp(
+    read: WindowReader, placed: Georeferencing, target: Grid, pixels: np.ndarray, purpose: Purpose
+) -> None:
+    """Write a file's values into `pixels`, which is (bands, height, width) of NaN on `target`."""
+    offset = None if placed.control_points else target.offset_in(placed.grid)
+    if offset is not None:
+        row, column = offset
+        window = _clip(placed, (column, row, column + target.width, row + target.height), margin=0)
+        if window is not None:
+            rows = slice(window.row_off - row, window.row_off - row + window.height)
+            columns = slice(window.col_off - column, window.col_off - column + window.width)
+            pixels[:, rows, columns] = read(window, (window.height, window.width))
+        return
+
+    for shift, extent in _source_extents(placed, target).items():
+        reductions = _reductions(placed, target, extent)
+        reduction = math.sqrt(math.prod(reductions))
+        resampling, scales = _resampling(purpose, reductions)
+        widening = 1 / min(scales) if resampling == Resampling.bilinear else 1
+        window = _clip(placed, extent, math.ceil(_MARGIN * widening))
+        if window is None:
+            continue
+        skip = max(reduction, 1) if purpose == "overview" else 1
+        shape = math.ceil(window.height / skip), math.ceil(window.width / skip)
+        too_large = len(pixels) * math.prod(shape) > _MOST_VALUES
+        if too_large and purpose != "overview" and target.width * target.height > 1:
+            for half in _halves(target):
+                part = target.part(half.row_off, half.col_off, half.height, half.width)
+                warp(read, placed, part, pixels[(slice(None), *half.toslices())], purpose)
+            return
+        values = read(window, shape)
+        for arguments in _locations(placed, window, shape, target, shift):
+            warped = np.full(pixels.shape, np.nan, pixels.dtype)
+            reproject(
+                values,
+                warped,
+                src_nodata=np.nan,
+                dst_nodata=np.nan,
+                resampling=resampling,
+                # By itself, GDAL sizes its kernel by a ratio that varies from window to window.
+                XSCALE=scales[0],
+                YSCALE=scales[1],
+                **arguments,
+            )
+            np.copyto(pixels, warped, where=np.isnan(pixels))
+
+
+def _holds_codes(file: RasterFile, number: int) -> bool:
+    return file.palette is None and file.all_bands[number - 1].categories is not None
+
+
+def _reductions(placed: Georeferencing, target: Grid, extent: Extent) -> tuple[float, float]:
+    """How many of the file's pixels span one pixel of the target, across and down."""
+    if target.shares_crs(placed.grid):
+        a, b, _, d, e, _ = (~placed.grid.transform @ target.transform)[:6]
+        return math.hypot(a, d), math.hypot(b, e)
     left, top, right, bottom = extent
-    return math.sqrt((right - left) * (bottom - top) / (target.width * target.height))
+    both = math.sqrt((right - left) * (bottom - top) / (target.width * target.height))
+    return both, both
 
 
-def _resampling(purpose: Purpose, reduction: float) -> Resampling:
-    if purpose == "values":
-        return Resampling.average if reduction > 1.2 else Resampling.bilinear
-    return Resampling.max if purpose == "mask" and reduction > 1.2 else Resampling.nearest
+def _resampling(
+    purpose: Purpose, reductions: tuple[float, float]
+) -> tuple[Resampling, tuple[float, float]]:
+    """The method, and the target's pixels to one of the file's that set its kernel's size."""
+    across, down = reductions
+    if purpose in ("codes", "overview") or max(reductions) <= _FINER:
+        return Resampling.bilinear if purpose == "values" else Resampling.nearest, (1, 1)
+    if purpose == "mask":
+        return Resampling.max, (1 / across, 1 / down)
+    if min(reductions) < 1 / _FINER:  # oblong pixels: a wide kernel averages the finer axis
+        return Resampling.bilinear, (min(1 / across, 1), min(1 / down, 1))
+    return Resampling.average, (1 / across, 1 / down)
 
 
-def _source_extent(file: RasterFile, target: Grid) -> Extent:
-    if not file.control_points:
-        return target.extent_in(file.grid)
-    with GCPTransformer(file.control_points) as transformer:
-        rows, columns = transformer.rowcol(*target.outline(file.grid.crs), op=float)
-    return box_around(np.asarray(columns), np.asarray(rows))
+def _source_extents(placed: Georeferencing, target: Grid) -> dict[float, Extent]:
+    """The file's pixels under the target, as in `Grid.extents_in`."""
+    if placed.control_points:
+        return {0: box_around(*placed.control_points.pixels_under(target))}
+    return target.extents_in(placed.grid)
 
 
-def _clip(file: RasterFile, extent: Extent, margin: int) -> Window | None:
+def _clip(placed: Georeferencing, extent: Extent, margin: int) -> Window | None:
     """The window of the file around an extent in its pixels, or None if they do not meet."""
     left, top, right, bottom = extent
-    if min(right, file.width) <= max(left, 0) or min(bottom, file.height) <= max(top, 0):
+    height, width = placed.shape
+    if min(right, width) <= max(left, 0) or min(bottom, height) <= max(top, 0):
         return None
     column, row = max(math.floor(left) - margin, 0), max(math.floor(top) - margin, 0)
-    width = min(math.ceil(right) + margin, file.width) - column
-    height = min(math.ceil(bottom) + margin, file.height) - row
-    return Window(column, row, width, height)
+    right, bottom = min(math.ceil(right) + margin, width), min(math.ceil(bottom) + margin, height)
+    return Window(column, row, right - column, bottom - row)
 
 
-def _halves(grid: Grid) -> tuple[int, tuple[Grid, Grid]]:
-    """The two halves of a grid, and the axis of (bands, height, width) along which they join."""
+def _halves(grid: Grid) -> tuple[Window, Window]:
     height, width = grid.height, grid.width
     if height >= width:
         cut = height // 2
-        return 1, (grid.part(0, 0, cut, width), grid.part(cut, 0, height - cut, width))
+        return Window(0, 0, width, cut), Window(0, cut, width, height - cut)
     cut = width // 2
-    return 2, (grid.part(0, 0, height, cut), grid.part(0, cut, height, width - cut))
+    return Window(0, 0, cut, height), Window(cut, 0, width - cut, height)
 
 
-def _georeferencing(
-    file: RasterFile, window: Window, shape: tuple[int, int], target: Grid
-) -> dict[str, Any]:
-    """The arguments of `reproject` that locate the target and a window that was read in `shape`."""
+def _locations(
+    placed: Georeferencing, window: Window, shape: tuple[int, int], target: Grid, shift: float
+) -> list[dict[str, Any]]:
+    """The arguments of `reproject` that locate the target and a window that was read in `shape`.
+
+    There are two sets for a window across the edge of a projection of the whole globe.
+    """
     stretch = Affine.scale(window.width / shape[1], window.height / shape[0])
     to_file = Affine.translation(window.col_off, window.row_off) @ stretch
-    arguments = {"src_crs": file.grid.crs, "dst_crs": target.crs, "dst_transform": target.transform}
-    if file.control_points:
-        moved = [(~to_file @ (point.col, point.row), point) for point in file.control_points]
-        points = [GroundControlPoint(row, column, gcp.x, gcp.y) for (column, row), gcp in moved]
-        return {**arguments, "gcps": points}
-    source = file.grid.transform @ to_file
-    if not target.shares_crs(file.grid):
-        return {**arguments, "src_transform": source}
-    return {
-        "src_crs": _ANY_CRS,
-        "dst_crs": _ANY_CRS,
-        "src_transform": _ANY_TRANSFORM,
-        "dst_transform": _ANY_TRANSFORM @ ~source @ target.transform,
-    }
+    if placed.control_points:
+        return [placed.control_points.warp_arguments(target, ~to_file)]
+    source = Grid(placed.grid.crs, placed.grid.transform @ to_file, *shape[::-1])
+    if target.shares_crs(source):
+        to_source = ~source.transform @ target.shifted(shift).transform
+        plane = {"src_crs": ANY_CRS, "dst_crs": ANY_CRS, "src_transform": ANY_TRANSFORM}
+        return [{**plane, "dst_transform": ANY_TRANSFORM @ to_source}]
+    shifts = [0.0]
+    if source.crs and source.crs.is_projected and (world := world_width(source.crs)):
+        # GDAL finds longitudes past 180° by itself, but not an x past the edge of Mercator's.
+        columns, rows = np.array([[0, 1, 1, 0], [0, 0, 1, 1]]) * [[target.width], [target.height]]
+        xs = np.nan_to_num(target.coordinates(columns, rows, source.crs)[0], nan=source.middle_x)
+        shifts = (np.unique(np.round((xs - source.middle_x) / world)) * world).tolist()
+    arguments = {"src_crs": source.crs, "dst_crs": target.crs, "dst_transform": target.transform}
+    return [{**arguments, "src_transform": source.shifted(x).transform} for x in shifts]

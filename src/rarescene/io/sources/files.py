@@ -1,22 +1,31 @@
 """Raster files as a source: one file, band files stacked, or tiles joined in a mosaic."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
+from rarescene.errors import InputError
 from rarescene.imagery import Imagery
 from rarescene.io.archives.paths import stored_in, user_path
 from rarescene.io.bands.names import FileBand
 from rarescene.io.grid import Grid
 from rarescene.io.options import PixelOptions
 from rarescene.io.rasters.band_choice import choose_bands, read_headers
+from rarescene.io.rasters.footprints import covering_grid, shared_grid
 from rarescene.io.rasters.mask_file import MaskFile, open_mask
 from rarescene.io.rasters.mosaic import Mosaic
-from rarescene.io.rasters.tiles import Tile, arrange_tiles, common_grid
-from rarescene.io.sources.base import SAME_PIXEL_SIZE, RasterSource
+from rarescene.io.rasters.tiles import Tile, arrange_tiles, placements
+from rarescene.io.sources.base import RasterSource
+from rarescene.io.sources.mask_coverage import check_coverage
+from rarescene.io.sources.pixel_sizes import at_pixel_size
 from rarescene.outputs import PathLike
+
+# A grid is refused if it has more pixels than this, and many times those of its files.
+_MOST_PIXELS, _MOST_TIMES_THE_FILES = 2 * 10**9, 100
 
 
 class FileSource(RasterSource):
@@ -64,37 +73,55 @@ def open_files(
 ) -> FileSource:
     """Open files or URLs as one raster, with the bands and pixel size of `like` if given."""
     files = read_headers(paths, options, like)
-    tiles, notices = arrange_tiles(files)
-    tiles, band_notices = choose_bands(tiles, options, like)
+    arranged = arrange_tiles(files, like)
+    tiles, band_notices = choose_bands(arranged.tiles, options, like)
 
-    native = common_grid([file for tile in tiles for file in tile.files])
-    grid, resampled = _at_pixel_size(native, like.pixel_size if like else None)
-    mask_path = options.get("mask")
-    mask = open_mask(mask_path, native) if mask_path else None
+    if arranged.has_uneven_layers:
+        native = shared_grid([tile.files for tile in tiles])
+    else:
+        native = covering_grid([file for tile in tiles for file in tile.files])
+    grid, resampled = at_pixel_size(native, like)
+    _check_size(grid, native, tiles)
 
-    source = FileSource(tiles, grid, mask)
-    opened = [*files, mask] if mask else files
-    source.files = tuple(dict.fromkeys(path for file in opened for path in file.files))
-    notices = [text for file in files for text in file.notices] + notices
-    source.notices = [text for text in dict.fromkeys([*notices, *band_notices, resampled]) if text]
+    source = _on_grid(tiles, grid, native, options)
+    source.files = tuple(dict.fromkeys([*(p for file in files for p in file.files), *source.files]))
+    notices = [text for file in files for text in file.notices] + arranged.notices
+    notices += [*band_notices, *resampled, *source.notices]
+    source.notices = list(dict.fromkeys(notices))
     return source
 
 
-def _at_pixel_size(grid: Grid, wanted: float | None) -> tuple[Grid, str | None]:
-    """The grid at a model's pixel size in metres, and perhaps a notice about that."""
-    if wanted is None:
-        return grid, None
-    own = grid.pixel_size()
-    if own is None:
-        return grid, (
-            f"The raster's pixel size is unknown, and is taken to be the model's {wanted:.3g} m."
+def _on_grid(tiles: Sequence[Tile], grid: Grid, native: Grid, options: PixelOptions) -> FileSource:
+    """The tiles on any grid, with the mask that the options name. `native` is their own grid."""
+    if not (path := options.get("mask")):
+        return FileSource(tiles, grid, None)
+    mask = open_mask(path, placements(tiles, native), tiles[0].name)
+    with ExitStack() as on_failure:
+        source = on_failure.enter_context(FileSource(tiles, grid, mask))
+        # The options of `predict` may name the only ground that is mapped.
+        mapping = cast("Mapping[str, PathLike | None]", options)
+        check_coverage(mask, source, mapping.get("aoi") or mapping.get("zones"))
+        on_failure.pop_all()
+    source.files, source.notices = tuple(mask.files), list(mask.georeferencing.notices)
+    return source
+
+
+def _check_size(grid: Grid, native: Grid, tiles: Sequence[Tile]) -> None:
+    """Refuse a grid that is far larger than its files, and would take days to map."""
+    files = list(dict.fromkeys(file for tile in tiles for file in tile.files))
+    most = max(_MOST_PIXELS, _MOST_TIMES_THE_FILES * sum(f.width * f.height for f in files))
+    if native.width * native.height > most:
+        raise InputError(
+            f"{files[0].path} and the other files would make a mosaic of {native.width:,} × "
+            f"{native.height:,} pixels, over {_MOST_TIMES_THE_FILES} times what they hold. Check "
+            "each file's coordinate system and pixel size, and give distant places one at a time."
         )
-    if abs(own / wanted - 1) <= SAME_PIXEL_SIZE:
-        return grid, None
-    return grid.scaled(wanted / own), (
-        f"The raster's {own:.3g} m pixels were resampled to the model's {wanted:.3g} m, so that a "
-        "chip covers the same ground as in training."
-    )
+    if grid.width * grid.height > most:
+        raise InputError(
+            f"{tiles[0].name} would have {grid.width:,} × {grid.height:,} pixels at the model's "
+            f"{grid.pixel_size():.3g} m, since its own are {native.pixel_size():,.0f} m. Check its "
+            "coordinate system, or use a model that was trained on such imagery."
+        )
 
 
 def _file_state(path: Path) -> tuple[object, ...]:

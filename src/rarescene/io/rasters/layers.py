@@ -1,0 +1,222 @@
+"""Telling different layers, which are stacked, from tiles of one layer, which are joined.
+
+Files with different footprints are tiles unless two that overlap show different things. That is
+judged by their bands, their names and the values that they give to the same ground.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import PurePosixPath
+from typing import Literal
+
+import numpy as np
+
+from rarescene.errors import InputError
+from rarescene.imagery import Imagery
+from rarescene.io.bands.file_names import band_in_file_name
+from rarescene.io.rasters.footprints import Overlaps
+from rarescene.io.rasters.raster_file import RasterFile
+from rarescene.io.rasters.warping import read_on_grid
+
+Verdict = Literal["tiles", "layers", "unclear"]
+Likeness = Literal["equal", "close", "unrelated", "other range", "unknown"]
+Pair = tuple[RasterFile, RasterFile]
+
+# Shares of the smaller file that lie in the larger.
+_MARGIN, _HALF, _MOST, _NESTED = 0.1, 0.5, 0.75, 0.9
+# The median difference between two files' values, in standard deviations.
+_EQUAL, _CLOSE = 0.01, 0.5
+_OTHER_SPREAD = 5  # times
+_PROBE_SIDE, _FEWEST_PROBED = 48, 16  # pixels
+_SCENE_BANDS = 3  # files with this many bands each, or more, are likely of one sensor
+_POSITION = re.compile(
+    r"(north|south)?(east|west)?(ern)?|[ns][ew]|[a-z]|[ul][lr]|(top|bottom|upper|lower)?(left|right)?"
+    r"|middle|cent(re|er|ral)|first|second|third|one|two|three|four|tile|part|row|col|sheet"
+)
+
+
+def find_layers(
+    stacks: Sequence[Sequence[RasterFile]],
+    compared: Sequence[Pair],
+    overlaps: Overlaps,
+    like: Imagery | None,
+) -> list[list[RasterFile]]:
+    """The files of each layer, in the order given. Empty if the stacks are tiles of a mosaic.
+
+    The files of one stack share a footprint. `compared` has overlapping files of different stacks.
+    """
+    verdicts = _verdicts(compared, overlaps)
+    has_layers = "layers" in verdicts.values()
+    apart = {file: set(stack) - {file} for stack in stacks for file in stack}
+    found = False
+    for (first, second), verdict in verdicts.items():
+        if verdict == "unclear":
+            verdict = _settled(first, second, has_layers, like)
+        if verdict == "layers":
+            apart[first].add(second)
+            apart[second].add(first)
+            found = True
+    return _assigned(list(overlaps), apart) if found else []
+
+
+def layer_path(files: Sequence[RasterFile]) -> str:
+    """A path by which to name a layer: its first file's, with only the words that all have."""
+    path = PurePosixPath(files[0].path)
+    if len(files) == 1:
+        return files[0].path
+    first, *others = (_words(PurePosixPath(file.path).stem) for file in files)
+    common = [word for word in first if all(word in own for own in others)]
+    telling = any(not _POSITION.fullmatch(word.casefold()) for word in common)
+    name = "_".join(common) if telling else path.parent.name or path.stem
+    return str(path.with_name(name + path.suffix))
+
+
+def _verdicts(pairs: Sequence[Pair], overlaps: Overlaps) -> dict[Pair, Verdict]:
+    """Judge each pair. Of pairs that are named and placed alike, only the first is read."""
+    verdicts: dict[Pair, Verdict] = {}
+    known: dict[object, Verdict] = {}
+    for pair in pairs:
+        small, large = (
+            pair if overlaps[pair[0]][pair[1]] >= overlaps[pair[1]][pair[0]] else pair[::-1]
+        )
+        share = overlaps[small][large]
+        headers = [(_subject(each.path), _identity(each), len(each.bands)) for each in pair]
+        kind = (*headers, np.searchsorted([_MARGIN, _HALF, _MOST, _NESTED], share, "right"))
+        if kind not in known:
+            known[kind] = _judge(small, large, share)
+        verdicts[pair] = known[kind]
+    return verdicts
+
+
+def _judge(small: RasterFile, large: RasterFile, share: float) -> Verdict:
+    """Whether two files are tiles or layers. `share` of the smaller lies in the larger."""
+    if share < _MARGIN:
+        return "tiles"
+    named_alike = _subject(small.path) == _subject(large.path)
+    if len(small.bands) != len(large.bands):
+        return "tiles" if named_alike and share < _MOST else "layers"
+    if (own := _identity(small)) and (other := _identity(large)):
+        if own != other:
+            return "layers"
+        named_alike = True
+    if named_alike or len(small.bands) >= _SCENE_BANDS:
+        likeness = _likeness(small, large) if share >= _MOST else "unknown"
+        if likeness == "unrelated" and share >= _NESTED:
+            return "unclear"
+        return "layers" if likeness == "other range" else "tiles"
+    match _likeness(small, large):
+        case "equal":
+            return "tiles"
+        case "other range":
+            return "layers"
+        case "unrelated":
+            return "layers" if share >= _HALF else "unclear"
+        case _:
+            return "unclear" if share >= _MOST else "tiles"
+
+
+def _settled(
+    first: RasterFile, second: RasterFile, has_layers: bool, like: Imagery | None
+) -> Verdict:
+    """Decide an unclear pair by the other files or by the model's bands, or else refuse it."""
+    if has_layers and _subject(first.path) != _subject(second.path):
+        return "layers"
+    if like and not has_layers:
+        return "layers" if len(like.bands) > len(first.bands) else "tiles"
+    raise InputError(
+        f"{first.path} and {second.path} overlap, and may be two layers or two tiles of one layer. "
+        "For layers, clip them to one extent or stack them with gdalbuildvrt -separate. For tiles, "
+        "join them with gdalbuildvrt."
+    )
+
+
+def _likeness(small: RasterFile, large: RasterFile) -> Likeness:
+    """How two files' values compare on the ground that they share."""
+    grid = small.grid.expanded_to([large.grid.overlap_in(small.grid)])
+    grid = grid.scaled(*(max(side // _PROBE_SIDE, 1) | 1 for side in (grid.width, grid.height)))
+    probes = []
+    for file in (small, large):
+        numbers = [band.number for band in file.bands[:_SCENE_BANDS]]
+        probes.append(read_on_grid(file, numbers, grid, "overview").reshape(len(numbers), -1))
+        file.close()
+    values = np.array(probes, float)  # (files, bands, pixels)
+    values = values[..., np.isfinite(values).all(axis=(0, 1))]
+    if values.shape[-1] < _FEWEST_PROBED:
+        return "unknown"
+    if (values[0] == values[1]).all():
+        return "equal"
+    low, high = np.quantile(values, [0.02, 0.98], axis=-1)
+    spreads = high - low
+    if not spreads.any():
+        return "unknown"
+    disjoint = low.max(axis=0) > high.min(axis=0)
+    if (disjoint | (spreads.max(axis=0) > _OTHER_SPREAD * spreads.min(axis=0))).all():
+        return "other range"
+    deviations = values.clip(low[..., None], high[..., None]).std(axis=-1).mean(axis=0)
+    differences = np.abs(values[0] - values[1])
+    if (np.quantile(differences, 0.9, axis=-1) <= _EQUAL * deviations).all():
+        return "equal"
+    close = np.quantile(differences, 0.6, axis=-1) <= _CLOSE * deviations
+    return "close" if close.all() else "unrelated"
+
+
+def _assigned(
+    files: Sequence[RasterFile], apart: dict[RasterFile, set[RasterFile]]
+) -> list[list[RasterFile]]:
+    """Sort files into layers. Files that are all `apart` from each other start one each, and every
+    other file joins the layer that it resembles most."""
+    layers: list[list[RasterFile]] = []
+    for file in sorted(files, key=lambda file: -len(apart[file])):
+        if all(layer[0] in apart[file] for layer in layers):
+            layers.append([file])
+    starts = {layer[0]: _traits(layer[0]) for layer in layers}
+    for file in (file for file in files if file not in starts):
+        traits = _traits(file)
+        scores = np.array(
+            [
+                len(traits & starts[layer[0]])
+                if apart[file].isdisjoint(layer) and len(file.bands) == len(layer[0].bands)
+                else -1
+                for layer in layers
+            ]
+        )
+        if scores.max() < 0 or (scores == scores.max()).sum() > 1:
+            raise InputError(
+                f"The files hold {len(layers)} layers, and it is unclear to which {file.path} "
+                "belongs. Put each layer's name in the names of its tiles, or join each layer's "
+                "tiles with gdalbuildvrt."
+            )
+        layers[scores.argmax()].append(file)
+    order = {file: index for index, file in enumerate(files)}
+    layers = [sorted(layer, key=order.__getitem__) for layer in layers]
+    return sorted(layers, key=lambda layer: order[layer[0]])
+
+
+def _traits(file: RasterFile) -> set[object]:
+    """What tiles of one layer tend to have in common."""
+    path = PurePosixPath(file.path)
+    words = [word.casefold() for word in _words(path.stem)]
+    traits: set[object] = {word for word in words if not _POSITION.fullmatch(word)}
+    traits |= {("subject", word) for word in _subject(file.path)}
+    traits |= {("band", band.name) for band in file.bands}
+    size = f"{abs(file.grid.transform.determinant):.3g}"
+    return traits | {path.parent, ("identity", _identity(file)), file.dtype(1), ("size", size)}
+
+
+def _identity(file: RasterFile) -> str | None:
+    """What a file of one band is known to measure."""
+    band, *others = file.bands
+    return None if others else band.variable or band.common_name or band_in_file_name(file.path)
+
+
+@lru_cache(maxsize=4096)
+def _subject(path: str) -> frozenset[str]:
+    """The words of a file's name, less those that number or place a tile."""
+    words = (word.casefold() for word in _words(PurePosixPath(path).stem))
+    starts = (re.sub(r"^\D{0,2}\d.*|\d.*", "", word) for word in words)
+    return frozenset(word for word in starts if not _POSITION.fullmatch(word))
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text)
