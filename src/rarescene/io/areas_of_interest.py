@@ -6,8 +6,8 @@ from rarescene.errors import InputError
 from rarescene.io.findings import Findings
 from rarescene.io.grid import Grid
 from rarescene.io.reprojection import outlines_on
-from rarescene.io.shapes import simple_parts
-from rarescene.io.vectors import layer_names, read_layer
+from rarescene.io.shapes import footprint, simple_parts
+from rarescene.io.vectors import read_all_shapes
 from rarescene.outputs import PathLike
 
 
@@ -17,8 +17,8 @@ def read_area(path: PathLike, grid: Grid, raster_name: str, notices: list[str]) 
     What was assumed about the file's coordinate system is added to `notices`.
     """
     findings, polygons = Findings(), []
-    for name in layer_names(path):
-        layer = read_layer(path, name, grid.crs, findings)
+    extent = footprint(grid.transform, grid.width, grid.height)
+    for layer in read_all_shapes(path, grid.crs, findings, extent):
         parts = simple_parts(outlines_on(layer, grid, raster_name))[0]
         polygons += list(parts[shapely.get_dimensions(parts) == 2])
     if not polygons:

@@ -67,8 +67,9 @@ def layer_path(files: Sequence[RasterFile]) -> str:
         return files[0].path
     first, *others = (_words(PurePosixPath(file.path).stem) for file in files)
     common = [word for word in first if all(word in own for own in others)]
-    telling = any(not _POSITION.fullmatch(word.casefold()) for word in common)
-    name = "_".join(common) if telling else path.parent.name or path.stem
+    name = "_".join(common)
+    if not (_telling(name) or band_in_file_name(name)):
+        name = path.parent.name or path.stem
     return str(path.with_name(name + path.suffix))
 
 
@@ -212,9 +213,13 @@ def _identity(file: RasterFile) -> str | None:
 
 @lru_cache(maxsize=4096)
 def _subject(path: str) -> frozenset[str]:
-    """The words of a file's name, less those that number or place a tile."""
-    words = (word.casefold() for word in _words(PurePosixPath(path).stem))
-    starts = (re.sub(r"^\D{0,2}\d.*|\d.*", "", word) for word in words)
+    """The words that tell what a file shows: those of its name, or else of its folder's."""
+    return _telling(PurePosixPath(path).stem) or _telling(PurePosixPath(path).parent.name)
+
+
+def _telling(name: str) -> frozenset[str]:
+    """The words of a name, less those that number or place a tile."""
+    starts = (re.sub(r"^\D{0,2}\d.*|\d.*", "", word) for word in _words(name.casefold()))
     return frozenset(word for word in starts if not _POSITION.fullmatch(word))
 
 

@@ -164,11 +164,13 @@ def _locations(
         to_source = ~source.transform @ target.shifted(shift).transform
         plane = {"src_crs": ANY_CRS, "dst_crs": ANY_CRS, "src_transform": ANY_TRANSFORM}
         return [{**plane, "dst_transform": ANY_TRANSFORM @ to_source}]
+    arguments = {"src_crs": source.crs, "dst_crs": target.crs, "dst_transform": target.transform}
     shifts = [0.0]
     if source.crs and source.crs.is_projected and (world := world_width(source.crs)):
         # GDAL finds longitudes past 180° by itself, but not an x past the edge of Mercator's.
         columns, rows = np.array([[0, 1, 1, 0], [0, 0, 1, 1]]) * [[target.width], [target.height]]
         xs = np.nan_to_num(target.coordinates(columns, rows, source.crs)[0], nan=source.middle_x)
         shifts = (np.unique(np.round((xs - source.middle_x) / world)) * world).tolist()
-    arguments = {"src_crs": source.crs, "dst_crs": target.crs, "dst_transform": target.transform}
+    if len(shifts) > 1:  # GDAL would stop short of the edge
+        arguments["SOURCE_EXTRA"] = max(shape)
     return [{**arguments, "src_transform": source.shifted(x).transform} for x in shifts]
