@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import geopandas
 import numpy as np
 import pytest
 import rasterio
@@ -13,7 +14,7 @@ from rarescene.errors import InputError
 from rarescene.io.archives.paths import on_disk, removing_copies
 from tests.app.services import opened
 from tests.files import contents, write_photos
-from tests.labelled_files import shifted, write_raster
+from tests.labelled_files import UTM, shifted, write_raster
 from tests.mapping.planted import read_table
 
 QUICK = ["encode=spectral", "classify=lda", "validation.folds=3"]
@@ -139,3 +140,12 @@ def test_other_kinds_of_archive_are_named():
     Path("photos.7z").write_bytes(b"7z")
     with pytest.raises(InputError, match=r"photos\.7z is a kind of archive that is not read"):
         rarescene.inspect("photos.7z")
+
+
+def test_a_zipped_shapefile_is_read_in_place(photos):
+    write_raster("scene.tif", np.random.default_rng(0).integers(1, 255, (3, 20, 20), "u1"))
+    points = geopandas.points_from_xy(500_015 + 40 * np.arange(4), [3_999_905] * 4, crs=UTM)
+    Path("points").mkdir()
+    geopandas.GeoDataFrame({"label": [*"aabb"]}, geometry=points).to_file("points/points.shp")
+    shutil.copy(photos / "class0/0.png", "points/preview.png")
+    assert rarescene.inspect("scene.tif", labels=pack("points.zip", "points")).samples == 4

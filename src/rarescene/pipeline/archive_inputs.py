@@ -14,6 +14,7 @@ from rarescene.datasets.input_kinds import VECTOR_SUFFIXES
 from rarescene.errors import InputError, RaresceneError
 from rarescene.io.archives.paths import has_archive_ending, on_disk, removing_copies, user_text
 from rarescene.io.gdal import is_remote, open_dataset
+from rarescene.io.images.listing import is_image
 from rarescene.progress import log
 
 P = ParamSpec("P")
@@ -53,7 +54,10 @@ def _is_read_in_place(archive: Path, may_be_vectors: bool) -> bool:
     """Whether a reader takes this archive as it is. Every other one is unpacked."""
     if may_be_vectors and zipfile.is_zipfile(archive):
         with suppress(zipfile.BadZipFile), zipfile.ZipFile(archive) as opened:
-            if any(name.lower().endswith(VECTOR_SUFFIXES) for name in opened.namelist()):
+            files = [Path(name) for name in opened.namelist() if not name.endswith("/")]
+            # Photos may come with the track of their flight, and a shapefile with a preview.
+            vectors = sum(file.suffix.lower() in VECTOR_SUFFIXES for file in files)
+            if vectors and sum(map(is_image, files)) <= vectors:
                 return True
     with suppress(InputError), open_dataset(str(archive)):  # such as SRTM's .hgt.zip
         return True
