@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+import rasterio.shutil
 
 from rarescene.datasets.images.folders import list_images
+from rarescene.datasets.input_kinds import find_rasters, georeferenced_shape
 from rarescene.datasets.load import load_dataset
 from rarescene.errors import InputError
 from rarescene.outputs import new_folder
@@ -58,3 +60,12 @@ def test_an_odd_file_in_training_is_compared_with_the_others_and_not_a_model(tmp
     write_ruler(tmp_path / "wood" / "c.tif", size=8)
     with pytest.raises(InputError, match="but the usual image has 3 bands"):
         load_dataset([tmp_path], {})
+
+
+def test_a_folder_of_netcdf_tiles_is_a_raster(tmp_path):
+    tiles = [tmp_path / "tiles" / f"{index}.nc" for index in range(2)]
+    tiles[0].parent.mkdir()
+    for tile in tiles:  # each band becomes a variable
+        rasterio.shutil.copy(write_ruler(tmp_path / "ruler.tif", 10), tile, driver="netCDF")
+    assert find_rasters([tmp_path / "tiles"], [], "") == (tiles, [])
+    assert georeferenced_shape(tiles[0]) == (10, 10)

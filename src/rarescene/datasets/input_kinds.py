@@ -1,12 +1,12 @@
 """Telling rasters, which are mapped, from images, which get one label each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from rasterio.io import DatasetReader
 
-from rarescene.datasets.images.folders import files_passed_over, list_images, no_images_error
+from rarescene.datasets.images.folders import list_images, no_images_error
 from rarescene.datasets.images.image_lists import lists_images
 from rarescene.datasets.images.label_tables import label_sheets
 from rarescene.errors import InputError, ServerError
@@ -14,7 +14,10 @@ from rarescene.io.archives.paths import user_text
 from rarescene.io.findings import Findings
 from rarescene.io.gdal import is_remote, open_dataset
 from rarescene.io.images.decoding import HEIF_SUFFIXES, PHOTO_SUFFIXES
+from rarescene.io.images.listing import is_image, walk
+from rarescene.io.images.passed_over import passed_over
 from rarescene.io.options import DataOptions, label_files
+from rarescene.io.rasters.variable_files import VARIABLE_SUFFIXES, subdatasets_of
 from rarescene.io.tables import is_table
 from rarescene.outputs import PathLike
 from rarescene.urls import name_of, suffix_of, without_keys
@@ -77,10 +80,13 @@ def find_rasters(
                 left_out.setdefault("not georeferenced", []).append(name_of(path))
             else:
                 rasters.append(path)
-    return rasters, [
+    notices = [
         f"Left out of the imagery, as {why}: {name_inputs(names)}."
         for why, names in left_out.items()
-    ] + files_passed_over([source for source in inputs if _lists_files(source)])
+    ]
+    for folder in filter(Path.is_dir, map(Path, filter(_lists_files, inputs))):
+        notices += passed_over(folder, _files_to_read(folder))
+    return rasters, notices
 
 
 def without_labels_error(path: Path) -> InputError:
@@ -105,9 +111,20 @@ def name_inputs(inputs: Sequence[PathLike]) -> str:
 
 def georeferenced_shape(path: PathLike) -> tuple[int, int] | None:
     """The height and width of a georeferenced file. None for any other file."""
-    with _opened(path) as file:
-        placed = file is not None and (file.crs or not file.transform.is_identity or file.gcps[0])
-        return file.shape if file is not None and placed else None
+    for name in _variables_of(path) or [str(path)]:
+        with _opened(name) as file:
+            if file is not None and (file.crs or not file.transform.is_identity or file.gcps[0]):
+                return file.shape
+    return None
+
+
+def _variables_of(path: PathLike) -> list[str]:
+    try:
+        return subdatasets_of(path)
+    except ServerError:
+        raise
+    except InputError:  # reading its pixels later reports the cause
+        return []
 
 
 def _is_georeferenced(path: PathLike) -> bool:
@@ -116,13 +133,27 @@ def _is_georeferenced(path: PathLike) -> bool:
 
 def _files(inputs: Sequence[PathLike]) -> Iterator[PathLike]:
     for path in inputs:
-        yield from list_images([path]) if _lists_files(path) else [path]
+        if not _lists_files(path):
+            yield path
+        elif Path(path).is_dir():
+            yield from filter(_files_to_read(Path(path)), walk(Path(path)))
+        else:
+            yield from list_images([path])
+
+
+def _files_to_read(folder: Path) -> Callable[[Path], bool]:
+    """A test for a folder's imagery: its images or, if it has none, its netCDF and HDF files."""
+    return is_image if any(map(is_image, walk(folder))) else _has_variables
+
+
+def _has_variables(path: PathLike) -> bool:
+    return suffix_of(path) in VARIABLE_SUFFIXES
 
 
 def _lists_files(path: PathLike) -> bool:
     if not is_remote(str(path)) and Path(path).is_dir():
         with _opened(path) as file:  # some formats are folders, such as Zarr
-            return file is None
+            return file is None and not _has_variables(path)
     return is_table(path)
 
 

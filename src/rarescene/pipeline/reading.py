@@ -49,6 +49,8 @@ def read_dataset(
         raise InputError(f"The model's chips are {size} pixels a side. Leave out --chip-size.")
     if model and options.get("rgb") is not None:
         raise InputError("The model fixes which bands are red, green and blue. Leave out --rgb.")
+    if model and options.get("categorical"):
+        raise InputError("The model fixes which bands are categories. Leave out --categorical.")
     refuse_unused(data, options, unlabelled)
     if model and options.get("nodata") is None:
         options = options | {"nodata": model.nodata}

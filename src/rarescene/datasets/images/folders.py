@@ -16,7 +16,7 @@ from rarescene.io.images.decoding import PHOTO_SUFFIXES
 from rarescene.io.images.listing import is_image, walk
 from rarescene.io.images.passed_over import passed_over
 from rarescene.io.images.reader import IMAGE_SUFFIXES
-from rarescene.io.tables import TABLE_SUFFIXES, is_table
+from rarescene.io.tables import is_table
 from rarescene.limits import MAX_LABEL_FEATURES
 from rarescene.notices import unmarked
 from rarescene.outputs import PathLike
@@ -30,7 +30,7 @@ def list_images(inputs: Sequence[PathLike]) -> Iterator[Path]:
     for path in map(Path, inputs):
         if path.is_dir():
             yield from filter(is_image, walk(path))
-        elif path.suffix.lower() in TABLE_SUFFIXES:
+        elif is_table(path):
             yield from listed_paths(path)
         elif path.exists():
             yield path

@@ -1,7 +1,7 @@
 """Counting the files in a folder that are not read as images."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from rarescene.formatting import count, listing
@@ -20,14 +20,14 @@ _RASTERS = ".img .bil .bsq .bip .dat .nc .hdf .h5 .asc .ecw .sid .ntf .vrt .gtif
 _LIKE_IMAGES = {"", *f"{_CAMERA_RAW} {_PICTURES} {_RASTERS}".split()}
 
 
-def passed_over(folder: Path) -> list[str]:
+def passed_over(folder: Path, is_read: Callable[[Path], bool] = is_image) -> list[str]:
     """A warning that counts the files under a folder that may be images and are not read, and a
     notice that counts the other files. Sidecars and tables are expected, and not counted."""
-    files = [path for path in walk(folder) if not is_image(path) and not _is_expected(path)]
+    files = [path for path in walk(folder) if not is_read(path) and not _is_expected(path)]
     if not files:
         return []
     # A camera that saves both raw and JPEG loses nothing, nor does an archive beside its folder.
-    read = {path.with_suffix("") for path in walk(folder) if is_image(path)}
+    read = {path.with_suffix("") for path in walk(folder) if is_read(path)}
     lost = {
         path
         for path in files
