@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from rarescene.errors import InputError
+from rarescene.io.images.reader import survey_images
 from tests.pixel_files import WEST, noise, north_up, said, trained_on, whole, with_holes, write
 
 HOLE = np.zeros((40, 50), bool)
@@ -124,3 +125,11 @@ def test_a_mask_of_another_place_is_refused(tmp_path):
 def test_a_raster_without_valid_pixels_cannot_be_trained_on(tmp_path):
     with pytest.raises(InputError, match=r"a\.tif has no pixel that is valid"):
         trained_on(write(tmp_path / "a.tif", np.zeros((2, 500, 9), "uint8"), nodata=0))
+
+
+def test_a_band_that_is_empty_in_every_chip_is_left_out(tmp_path):
+    chip = noise(5, 32, 32, "float32")
+    chip[1] = np.nan
+    survey = survey_images([write(tmp_path / f"{n}.tif", chip + n) for n in range(2)], {})
+    assert_array_equal(survey.source.read([1])[0], chip[[0, 2, 3, 4]] + 1)
+    assert said(survey, "empty in every image: band 2")

@@ -82,7 +82,8 @@ def test_a_damaged_source_of_a_vrt_is_an_error_in_a_large_window(tmp_path):
         '<VRTDataset rasterXSize="1600" rasterYSize="800">'
         f'<VRTRasterBand dataType="Byte" band="1">{sources}</VRTRasterBand></VRTDataset>'
     )
-    with open_source([tmp_path / "both.vrt"], {}) as raster, pytest.raises(InputError):
+    options = {"nodata": np.nan}  # or the search for fill would meet the damage first
+    with open_source([tmp_path / "both.vrt"], options) as raster, pytest.raises(InputError):
         raster.read_once(0, 0, 800, 1600)
 
 

@@ -7,6 +7,8 @@ import numpy as np
 # No sensor measures this much. It also catches the largest float as an undeclared nodata value.
 _IMPOSSIBLE_VALUE = 1e30
 _NEARLY_WHITE = 0.8
+# Numbers that programs write for "no value", often without declaring them.
+SENTINELS = (-999, -9999, -28672, -32767, -32768, -99999, -999999, -2147483648)
 
 
 def alpha_is_mask(alpha: np.ndarray, others: np.ndarray) -> bool | None:
@@ -43,6 +45,16 @@ def missing_pixels(
     if values.dtype.kind == "f":
         missing |= ~(np.abs(values) < np.float32(_IMPOSSIBLE_VALUE)).all(axis=0)
     return missing
+
+
+def is_sentinel(value: float, sample: np.ndarray) -> bool:
+    """Whether one of `SENTINELS` is no measurement, as a band's `sample` has nothing near it.
+
+    Depths of the sea, for instance, do pass through -999.
+    """
+    others = sample[~np.isin(sample, SENTINELS)]
+    near = np.count_nonzero((others < value / 2) & (others > -_IMPOSSIBLE_VALUE))
+    return bool(near <= others.size // 1000)
 
 
 def _equals_any(band: np.ndarray, nodata: Sequence[float]) -> np.ndarray:

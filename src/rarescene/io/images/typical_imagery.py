@@ -16,8 +16,16 @@ from rarescene.io.bands.identity import identified, sensor_notice
 from rarescene.io.bands.matching import select_bands
 from rarescene.io.bands.rgb import choose_rgb
 from rarescene.io.chip_limits import check_chip_limits, largest_chip
-from rarescene.io.images.decoding import DecodedImage, decode, image_size, in_8_bits, in_colour
+from rarescene.io.images.decoding import (
+    PHOTO_SUFFIXES,
+    DecodedImage,
+    decode,
+    image_size,
+    in_8_bits,
+    in_colour,
+)
 from rarescene.io.options import DataOptions
+from rarescene.io.rasters.empty_bands import bands_with_values
 from rarescene.io.scaling import PixelSample, fit_scaling
 from rarescene.model.resizing import resize
 
@@ -36,6 +44,11 @@ def typical_imagery(paths: Sequence[Path], options: DataOptions) -> tuple[Imager
     if chip_size is not None:
         check_chip_limits(1, chip_size)
     paths = [paths[index] for index in np.random.default_rng(0).permutation(len(paths))]
+    empty_notice = None
+    if not options.get("bands"):
+        rasters = [path for path in paths if path.suffix.lower() not in PHOTO_SUFFIXES]
+        kept, empty_notice = bands_with_values(rasters, options.get("nodata"))
+        options = options | {"bands": kept}
     previews = _previews(paths, options, as_8_bit=False)
     if _are_16_bit_photos(list(previews.values())):
         previews = _previews(list(previews), options, as_8_bit=True)
@@ -59,7 +72,7 @@ def typical_imagery(paths: Sequence[Path], options: DataOptions) -> tuple[Imager
         scaling=fit_scaling(sample.values, dtype),
         chip_size=chip_size,
     )
-    return imagery, [text for text in (sensor_notice(bands), notice) if text]
+    return imagery, [text for text in (empty_notice, sensor_notice(bands), notice) if text]
 
 
 def _previews(

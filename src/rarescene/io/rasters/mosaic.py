@@ -13,6 +13,7 @@ from rasterio.windows import Window
 from rarescene.imagery import valid_pixels
 from rarescene.io.grid import Grid
 from rarescene.io.rasters.mask_file import MaskFile
+from rarescene.io.rasters.missing_pixels import find_missing_pixels
 from rarescene.io.rasters.raster_file import RasterFile, with_nan
 from rarescene.io.rasters.tiles import Tile
 from rarescene.io.rasters.warping import Purpose, read_on_grid
@@ -46,6 +47,15 @@ class Mosaic:
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle without open files or cached pixels."""
         return Mosaic, (self._tiles, self.grid, self._mask)
+
+    def infer_nodata(self) -> None:
+        """Find undeclared fill, and let each band's zeros be judged by all. Call it first."""
+        try:
+            with self._locked():
+                find_missing_pixels(self._tiles, self._mark_used)
+        except BaseException:
+            self.close()
+            raise
 
     def read(self, row: int, column: int, height: int, width: int) -> np.ndarray:
         """The window as float32 (bands, height, width), with NaN outside the grid."""
@@ -89,6 +99,9 @@ class Mosaic:
             self._blocks.clear()
             while self._open_files:
                 self._open_files.popitem()[0].close()
+            # A file also reads the other bands of its tile, to judge its zeros.
+            for file in (file for tile in self._tiles for file in tile.files):
+                file.close()
 
     @contextmanager
     def _locked(self) -> Iterator[None]:

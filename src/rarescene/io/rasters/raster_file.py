@@ -1,8 +1,10 @@
 """One raster file as GDAL reads it: its bands of data, its masks and its georeferencing."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -27,12 +29,15 @@ from rarescene.io.gdal import (
     tiled_copy,
 )
 from rarescene.io.nodata import alpha_is_mask, missing_pixels
+from rarescene.io.rasters.band_group import BandGroup, may_be_spectral
 from rarescene.io.rasters.band_storage import (
     BandStorage,
     declared_storage,
     to_values,
 )
 from rarescene.io.rasters.georeferencing import read_georeferencing
+from rarescene.io.rasters.inferred_nodata import InferredNodata
+from rarescene.io.rasters.true_zeros import TrueZeros
 from rarescene.io.remote.dataset import discard_handle
 from rarescene.outputs import PathLike
 from rarescene.urls import without_keys
@@ -108,6 +113,7 @@ class RasterFile:
         self.grid = self.georeferencing.grid
         # With None in its place, a file that has a colour table gives its codes.
         self.palette = _palette(dataset)
+        self.has_colour_table = self.palette is not None
         self._alphas = _find_alpha_bands(dataset, tags)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -141,12 +147,12 @@ class RasterFile:
         storage = [self.storage(band.number) for band in self.bands]
         if scaled := list(dict.fromkeys(each.describe() for each in storage if each.is_scaled)):
             notices.append(f"The declared scale and offset were applied: {listing(scaled, 4)}.")
-        return notices + self.georeferencing.notices
+        return notices + self.inferred.notices + self.georeferencing.notices
 
     @property
     def nodata_descriptions(self) -> list[str]:
         """The ways in which this file marks missing pixels, in a few words each."""
-        values = [value for band in self.all_bands for value in self._nodata(band.number)]
+        values = [value for band in self.all_bands for value in self.nodata(band.number)]
         descriptions = [f"value {value:g}" for value in values if not np.isnan(value)]
         if self._alpha_masks:
             descriptions.append("alpha band")
@@ -154,7 +160,7 @@ class RasterFile:
             descriptions.append("mask band")
         if any("float" in dtype for dtype in self._dtypes):
             descriptions.append("NaN")
-        return list(dict.fromkeys(descriptions))
+        return list(dict.fromkeys(descriptions + self.inferred.descriptions))
 
     def dtype(self, number: int) -> str:
         """The type of a band's values: as stored, or float32 if a scale or offset is applied."""
@@ -169,12 +175,42 @@ class RasterFile:
         storage = self._storage[number - 1]
         return BandStorage(nodata=storage.nodata) if self._as_stored else storage
 
+    def stored_dtype(self, number: int) -> str:
+        """The type of a band's stored numbers."""
+        return self._dtypes[number - 1]
+
+    def nodata(self, number: int) -> list[float]:
+        """The stored numbers that are declared or given as marks of a band's missing pixels."""
+        values = dict.fromkeys([self._storage[number - 1].nodata, self._given_nodata])
+        return [value for value in values if value is not None]
+
+    @property
+    def may_have_fill(self) -> bool:
+        """Whether to look for undeclared fill. A value that the user gave takes its place."""
+        return self._given_nodata is None and not self._as_stored
+
+    def may_have_true_zeros(self, number: int) -> bool:
+        """Whether 0 is a band's nodata value, and yet has to be judged by the other bands."""
+        return 0 in self.nodata(number) and not self._is_photo and not self._as_stored
+
+    @cached_property
+    def inferred(self) -> InferredNodata:
+        """What is inferred about missing pixels. A mosaic adds what needs the other files too."""
+        inferred, bands = InferredNodata(self), self.bands
+        has_zeros = not self.has_colour_table and all(
+            self.may_have_true_zeros(band.number) for band in bands
+        )
+        if has_zeros and may_be_spectral(bands):
+            inferred.true_zeros = TrueZeros(BandGroup([(self, band.number) for band in bands]))
+        return inferred
+
     def set_storage(self, number: int, storage: BandStorage) -> None:
         """Replace what the file declares for a band, as with a product's metadata.
 
         Call it before the file becomes part of a source.
         """
         self._storage[number - 1] = storage
+        vars(self).pop("inferred", None)
 
     def resolve_alpha(self, band_count: int) -> None:
         """Take a doubtful alpha band for data if the file then has the expected `band_count`."""
@@ -198,8 +234,7 @@ class RasterFile:
         with self._reading():
             dataset = self._open()
             values = read_bands(dataset, stored, window, shape)
-            nodata = [self._nodata(number) for number in stored]
-            missing = missing_pixels(values, nodata, self._is_photo)
+            missing = self._missing_by_value(stored, values, window)
             for number in self._alpha_masks:
                 missing |= ~(dataset.read(number, window=window, out_shape=shape) > 0)
             masked = self._bands_with_masks
@@ -214,6 +249,23 @@ class RasterFile:
         values = values if rows == list(range(len(values))) else values[rows]
         return to_values(values, [self.storage(number) for number in numbers]), missing
 
+    def read_stored(
+        self, numbers: Sequence[int], window: Window, shape: tuple[int, int]
+    ) -> np.ndarray:
+        """Read bands as (bands, *shape) stored numbers, with no masking."""
+        with self._reading():
+            return read_bands(self._open(), numbers, window, shape)
+
+    @contextmanager
+    def closed_again(self) -> Iterator[None]:
+        """Close the file at the end of the block, unless it was open before."""
+        was_open = self._dataset is not None
+        try:
+            yield
+        finally:
+            if not was_open:
+                self.close()
+
     def has_values(self, numbers: Sequence[int], window: Window) -> np.ndarray:
         """For each band, whether it has a number in the window that is not marked as missing."""
         if self._is_photo or self.palette is not None:
@@ -223,7 +275,7 @@ class RasterFile:
             dataset = self._open()
             values = read_bands(dataset, numbers, window, (window.height, window.width))
             for number, band in zip(numbers, values, strict=True):
-                missing = missing_pixels(band[None], [self._nodata(number)], photo=False)
+                missing = missing_pixels(band[None], [self.nodata(number)], photo=False)
                 if number in self._bands_with_masks and not self._has_shared_mask:
                     missing |= dataset.read_masks(number, window=window) == 0
                 found.append(not missing.all())
@@ -243,10 +295,21 @@ class RasterFile:
             self._dataset.close()
             self._dataset = None
 
-    def _nodata(self, number: int) -> list[float]:
-        """The stored numbers that mark a band's missing pixels."""
-        values = dict.fromkeys([self._storage[number - 1].nodata, self._given_nodata])
-        return [value for value in values if value is not None]
+    def _missing_by_value(
+        self, numbers: Sequence[int], stored: np.ndarray, window: Window
+    ) -> np.ndarray:
+        nodata, inferred = [self.nodata(number) for number in numbers], self.inferred
+        if inferred.true_zeros is None:
+            missing = missing_pixels(stored, nodata, self._is_photo)
+        else:
+            others = [[value for value in values if value != 0] for values in nodata]
+            missing = missing_pixels(stored, others, photo=False)
+            missing |= inferred.gaps_of_zeros(stored, window)
+        if inferred.fill:
+            missing |= inferred.in_fill(window, missing.shape)
+        if not self._as_stored and not math.isnan(self._given_nodata or 0):
+            inferred.mark_sentinels(numbers, stored, missing)
+        return missing
 
     @property
     def _alpha_masks(self) -> list[int]:

@@ -57,7 +57,9 @@ class RemoteDataset(DatasetReader):
 
     def use(self, work: Callable[[DatasetReader], R]) -> R:
         """Call `work` on an ordinary dataset of this raster, with a timeout and retries."""
-        return fetch(self._address, partial(self._attempt, work), **STRICT_READING)
+        # When JPEG 2000 tiles are decoded side by side, one that did not arrive can pass for black.
+        threads = {"GDAL_NUM_THREADS": 1} if self.driver == "JP2OpenJPEG" else {}
+        return fetch(self._address, partial(self._attempt, work), **STRICT_READING, **threads)
 
     def read(self, *args: Any, **kwargs: Any) -> np.ndarray:
         return self.use(lambda dataset: dataset.read(*args, **kwargs))
