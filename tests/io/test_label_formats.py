@@ -18,7 +18,7 @@ from rarescene.errors import InputError
 from rarescene.io import field_domains
 from rarescene.io.encoding import text_encoding
 from rarescene.io.findings import Findings
-from rarescene.io.vectors import read_area, read_layer
+from rarescene.io.vectors import read_all_shapes, read_area, read_layer
 from rarescene.postprocess.zone_files import read_zones
 from tests.labelled_files import (
     UTM,
@@ -76,6 +76,20 @@ def test_columns_of_degrees_minutes_and_seconds(read, tmp_path):
     assert read(write_table(tmp_path / "l.csv", {"x": x, "y": y, "label": LABELS})) == PLANTED
     with pytest.raises(InputError, match=r"row 2.*other column"):
         read(write_table(tmp_path / "l.csv", {"lon": y, "lat": x, "label": LABELS}))
+
+
+@pytest.mark.parametrize("marks", [",.", ".,", " ,", "\u00a0.", "'."])
+def test_metres_with_separators_of_thousands(read, tmp_path, marks):
+    spelling = str.maketrans(",.", marks)
+    x, y = ([f"{getattr(p, axis):,.2f}".translate(spelling) for p in METRES] for axis in "xy")
+    assert read(write_table(tmp_path / "l.csv", {"x": x, "y": y, "label": LABELS})) == PLANTED
+
+
+def test_an_area_says_that_it_lacks_a_shape(tmp_path):
+    findings = Findings()
+    path = write_features(tmp_path / "a.geojson", [(SQUARE, "a"), (None, "b")])
+    read_all_shapes(path, CRS.from_string(UTM), findings)
+    assert "without a shape were left out (1)" in findings.notices[0]
 
 
 def earth_engine(shape, crs):
@@ -189,6 +203,7 @@ def test_folders_and_names_that_could_both_be_classes_are_listed(read, tmp_path)
     with pytest.raises(InputError, match=r"folder, Name.*--class-field"):
         read(path)
     assert read(path, class_field="name") == PLANTED
+    assert read(path, class_field="full name")[5, 5] == "forêt 0"
     assert set(read(path, class_field="folder").values()) == {"North", "South"}
     assert read(path, layer="North") == dict(list(PLANTED.items())[:4])
     with pytest.raises(InputError, match="Did you mean 'North'"):

@@ -46,7 +46,7 @@ def explain(
     overwrite : bool, default False
         Whether to replace an existing output.
     bands : sequence of int or str, optional
-        The bands to use, in this order, by name or numbered from 1.
+        The bands to use, in this order, by name, numbered from 1, or as ranges: "1-103".
     nodata : float, optional
         A value that marks missing pixels, in place of any fill that is found. NaN says that
         there is no fill. By default the model's.

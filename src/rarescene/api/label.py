@@ -58,8 +58,10 @@ def label(
         The side of a chip in pixels. By default it is chosen as `train` chooses it.
     rgb : sequence of int or str, optional
         The bands to show as red, green and blue.
+    categorical : sequence of int or str, optional
+        The bands whose values are codes, not amounts.
     bands : sequence of int or str, optional
-        The bands to use, in this order, by name or numbered from 1.
+        The bands to use, in this order, by name, numbered from 1, or as ranges: "1-103".
     nodata : float, optional
         A value that marks missing pixels, in place of any fill that is found. NaN says that
         there is no fill.

@@ -44,7 +44,7 @@ def predict(
     overwrite : bool, default False
         Replace an earlier output of rarescene. Inputs and edited files are never replaced.
     bands : sequence of int or str, optional
-        The bands to use, in the model's order, by name or numbered from 1.
+        The bands to use, in the model's order, by name, numbered from 1, or as ranges: "1-103".
     nodata : float, optional
         A value that marks missing pixels, in place of any fill that is found. NaN says that
         there is no fill. By default it is the one that was given in training.

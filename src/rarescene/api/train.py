@@ -54,7 +54,8 @@ def train(
         How to read the data. Every function that reads labelled data takes these keywords.
 
         labels : str, Path or list of these
-            Points, polygons or label rasters for a raster, or tables for images.
+            Points, polygons or label rasters (also as a folder of tiles) for a raster. Tables or
+            exports of Label Studio for images.
         class_field : str
             The field or column that holds the class.
         layer : str
@@ -70,7 +71,7 @@ def train(
         chip_size : int
             The side of a chip in pixels. By default it suits the pixel size.
         bands : list of int or str
-            The bands to use, by name or by number from 1.
+            The bands to use, by name, by number from 1, or as ranges: "1-103".
         rgb : list of int or str
             The three bands that are red, green and blue.
         categorical : list of int or str

@@ -59,7 +59,8 @@ def resolve_options(
         points=Path(points) if points else None,
     )
     _check(options)
-    refuse_unused(data, reading, ())
+    on_raster = options.output.suffix.lower() == ".gpkg"  # which `refuse_unused` tells by labels
+    refuse_unused(data, reading | {"categorical": None} if on_raster else reading, ())
     return options
 
 

@@ -48,7 +48,7 @@ def _next_step(options: LabellingOptions, service: LabellingService, output: str
         reading.pop("chip_size", None)  # `train` reads it from the labels' file
     if not any(map(takes_encoding, words[1:])):  # `train` would refuse the option
         reading.pop("encoding", None)
-    for key in ("chip_size", "bands", "rgb", "nodata", "mask", "encoding"):
+    for key in ("chip_size", "bands", "rgb", "categorical", "nodata", "mask", "encoding"):
         if (value := reading.get(key)) is not None:
             text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
             words += [flag(key), text]

@@ -11,7 +11,7 @@ from rarescene.cli.printing import show, table
 
 app = Typer()
 
-_READING = ("class_field", "layer", "chip_size", "rgb", *shared.INPUTS)
+_READING = ("class_field", "layer", "chip_size", "rgb", "categorical", *shared.INPUTS)
 
 
 @app.command(epilog="Example: rarescene label scene.tif -o labels.gpkg")

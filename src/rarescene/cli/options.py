@@ -46,7 +46,7 @@ Encoding = Annotated[str | None, Option(metavar="NAME", help=_ENCODING)]
 
 # The keys are those of PixelOptions and DataOptions in rarescene.io.options.
 PIXELS = {
-    "bands": _reading(str, "LIST", "The bands to use, by name or number: 2,3,4,8."),
+    "bands": _reading(str, "LIST", "The bands to use, by name, number or range: red,nir or 1-103."),
     "nodata": _reading(
         float,
         "VALUE",
@@ -57,7 +57,9 @@ PIXELS = {
 INPUTS = {**PIXELS, "encoding": _reading(str, "NAME", _ENCODING)}
 LABELLED = {
     "labels": _reading(
-        list[str], "FILE", "Points, polygons, a label raster, or a table for images. Repeatable."
+        list[str],
+        "FILE",
+        "Points, polygons, a label raster or its tiles, or a table for images. Repeatable.",
     ),
     "class_field": _reading(str, "NAME", "The field or column that holds the class."),
     "layer": _reading(str, "NAME", "The layer or sheet that holds the labels."),

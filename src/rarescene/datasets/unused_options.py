@@ -31,6 +31,11 @@ def refuse_unused(
             "--class-field chooses among the fields of a label raster's attribute table, and "
             f"there is none in {listing(files, 3)}. Leave it out."
         )
+    if options.get("categorical") and are_images(data, options):
+        raise InputError(
+            "--categorical names layers of a raster, and this data is separate images. "
+            "Leave it out."
+        )
     if options.get("skip_bad") and not are_images(data, options) and not _has_images(unlabelled):
         raise InputError(
             "--skip-bad is for separate images, and this data is one raster, which needs all its "

@@ -20,7 +20,7 @@ from shapely.errors import ShapelyError
 
 from rarescene.errors import InputError
 from rarescene.io import headings
-from rarescene.io.waypoint_fields import without_numbers
+from rarescene.io.waypoint_fields import name_columns
 
 KML_SUFFIXES = (".kml", ".kmz")
 _SPLITS = {"train", "training", "val", "validation", "test", "testing"}
@@ -70,7 +70,7 @@ def placemark_columns(placemarks: list[Placemark], as_written: bool) -> dict[str
     their serial numbers, and a lone folder is a field too."""
     names, paths = [each.name for each in placemarks], [each.folders for each in placemarks]
     own = _folder_columns(paths) | {
-        "Name": names if as_written else without_numbers(names),
+        **({"Name": names} if as_written else name_columns("Name", names)),
         "description": [each.description for each in placemarks],
     }
     if len(set(paths)) == 1 and not as_written:  # one of several files, each of which is a class

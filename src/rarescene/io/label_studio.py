@@ -96,7 +96,7 @@ def _of_tasks(table: TextTable) -> Iterator[_Annotation]:
             answers: dict[str, list[Any]] = {}
             for result in annotation["result"] or ():
                 if "value" in result:  # a relation between regions has none
-                    answers.setdefault(result["from_name"], []).append(result["value"])
+                    answers.setdefault(_text(result["from_name"]), []).append(result["value"])
             yield _Annotation(row, _value(data), answers)
 
 

@@ -21,6 +21,7 @@ _LAYOUT = Layout(
 )
 _BLANKS = ("", "-", "na", "n/a", "nan", "null", "none")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([.,'\s])\d{3}(?:\2\d{3})*)((?!\2)[.,]\d+)?")
 _LINE_OR_POLYGON = re.compile(r'(?:LINESTRING|POLYGON)[ ZM]*[("]', re.IGNORECASE)
 _MOST_DEGREES = {"x": 360, "y": 90}
 
@@ -83,6 +84,10 @@ def _coordinate(cell: str, axis: str, degrees: bool) -> float:
     # In metres, 632,735 may have a decimal comma or a thousands separator.
     if not degrees and _THOUSANDS.fullmatch(cell):
         raise ValueError("Write it with a decimal point, and no separator of thousands.")
+    if not degrees and (grouped := _GROUPED.fullmatch(cell)):
+        whole, separator, fraction = grouped.groups("")
+        if separator != "." or fraction or whole.count(".") > 1:  # 632.735 has a decimal point
+            cell = whole.replace(separator, "") + fraction
     value, own_axis = parse_coordinate(cell)
     if own_axis not in ("", axis):
         raise ValueError("Its hemisphere belongs to the other column. Check the headings.")

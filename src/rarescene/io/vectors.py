@@ -11,11 +11,11 @@ import shapely
 from rasterio.crs import CRS
 
 from rarescene.errors import InputError, suggest
-from rarescene.io import headings
-from rarescene.io.crs import LON_LAT, ProjError, restored_crs, transformer
+from rarescene.io.crs import LON_LAT, ProjError, transformer
 from rarescene.io.field_domains import read_domains, with_names
 from rarescene.io.findings import Findings
 from rarescene.io.kml import KML_SUFFIXES, Placemark, placemark_columns, read_placemarks
+from rarescene.io.missing_crs import check_placed, settled_crs
 from rarescene.io.point_tables import read_place_table
 from rarescene.io.shapes import repaired, simple_parts
 from rarescene.io.stored_features import (
@@ -26,7 +26,7 @@ from rarescene.io.stored_features import (
     readable,
 )
 from rarescene.io.tables import is_table
-from rarescene.io.waypoint_fields import unlikely_classes, without_numbers
+from rarescene.io.waypoint_fields import unlikely_classes, waypoint_columns
 from rarescene.limits import MAX_LABEL_FEATURES
 from rarescene.notices import warning
 from rarescene.outputs import PathLike
@@ -34,7 +34,6 @@ from rarescene.urls import suffix_of, without_keys
 
 CHIP_SIZE_TAG = "RARESCENE_CHIP_SIZE"  # in the metadata of a layer that `label` wrote
 _GPX_LAYERS = ("waypoints", "tracks", "routes")  # the first that has features holds the labels
-_GPX_TYPED = ("cmt", "desc", "type", "name", "sym")  # the other standard fields are the receiver's
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,69 +88,16 @@ def read_layer(
         found = _read_named_layer(str(path), name)
     found = _with_crs(found, crs, findings, extent)
     if extent is not None and not is_table(path):
-        _check_placed(found, crs, extent)
+        check_placed(found, crs, extent)
     return found
 
 
 def _with_crs(
-    layer: Layer, crs: CRS | None, findings: Findings, extent: shapely.Geometry | None = None
+    layer: Layer, crs: CRS | None, findings: Findings, extent: shapely.Geometry | None
 ) -> Layer:
-    """Settle the coordinate system of a layer that states none, and say what was decided.
-
-    It is the imagery's `crs`, unless the coordinates miss the imagery and could be degrees.
-    """
-    source, vertices = layer.source, shapely.get_coordinates(layer.shapes)
-    vertices = vertices[np.isfinite(vertices).all(axis=1)]
-    in_range = (np.abs(vertices) <= (360, 90)).all(axis=1)
-    projected = crs is not None and crs.is_projected
-    if projected and layer.crs == LON_LAT and suffix_of(source) in (".geojson", ".json"):
-        # GDAL takes GeoJSON for degrees if it does not say, whatever its coordinates are.
-        layer = layer if in_range.any() else replace(layer, crs=None)
-    if layer.crs is None and projected and 2 * in_range.sum() > len(vertices):
-        lands = extent is not None and len(shapely.STRtree(layer.shapes).query(extent)) > 0
-        if not lands:
-            findings.notices.append(
-                f"{source}: {_lacks_crs(source)}, and its coordinates are taken as WGS 84 degrees."
-            )
-            return replace(layer, crs=LON_LAT)
-    if layer.crs is None or crs is None:
-        lacking = "the imagery has no coordinate system" if layer.crs else _lacks_crs(source)
-        notice = f"{source}: {lacking}, so both are taken to use the same one."
-        findings.notices.append(warning(notice) if layer.crs else notice)
-    elif layer.crs == LON_LAT and is_table(source):
-        findings.notices.append(f"{source}: coordinates are taken as WGS 84 degrees.")
-    else:
-        findings.notices += restored_crs(layer.crs, crs, source)[1]
-    return layer
-
-
-def _lacks_crs(source: str) -> str:
-    is_shapefile = suffix_of(source) in (".shp", ".zip", ".shz")
-    return "it has no coordinate system" + (" (no .prj file)" if is_shapefile else "")
-
-
-def _check_placed(layer: Layer, crs: CRS | None, extent: shapely.Geometry) -> None:
-    """Refuse a layer that states no coordinate system, and misses the imagery in the imagery's."""
-    # Longitudes may miss the imagery only in how they are counted.
-    if (
-        layer.crs
-        or not crs
-        or crs.is_geographic
-        or len(shapely.STRtree(layer.shapes).query(extent))
-    ):
-        return
-    if not shapely.is_missing(layer.shapes).all():
-        raise InputError(
-            f"No feature of {layer.source} lies on the imagery: {_lacks_crs(layer.source)}, and "
-            f"its coordinates ({_span(layer.shapes)}) are not those of the imagery "
-            f"({_span(extent)}). Assign its coordinate system in a GIS and save it again, and "
-            "check that x and y are not swapped."
-        )
-
-
-def _span(shapes: np.ndarray | shapely.Geometry) -> str:
-    left, bottom, right, top = shapely.total_bounds(shapes)
-    return f"x {left:.8g} to {right:.8g}, y {bottom:.8g} to {top:.8g}"
+    settled, notices = settled_crs(layer, crs, extent)
+    findings.notices += notices
+    return replace(layer, crs=settled)
 
 
 def read_area(
@@ -184,15 +130,21 @@ def read_all_shapes(
     """Every layer of a file that has features. Fields are left out, so their text need not be
     readable. The other arguments are those of `read_layer`."""
     if is_table(path) or is_kml(path):
-        return [read_layer(path, None, crs, findings, extent)]
-    layers = []
-    for name in layer_names(path):
-        features = read_features(path, name, columns=[], force_2d=True)
-        check_none_skipped(str(path), len(features.fids))
-        if len(features.fids):
-            layer = Layer(without_keys(str(path)), features.shapes, features.crs, {}, [])
-            layers.append(_with_crs(layer, crs, findings, extent))
+        layers = [read_layer(path, None, crs, findings, extent)]
+    else:
+        every = (_without_fields(str(path), name) for name in layer_names(path))
+        layers = [_with_crs(layer, crs, findings, extent) for layer in every if len(layer.shapes)]
+    if empty := sum(int(shapely.is_missing(layer.shapes).sum()) for layer in layers):
+        findings.notices.append(
+            warning(f"{layers[0].source}: features without a shape were left out ({empty:,}).")
+        )
     return layers
+
+
+def _without_fields(path: str, layer: str) -> Layer:
+    features = read_features(path, layer, columns=[], force_2d=True)
+    check_none_skipped(path, len(features.fids))
+    return Layer(without_keys(path), features.shapes, features.crs, {}, [])
 
 
 def is_kml(path: PathLike) -> bool:
@@ -220,19 +172,11 @@ def read_kml(path: PathLike, folder: str | None, as_written: bool = False) -> La
     _check_count(shown, len(placemarks))
     columns = placemark_columns(placemarks, as_written)
     shapes = np.array([each.shape for each in placemarks], object)
-    return Layer(shown, shapes, LON_LAT, columns, names, incidental=_incidental(columns))
+    return Layer(shown, shapes, LON_LAT, columns, names, incidental=unlikely_classes(columns))
 
 
 def _placemarks(path: PathLike) -> list[Placemark]:
     return read_placemarks(Path(readable(path)), without_keys(str(path)))
-
-
-def _incidental(columns: dict[str, list[str]], *last_resorts: str) -> frozenset[str]:
-    """The fields of placemarks or waypoints that are unlikely to hold the class."""
-    if headings.find(columns, headings.CLASS + headings.CODE):
-        return frozenset()
-    free = {name: cells for name, cells in columns.items() if not headings.is_never_class(name)}
-    return unlikely_classes(free, last_resorts)
 
 
 def choose_layer(path: str, wanted: str | None, suitable: Callable[[list[str]], list[str]]) -> str:
@@ -269,11 +213,7 @@ def _read_named_layer(path: str, layer: str) -> Layer:
     driver, columns = layer_info(path, layer)["driver"], features.text_columns()
     incidental: frozenset[str] = frozenset()
     if driver == "GPX":
-        columns = {name: columns[name] for name in _GPX_TYPED} | columns
-        columns["name"] = without_numbers(columns["name"])
-        typed = {name: columns[name] for name in _GPX_TYPED}
-        if not headings.find(columns, headings.CLASS + headings.CODE):
-            incidental = _incidental(typed, "sym") | (columns.keys() - typed.keys())
+        columns, incidental = waypoint_columns(columns)
     return Layer(
         source=without_keys(path),
         shapes=features.shapes,

@@ -6,9 +6,13 @@ others then hold serial numbers, dates and remarks.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from rarescene.io import headings
+
+_FULL_NAME = "full name"
+_GPX_TYPED = ("cmt", "desc", "type", "name", "sym")  # the other standard fields are the receiver's
 _NUMBER = re.compile(r"^[#(]?\d[\d.]*[\W_]*(?=[^\W\d_])|(?<=[^\W\d_])[\W_]*\d+\)?$")
 _SERIAL = re.compile(r"[\W\d_]+|(?<=\w[ _-])[A-Z]\b")  # as in Day 2 and Site B
 _DATE = re.compile(r"\d+[-/. ]\w+[-/. ]\d+(?:[ T]+\d+:\d+.*)?")
@@ -18,7 +22,22 @@ _DEFAULT_NAME = re.compile(
 _REPEATS_OF_A_CLASS = 3  # serial numbers repeat less, though they may start again each day
 
 
-def without_numbers(names: Sequence[str]) -> list[str]:
+def waypoint_columns(stored: dict[str, list[str]]) -> tuple[dict[str, list[str]], frozenset[str]]:
+    """The fields of a GPX layer, and those of them that are unlikely to hold the class."""
+    typed = {name: stored[name] for name in _GPX_TYPED} | name_columns("name", stored["name"])
+    others = {name: cells for name, cells in stored.items() if name not in typed}
+    if headings.find(others, headings.CLASS + headings.CODE):  # an extension, as QGIS writes it
+        return typed | others, frozenset(typed)
+    return typed | others, unlikely_classes(typed, last_resorts=["sym"]).union(others)
+
+
+def name_columns(heading: str, names: list[str]) -> dict[str, list[str]]:
+    """A column of the names less their serial numbers, and one of the full names if they differ."""
+    short = _without_numbers(names)
+    return {heading: short} | ({} if short == names else {_FULL_NAME: names})
+
+
+def _without_numbers(names: Sequence[str]) -> list[str]:
     """Names such as `forest 12` less their serial numbers, and blanks for default names.
 
     Numbers stay where they are part of the class, which shows in that the whole names repeat.
@@ -36,16 +55,18 @@ def _is_default(name: str) -> bool:
 
 
 def unlikely_classes(
-    columns: Mapping[str, Sequence[str]], last_resorts: Iterable[str] = ()
+    columns: Mapping[str, Sequence[str]], last_resorts: Collection[str] = ()
 ) -> frozenset[str]:
     """The fields that are less like a column of classes than some other field is, and those
     that merely number the features."""
-    last_resorts = set(last_resorts)
-    likeness = {name: _likeness(cells, name in last_resorts) for name, cells in columns.items()}
+    if headings.find(columns, headings.CLASS + headings.CODE):
+        return frozenset([_FULL_NAME])
+    free = [name for name in columns if name != _FULL_NAME and not headings.is_never_class(name)]
+    likeness = {name: _likeness(columns[name], name in last_resorts) for name in free}
     best = max(likeness.values(), default=None)
-    varied = {name for name, cells in columns.items() if len(set(cells) - {""}) > 1}
+    varied = {name for name in free if len(set(columns[name]) - {""}) > 1}
     numbering = {name for name in varied if not likeness[name].tells_classes_apart}
-    return frozenset(numbering | {name for name in columns if likeness[name] != best})
+    return frozenset(numbering | {name for name in columns if likeness.get(name) != best})
 
 
 class _Likeness(NamedTuple):

@@ -38,7 +38,7 @@ def agreed_choices(
         )
     if unanswered := len(set(files)) - len(answers):
         findings.notices.append(
-            f"{source}: images whose task was skipped or not done have no label ({unanswered:,})."
+            f"{source}: images that were skipped or got no choice have no label ({unanswered:,})."
         )
     if disputed := [file for file, own in answers.items() if len(set(map(frozenset, own))) > 1]:
         ties = sum(votes[file] is None for file in disputed)

@@ -217,7 +217,7 @@ def _beside(path: Path, name: str) -> Path:
     file = on_disk(path.parent / name)
     if name.isascii() or file.exists():
         return file
-    others = (on_disk(path.parent / unicodedata.normalize(form, name)) for form in ("NFC", "NFD"))
+    others = (on_disk(path.parent / unicodedata.normalize(form, name)) for form in ("NFKC", "NFD"))
     return next(filter(Path.exists, others), file)
 
 

@@ -86,9 +86,9 @@ def _only(found: list[Path], written: str, table: Path) -> Path | None:
 
 def _as_uploaded(name: str) -> str:
     """A file's name without the characters that Label Studio replaces or drops on uploading."""
-    name = unicodedata.normalize("NFC", name).casefold()
+    name = unicodedata.normalize("NFKC", name).casefold()
     return re.sub(r"[^-\w.]", "", name.replace(" ", "_"))
 
 
 def _folded_parts(path: PurePath) -> _PathEnd:
-    return tuple(unicodedata.normalize("NFC", part).casefold() for part in path.parts)
+    return tuple(unicodedata.normalize("NFKC", part).casefold() for part in path.parts)

@@ -128,10 +128,11 @@ def _infer_class_field(source: str, columns: Columns, incidental: Collection[str
     # Among equivalent fields, prefer the one with the most labels, and then names to codes.
     best = min(choices, key=lambda field: (columns[field].count(""), _is_whole(columns[field])))
     if not all(_one_to_one(columns[best], columns[field]) for field in choices):
+        flags = " If they are 0/1 columns, name them all: --class-field cars,trees."
         raise InputError(
             f"{source} has several fields that could hold the class: {listing(choices, 30)}. "
-            "Name one with --class-field, or make them match one to one. If they are 0/1 "
-            "columns of a table of images, name them all: --class-field cars,trees."
+            "Name one with --class-field, or make them match one to one."
+            + (flags if find(columns, headings.PATH) else "")
         )
     return best
 

@@ -13,9 +13,9 @@ from rarescene.datasets.labels.merged_classes import merge_legends
 from rarescene.datasets.rasters.cover import sample_by_cover
 from rarescene.datasets.rasters.label_raster import (
     LabelRaster,
-    category_names,
     is_raster,
     open_labels,
+    tile_paths,
 )
 from rarescene.datasets.rasters.label_raster_samples import sample_label_rasters
 from rarescene.datasets.rasters.merged_layers import check_chip_sizes, merge_layers
@@ -23,6 +23,7 @@ from rarescene.datasets.rasters.raster_chips import RasterChips, reading_order
 from rarescene.datasets.rasters.sampling_context import SamplingContext
 from rarescene.datasets.rasters.vector_samples import sample_features
 from rarescene.errors import InputError
+from rarescene.io.bands.code_names import category_names
 from rarescene.io.findings import Findings
 from rarescene.io.gdal import open_dataset
 from rarescene.io.options import DataOptions, distinct_label_files
@@ -120,7 +121,7 @@ def has_attribute_table(source: str) -> bool:
 
 
 def _can_read_names(source: str, field: str) -> bool:
-    with open_dataset(source) as dataset:
+    with open_dataset(tile_paths(source)[0]) as dataset:
         try:
             category_names(dataset, field)
         except InputError:
@@ -141,8 +142,7 @@ def _has_layer(source: str, name: str) -> bool:
 def _combine(
     features: LabelledChips, drawn: LabelledChips, sampling: SamplingContext, findings: Findings
 ) -> LabelledChips:
-    """The chips of features, and the chips drawn from label rasters that do not repeat one of
-    them."""
+    """The chips of features, and the chips drawn from label rasters that lie on other pixels."""
     parts = (features, drawn)
     legend, indices = merge_legends([part.legend for part in parts], findings)
     labels = np.concatenate([own[part.labels] for own, part in zip(indices, parts, strict=True)])
@@ -157,9 +157,9 @@ def _combine(
     centres = [tuple(pixel) for pixel in pixels.tolist()]
     groups = connected_groups([*features.groups.tolist(), *(-1 - drawn.groups).tolist()], centres)
 
-    count, placed = len(features.chips), list(zip(centres, labels.tolist(), strict=True))
-    taken = set(placed[:count])
-    kept = np.array([row < count or one not in taken for row, one in enumerate(placed)])
+    count = len(features.chips)
+    taken = set(centres[:count])
+    kept = np.array([row < count or centre not in taken for row, centre in enumerate(centres)])
     amounts -= np.bincount(labels[~kept], minlength=len(amounts))
     rows = np.flatnonzero(kept)[reading_order(pixels[kept], sampling.imagery)]
     source, chips = RasterChips(sampling.raster, sampling.imagery, pixels[rows]), features.chips
