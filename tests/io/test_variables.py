@@ -86,7 +86,7 @@ def test_a_model_that_named_variables_after_their_file_reads_them_in_order(tmp_p
     like = trained_on(given).model_copy(update={"bands": bands, "as_stored": True})
     pixels, raster = whole(given, like)
     assert_array_equal(pixels, PIXELS[: len(names)])
-    assert not said(raster, "Warning")
+    assert said(raster, "Give them in the order of training")
 
 
 def test_a_zarr_store_of_arrays(tmp_path):

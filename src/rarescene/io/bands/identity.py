@@ -57,6 +57,11 @@ def identified(bands: Sequence[FileBand], sensor: Sensor | None = None) -> list[
 
     Without a `sensor`, it is told from the names if they fit only one.
     """
+    return list(_identified(tuple(bands), sensor))
+
+
+@lru_cache(maxsize=16)  # chips and tiles come by the thousand, with the same bands
+def _identified(bands: tuple[FileBand, ...], sensor: Sensor | None) -> list[FileBand]:
     sensor = sensor or _sensor_of_numbers(bands)
     has_letters = {"r", "g"} <= {(band.name or "").casefold() for band in bands}
     found = []

@@ -7,14 +7,12 @@ from itertools import product
 from rarescene.errors import InputError
 from rarescene.formatting import count
 from rarescene.imagery import Band
-from rarescene.io.bands.choosing import chosen_bands, find_bands, is_positional_name
+from rarescene.io.bands.choosing import find_bands, is_positional_name, number_ranges
 from rarescene.io.bands.identity import are_positions, as_band_of, band_number, identified
 from rarescene.io.bands.names import FileBand, list_bands, naming_scheme
 from rarescene.io.bands.pairing import Pairs, closeness, differ, has_name_of, pair_bands, repeats
 from rarescene.io.bands.sensors import possible_sensors
 from rarescene.notices import warning
-
-__all__ = ["chosen_bands", "match_bands", "select_bands"]
 
 _AERIAL_BANDS = 4
 
@@ -23,7 +21,7 @@ Match = tuple[list[int], str | None]  # a position for each expected band, and p
 
 def match_bands(
     bands: Sequence[FileBand],
-    expected: Sequence[Band | str | None],
+    expected: Sequence[Band],
     source: str,
     owner: str = "the model",
 ) -> Match:
@@ -40,7 +38,7 @@ def match_bands(
 def select_bands(
     bands: Sequence[FileBand],
     wanted: Sequence[int | str] | None,
-    expected: Sequence[Band | str | None] | None,
+    expected: Sequence[Band] | None,
     source: str,
     owner: str = "the model",
 ) -> Match:
@@ -101,6 +99,11 @@ class _Matching:
         by_name = all(has_name_of(band, to) or not closeness(band, to) for band, to in both)
         if any(_is_unknown_number(*pair) or _is_unknown_number(*pair[::-1]) for pair in both):
             return positions, self._same_sensor_notice(positions)
+        if not self._names_are_distinct and all(band.variable for band in used):
+            return positions, warning(
+                f"The model does not store its variables' names, so {_list(used)} are taken in "
+                "this order. Give them in the order of training."
+            )
         if by_name:
             notice = f"Bands were matched by name to those of {self.owner}: {_list(used)}."
             return positions, None if positions == list(range(len(self.given))) else notice
@@ -163,8 +166,6 @@ class _Matching:
             raise self._refusal(_missing(missing))
         schemes = {naming_scheme(band.name) for band in left} - {None}
         numbers_are_places = are_positions(self.given) or are_positions(self.expected)
-        # Models of 0.2.0 gave all the variables of a file one name, which tells nothing.
-        are_distinct = len({band.name for band in self.expected}) == len(self.expected)
         for band, wanted in zip(left, unmatched, strict=False):
             is_variable = band.variable and band.name and not band_number(band)
             both_tell = _tells_the_band(band) and _tells_the_band(wanted)
@@ -172,7 +173,7 @@ class _Matching:
                 differ(band, wanted)
                 or naming_scheme(wanted.name) in schemes
                 or (both_tell and not numbers_are_places)
-                or (is_variable and are_distinct and _has_name(wanted))
+                or (is_variable and self._names_are_distinct and _has_name(wanted))
             ):
                 raise self._refusal(_missing(missing or [wanted]))
         rest = iter(unused)
@@ -191,6 +192,12 @@ class _Matching:
         notice = f"Bands were matched by name to those of {self.owner}: {used}."
         return positions, None if positions == list(range(len(self.given))) else notice
 
+    @property
+    def _names_are_distinct(self) -> bool:
+        """Models of 0.2.0 gave all the variables of a file one name, which tells nothing."""
+        names = [band.name for band in self.expected if band.name]
+        return len(set(names)) == len(names)
+
     def _stand_for(self, positions: Sequence[int]) -> str:
         used = _list([self.given[at] for at in positions])
         return f"{used} stand for {_list(self.expected)} of {self.owner}"
@@ -203,11 +210,8 @@ class _Matching:
         )
 
 
-def _as_file_bands(records: Sequence[Band | str | None]) -> list[FileBand]:
-    return [
-        FileBand.from_record(number, band) if isinstance(band, Band) else FileBand(number, band)
-        for number, band in enumerate(records, 1)
-    ]
+def _as_file_bands(records: Sequence[Band]) -> list[FileBand]:
+    return [FileBand.from_record(number, band) for number, band in enumerate(records, 1)]
 
 
 def _description(band: FileBand) -> tuple[object, ...]:
@@ -260,6 +264,13 @@ def _label(band: FileBand) -> str:
 
 
 def _list(bands: Sequence[FileBand]) -> str:
+    numbers = [band.number for band in bands]
+    if (
+        len(bands) > 1
+        and numbers == sorted(set(numbers))
+        and not any(b.name or b.common_name for b in bands)
+    ):
+        return f"bands {number_ranges(numbers)}"
     return list_bands([_label(band) for band in bands])
 
 
