@@ -13,6 +13,7 @@ from rarescene.imagery import Imagery
 from rarescene.io.bands.choosing import find_bands
 from rarescene.io.bands.names import FileBand
 from rarescene.io.rasters.empty_bands import whole_windows
+from rarescene.io.rasters.footprints import find_overlaps
 from rarescene.io.rasters.raster_file import RasterFile
 from rarescene.io.rasters.tiles import Tile
 from rarescene.limits import MAX_CLASSES
@@ -34,8 +35,11 @@ def resolve_palettes(files: Sequence[RasterFile], as_codes: bool, like: Imagery 
         return
     if like:
         as_codes = len(like.bands) == 1 or any(band.categories is not None for band in like.bands)
-    for file, is_stacked in zip(coloured, _are_stacked(coloured, files), strict=True):
-        band = file.all_bands[0]
+    comparable = len(files) > 1 and len({file.grid.crs is None for file in files}) == 1
+    overlaps = find_overlaps(files) if comparable else {}
+    for file in coloured:
+        band, shares = file.all_bands[0], overlaps.get(file, {})
+        is_stacked = any(max(own, overlaps[other][file]) > _MOSTLY for other, own in shares.items())
         if as_codes or is_stacked or (band.code_names and not like):
             assert file.palette is not None
             # A ramp of greys only shows amounts, as in a band that was saved as GIF or BMP.
@@ -167,21 +171,6 @@ def _shared_area(file: RasterFile, stack: Sequence[RasterFile]) -> Window:
     if file.control_points or not (starts < ends).all():
         return Window(0, 0, file.width, file.height)
     return Window(*starts.astype(int).tolist(), *(ends - starts).astype(int).tolist())
-
-
-def _are_stacked(some: Sequence[RasterFile], files: Sequence[RasterFile]) -> list[bool]:
-    """For `some` of the files, whether another shares most of the smaller one's ground."""
-    if len({file.grid.crs is None for file in files}) > 1:
-        return [False] * len(some)  # such files are refused later
-    extents = np.array([file.grid.extent_in(files[0].grid) for file in files])
-    areas = (extents[:, 2:] - extents[:, :2]).prod(axis=1)
-    places = {file: index for index, file in enumerate(files)}
-    stacked = []
-    for index in (places[file] for file in some):
-        starts = np.maximum(extents[:, :2], extents[index, :2])
-        shared = (np.minimum(extents[:, 2:], extents[index, 2:]) - starts).clip(0).prod(axis=1)
-        stacked.append(np.count_nonzero(shared > _MOSTLY * np.minimum(areas, areas[index])) > 1)
-    return [bool(each) for each in stacked]
 
 
 def _stem(file: RasterFile) -> str:
