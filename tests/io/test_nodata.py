@@ -105,9 +105,9 @@ def test_the_nodata_option_names_an_undeclared_border(tmp_path):
         (HOLE, {"crs": None, "transform": None}),
         (HOLE[::2, ::2], {"transform": north_up(20)}),
         (HOLE.repeat(2, 0).repeat(2, 1), {"transform": north_up(5)}),
-        (HOLE[:15, :25], {}),
+        (HOLE[:-2, :-2], {}),
     ],
-    ids=["same", "nodata", "plain", "coarser", "finer", "part"],
+    ids=["same", "nodata", "plain", "coarser", "finer", "rim"],
 )
 def test_a_cloud_mask_on_any_grid(tmp_path, flags, profile):
     mask = write(tmp_path / "clouds.tif", flags[None].astype("uint8") * 8, **profile)

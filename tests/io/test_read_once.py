@@ -35,7 +35,7 @@ def stack_of_two_types(folder):
 
 
 def partly_masked(folder):
-    mask = write_raster(folder / "mask.tif", values(1, 20, 70, "uint8") // 5, at(5, -4))
+    mask = write_raster(folder / "mask.tif", values(1, 37, 70, "uint8") // 5, at(2, -4))
     return [write_raster(folder / "a.tif", values(2, 40, 50, "uint8"))], {"mask": mask}
 
 

@@ -73,9 +73,9 @@ class RasterFile:
         self._given_nodata = nodata
         self._as_stored = like is not None and like.as_stored
         with self._reading():
-            self._read_header(self._open())
+            self._read_header(self._open(), like)
 
-    def _read_header(self, dataset: DatasetReader) -> None:
+    def _read_header(self, dataset: DatasetReader, like: Imagery | None) -> None:
         self.width, self.height, self.count = dataset.width, dataset.height, dataset.count
         names = files_of(dataset)
         self.files = [Path(name) for name in names if not is_remote(name)]
@@ -108,7 +108,7 @@ class RasterFile:
             n for n, own in enumerate(flags, 1) if set(own) not in _NO_MASK_BAND
         ]
         self._has_shared_mask = MaskFlags.per_dataset in flags[0]
-        self.georeferencing = read_georeferencing(dataset)
+        self.georeferencing = read_georeferencing(dataset, self.path, like)
         self.control_points = self.georeferencing.control_points
         self.grid = self.georeferencing.grid
         # With None in its place, a file that has a colour table gives its codes.
