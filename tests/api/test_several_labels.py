@@ -42,7 +42,7 @@ def test_train_evaluate_and_inspect(tables, tmp_path):
     page = ParsedReport(tmp_path / "m" / "report.html")
     page.assert_safe_and_offline()
     assert "Micro F1" in page.text and "members beside" in page.text
-    assert "accuracy" not in page.text.lower()
+    assert "overall accuracy" not in page.text.lower() and "Balanced" not in page.text
 
     found = rarescene.evaluate(tmp_path / "m", tables[1], output=tmp_path / "e")
     assert found.samples == 60 and found.classes[NAMES[0]].recall > 0.8

@@ -69,3 +69,10 @@ def test_a_folder_of_netcdf_tiles_is_a_raster(tmp_path):
         rasterio.shutil.copy(write_ruler(tmp_path / "ruler.tif", 10), tile, driver="netCDF")
     assert find_rasters([tmp_path / "tiles"], [], "") == (tiles, [])
     assert georeferenced_shape(tiles[0]) == (10, 10)
+
+
+def test_a_folder_of_label_tiles_inside_the_imagery_is_left_out(tmp_path):
+    (tmp_path / "masks").mkdir()
+    scene, _ = (write_ruler(tmp_path / name, 10) for name in ("scene.tif", "masks/a.tif"))
+    rasters, (notice,) = find_rasters([tmp_path], [tmp_path / "masks"], "")
+    assert rasters == [scene] and "a.tif" in notice

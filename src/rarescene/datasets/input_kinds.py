@@ -73,8 +73,11 @@ def find_rasters(
     rasters: list[PathLike] = []
     left_out: dict[str, list[PathLike]] = {}
     for source in inputs:
+        # A folder of label tiles may lie inside the imagery's folder, but is never around it.
+        inside = not_imagery - {Path(source).resolve(), *Path(source).resolve().parents}
         for path in _files([source]):
-            if Path(path).resolve() in not_imagery:
+            real = Path(path).resolve()
+            if real in not_imagery or inside.intersection(real.parents):
                 left_out.setdefault("given by --labels or --mask", []).append(name_of(path))
             elif _is_photo_format(path) and not _is_georeferenced(path) and _lists_files(source):
                 left_out.setdefault("not georeferenced", []).append(name_of(path))
@@ -113,9 +116,13 @@ def georeferenced_shape(path: PathLike) -> tuple[int, int] | None:
     """The height and width of a georeferenced file. None for any other file."""
     for name in _variables_of(path) or [str(path)]:
         with _opened(name) as file:
-            if file is not None and (file.crs or not file.transform.is_identity or file.gcps[0]):
+            if file is not None and _is_placed(file):
                 return file.shape
     return None
+
+
+def _is_placed(file: DatasetReader) -> bool:
+    return bool(file.crs or not file.transform.is_identity or file.gcps[0] or file.tags(ns="RPC"))
 
 
 def _variables_of(path: PathLike) -> list[str]:

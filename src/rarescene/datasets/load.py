@@ -29,6 +29,7 @@ from rarescene.formatting import listed, listing
 from rarescene.imagery import Imagery, default_unit, valid_pixels
 from rarescene.io.archives.paths import on_disk
 from rarescene.io.findings import Findings
+from rarescene.io.grid import describe_pixel
 from rarescene.io.options import DataOptions, distinct_label_files, label_files
 from rarescene.io.overview import ground_points
 from rarescene.io.source import RasterSource, open_source
@@ -218,7 +219,9 @@ def _describe_imagery(
     by_cover = options.get("min_cover") is not None
     imagery = raster.describe(size, options.get("rgb"))
     imagery = imagery.model_copy(update={"unit": default_unit(size, by_cover)})
-    ground = f" ({size * raster.pixel_size:,.4g} m)" if raster.pixel_size else ""
+    ground = ""
+    if raster.pixel_size:
+        ground = f" ({describe_pixel(size * raster.pixel_size, imagery.pixel_aspect, 4)})"
     described = "its centre pixel" if imagery.unit == "pixel" else "all of it"
     findings.notices.append(
         f"A chip is {size} pixels{ground} a side, {reason}. Its label describes {described}."

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 from rarescene.datasets.dataset import Dataset
 from rarescene.evaluation.groups import groups_by_label
 from rarescene.formatting import count, listed, percent
+from rarescene.io.grid import describe_pixel
 from rarescene.io.images.reader import IMAGE_SUFFIXES
 from rarescene.notices import warning
 from rarescene.unknown_classes import count_unknown
@@ -38,6 +39,7 @@ class Summary(BaseModel):
     dtype: str
     chip_size: int
     pixel_size: float | None  # metres
+    pixel_aspect: float | None = None  # as in `Imagery`
     nodata: str
     missing_share: float
     dropped: dict[str, dict[str, int]]  # reason → class → labels
@@ -84,7 +86,9 @@ class Summary(BaseModel):
         text = f"{count(len(self.bands), 'band')} of {self.dtype}"
         text += f" ({listed(names)})" if names else ""
         text += f", in chips of {self.chip_size} × {self.chip_size} pixels"
-        return f"{text} of {self.pixel_size:.4g} m." if self.pixel_size else f"{text}."
+        if self.pixel_size:
+            text += f" of {describe_pixel(self.pixel_size, self.pixel_aspect, 4)}"
+        return f"{text}."
 
     def describe_nodata(self) -> str:
         return f"Nodata: {self.nodata}. Missing pixels: {percent(self.missing_share)}."
@@ -161,6 +165,7 @@ def summarise(dataset: Dataset) -> Summary:
         dtype=imagery.dtype,
         chip_size=imagery.chip_size,
         pixel_size=imagery.pixel_size,
+        pixel_aspect=imagery.pixel_aspect,
         nodata=findings.nodata,
         missing_share=findings.missing_share,
         dropped=findings.dropped,
