@@ -81,6 +81,18 @@ def test_tiles_stay_a_mosaic_however_far_they_overlap(tmp_path, names, start):
     assert_array_equal(whole([first, second])[0], [GROUND["height"]])
 
 
+def test_two_years_of_two_layers_are_four_bands_and_of_two_tiles_two(tmp_path):
+    def years(name, layer, window):
+        return [clip(tmp_path / f"{name}_{year}.tif", layer, window) for year in (2020, 2021)]
+
+    layers = years("greenness", "greenness", INNER) + years("height", "height", ALL)
+    assert whole(layers)[0].shape == (4, 60, 60)
+    tiles = years("berlin", "height", np.s_[0:80, 0:60]) + years(
+        "gatow", "height", np.s_[0:80, 20:80]
+    )
+    assert_array_equal(whole(tiles)[0], [GROUND["height"]] * 2)
+
+
 def test_files_that_may_be_either_are_refused_unless_a_model_tells(tmp_path):
     paths = [clip(tmp_path / "index_1.tif", "greenness", INNER)]
     paths += [clip(tmp_path / "index_2.tif", "wetness", ALL)]

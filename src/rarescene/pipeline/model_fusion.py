@@ -63,9 +63,13 @@ def reference_model(models: Mapping[str, Model]) -> Model:
         ]
         if name not in scaled and "scaling" in different:  # spectral statistics take raw values
             different.remove("scaling")
-        sizes = model.imagery.pixel_size, models[reference].imagery.pixel_size
-        if sizes[0] and sizes[1] and abs(sizes[0] / sizes[1] - 1) > _PIXEL_SIZE_TOLERANCE:
-            different.append("pixel size")
+        own, other = model.imagery, models[reference].imagery
+        for what, first, second in (
+            ("pixel size", own.pixel_size, other.pixel_size),
+            ("pixel shape", own.pixel_aspect, other.pixel_aspect),
+        ):
+            if first and second and abs(first / second - 1) > _PIXEL_SIZE_TOLERANCE:
+                different.append(what)
         if different:
             raise InputError(
                 f"{name} and {reference} differ in their {' and '.join(different)}, so they cannot "

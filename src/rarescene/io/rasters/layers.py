@@ -6,7 +6,7 @@ judged by their bands, their names and the values that they give to the same gro
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -38,15 +38,15 @@ _POSITION = re.compile(
 
 def find_layers(
     stacks: Sequence[Sequence[RasterFile]],
-    compared: Sequence[Pair],
+    named: Sequence[dict[str, RasterFile]],
     overlaps: Overlaps,
     like: Imagery | None,
 ) -> list[list[RasterFile]]:
     """The files of each layer, in the order given. Empty if the stacks are tiles of a mosaic.
 
-    The files of one stack share a footprint. `compared` has overlapping files of different stacks.
+    The files of one stack share a footprint. `named` has each stack's files by band name.
     """
-    verdicts = _verdicts(compared, overlaps)
+    verdicts = _verdicts(stacks, named, overlaps)
     has_layers = "layers" in verdicts.values()
     apart = {file: set(stack) - {file} for stack in stacks for file in stack}
     found = False
@@ -73,21 +73,40 @@ def layer_path(files: Sequence[RasterFile]) -> str:
     return str(path.with_name(name + path.suffix))
 
 
-def _verdicts(pairs: Sequence[Pair], overlaps: Overlaps) -> dict[Pair, Verdict]:
-    """Judge each pair. Of pairs that are named and placed alike, only the first is read."""
-    verdicts: dict[Pair, Verdict] = {}
+def _verdicts(
+    stacks: Sequence[Sequence[RasterFile]],
+    named: Sequence[dict[str, RasterFile]],
+    overlaps: Overlaps,
+) -> dict[Pair, Verdict]:
+    """Judge the overlapping files of different stacks, unless the stacks have a band in common."""
     known: dict[object, Verdict] = {}
-    for pair in pairs:
-        small, large = (
-            pair if overlaps[pair[0]][pair[1]] >= overlaps[pair[1]][pair[0]] else pair[::-1]
-        )
-        share = overlaps[small][large]
+
+    def judge(*pair: RasterFile) -> Verdict:
+        """Of pairs that are named and placed alike, only the first is read."""
+        shares = {file: overlaps[file].get(other, 0) for file, other in (pair, pair[::-1])}
+        large, small = sorted(pair, key=shares.__getitem__)
         headers = [(_subject(each.path), _identity(each), len(each.bands)) for each in pair]
-        kind = (*headers, np.searchsorted([_MARGIN, _HALF, _MOST, _NESTED], share, "right"))
+        kind = (*headers, np.searchsorted([_MARGIN, _HALF, _MOST, _NESTED], shares[small], "right"))
         if kind not in known:
-            known[kind] = _judge(small, large, share)
-        verdicts[pair] = known[kind]
-    return verdicts
+            known[kind] = _judge(small, large, shares[small])
+        return known[kind]
+
+    @cache
+    def share_a_band(first: int, second: int) -> bool:
+        # A name that only comes from files, such as "2021", may stand for different layers.
+        twins = [(file, named[second][n]) for n, file in named[first].items() if n in named[second]]
+        return any(
+            len(own.bands) > 1 or len(other.bands) > 1 or judge(own, other) != "layers"
+            for own, other in twins
+        )
+
+    home = {file: index for index, stack in enumerate(stacks) for file in stack}
+    return {
+        (file, other): judge(file, other)
+        for file, shares in overlaps.items()
+        for other in shares
+        if home[file] < home[other] and not share_a_band(home[file], home[other])
+    }
 
 
 def _judge(small: RasterFile, large: RasterFile, share: float) -> Verdict:

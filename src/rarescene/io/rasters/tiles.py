@@ -18,7 +18,7 @@ from rarescene.io.bands.names import FileBand, canonical, list_bands
 from rarescene.io.grid import Grid
 from rarescene.io.rasters.footprints import Overlaps, find_overlaps, no_shared_ground
 from rarescene.io.rasters.georeferencing import Georeferencing, related_crs
-from rarescene.io.rasters.layers import Pair, find_layers, layer_path
+from rarescene.io.rasters.layers import find_layers, layer_path
 from rarescene.io.rasters.raster_file import RasterFile
 
 # Intersection over union of two files' footprints.
@@ -75,7 +75,8 @@ def arrange_tiles(files: Sequence[RasterFile], like: Imagery | None = None) -> A
     tiles = [_stack(group) for group in groups]
     # Models of formats 1 and 2 saw all files with different footprints as tiles.
     as_trained = like and like.as_stored and {len(like.bands)} == {len(t.bands) for t in tiles}
-    layers = [] if as_trained else find_layers(groups, _in_doubt(tiles, overlaps), overlaps, like)
+    named = [_files_by_band(tile) for tile in tiles]
+    layers = [] if as_trained else find_layers(groups, named, overlaps, like)
     if layers:
         paths = [layer_path(layer) for layer in layers]
         tiles = [_stack(group, paths) for group in _combinations(layers, groups, overlaps)]
@@ -165,22 +166,14 @@ def _by_footprint(overlaps: Overlaps) -> list[list[RasterFile]]:
     return list(groups.values())
 
 
-def _in_doubt(tiles: Sequence[Tile], overlaps: Overlaps) -> list[Pair]:
-    """The overlapping files that could be different layers. Tiles of several bands that have one in
-    common are not."""
-    home = {file: index for index, tile in enumerate(tiles) for file in tile.files}
-    names = [
-        {canonical(name) for band in tile.bands for name in (band.name, band.common_name) if name}
-        if len(tile.bands) > 1
-        else set()
-        for tile in tiles
-    ]
-    return [
-        (file, other)
-        for file, shares in overlaps.items()
-        for other in shares
-        if home[file] < home[other] and names[home[file]].isdisjoint(names[home[other]])
-    ]
+def _files_by_band(tile: Tile) -> dict[str, RasterFile]:
+    """The file of each named band, by its name and by its common name."""
+    return {
+        canonical(name): file
+        for band, (file, _) in zip(tile.bands, tile.origins, strict=True)
+        for name in (band.name, band.common_name)
+        if name and len(tile.bands) > 1
+    }
 
 
 def _combinations(
