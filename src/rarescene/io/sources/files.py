@@ -35,6 +35,8 @@ class FileSource(RasterSource):
         stored = {file.dtype(number) for tile in tiles for file, number in tile.origins}
         bands = [band.record() for band in tiles[0].bands]
         super().__init__(tiles[0].name, grid, bands, np.result_type(*stored).name)
+        self._mosaic = Mosaic(tiles, grid, mask)
+        self._mosaic.infer_nodata()
         opened = [file for tile in tiles for file in tile.files] + ([mask] if mask else [])
         self.block_height = opened[0].block_height
         nodata = [
@@ -49,7 +51,6 @@ class FileSource(RasterSource):
             facts = repr((states, numbers, storage, nodata, grid.transform[:6]))
             self.key = hashlib.sha256(facts.encode()).hexdigest()
         self.tiles = tuple(tiles)
-        self._mosaic = Mosaic(tiles, grid, mask)
 
     @property
     def file_bands(self) -> Sequence[FileBand]:
