@@ -5,23 +5,28 @@ import math
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 from rasterio.enums import ColorInterp
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
+from shapely.errors import ShapelyError
 
 from rarescene.datasets.labels.legend import label_key
 from rarescene.errors import InputError
 from rarescene.io.bands.code_names import category_names
+from rarescene.io.crs import restored_crs
 from rarescene.io.gdal import files_of, open_dataset, reading, resists_windows, tiled_copy
-from rarescene.io.hectares import cell_hectares
+from rarescene.io.grid import Grid
 from rarescene.io.overview import random_pixels
 from rarescene.limits import MAX_CLASSES
 from rarescene.model.record import RECORD_TAG
+from rarescene.notices import warning
 from rarescene.outputs import PathLike
+from rarescene.postprocess.area_tag import AREA_TAG, AreaTag
+from rarescene.postprocess.mapped_area import MappedArea
 from rarescene.progress import track
 from rarescene.urls import without_keys
 
@@ -45,7 +50,9 @@ class ClassMap:
         self, source: str, dataset: DatasetReader, legend: dict[int, str], nodata: float | None
     ) -> None:
         self.source, self._dataset, self._nodata = source, dataset, nodata
-        self.crs, self.transform = dataset.crs, dataset.transform
+        self.crs, self.notices = restored_crs(dataset.crs, None, source)
+        self.transform = dataset.transform
+        self.grid = Grid(self.crs, self.transform, dataset.width, dataset.height)
         self.cell_size = math.sqrt(abs(self.transform.determinant))
         self.files: list[str] = []
         self.record_id: str | None = None  # of the training record of the model that made it
@@ -60,7 +67,7 @@ class ClassMap:
             for left in range(0, dataset.width, _WINDOW_SIDE)
         ]
         self.legend = {code: name.strip() for code, name in legend.items() if name.strip()}
-        cells, hectares = self._count()
+        cells, hectares = self._measure(dataset.tags().get(AREA_TAG))
         # A class that a model never predicted gets a row. An unused class of a legend does not.
         listed = legend if "classes" in dataset.tags() else {}
         self.codes = np.array(sorted({*cells, *listed}))
@@ -115,8 +122,39 @@ class ClassMap:
         return np.column_stack([x, y]), np.concatenate(weights)
 
     def cell_hectares(self, window: Window) -> np.ndarray:
-        """The ground area of each cell, in an array that broadcasts to the window."""
-        return cell_hectares(self.crs, self.transform, window)
+        """The ground area of each cell, in an array that broadcasts to the window. Of a cell on the
+        outline of an area of interest, only the part within it counts."""
+        return self._area.hectares(window)
+
+    def _measure(self, tagged: str | None) -> tuple[Counter[int], defaultdict[int, float]]:
+        """The cells and hectares of each code, within the area of interest that a tag describes."""
+        tag, outline = None, None
+        with suppress(ValueError, ShapelyError):  # a damaged tag gets the warning below
+            if tagged and (found := AreaTag.model_validate_json(tagged)).fits(
+                self.crs, self.transform
+            ):
+                tag, outline = found, found.outline_in(self.transform)
+        self._area = MappedArea(self.crs, self.transform, outline)
+        cells, hectares = self._count()
+        if tag and all(tag.classes.get(code, (0, 0))[0] == cells[code] for code in cells):
+            hectares.update({code: tag.classes[code][1] for code in cells})
+        elif not tag or outline is None or cells.total() > tag.total_cells:
+            if tagged:
+                self.notices.append(
+                    warning(
+                        f"{self.source} was made for an area of interest and has been changed "
+                        "since, so cells on that area's outline count in full."
+                    )
+                )
+            if outline is None:
+                return cells, hectares
+            self._area = MappedArea(self.crs, self.transform)
+            return self._count()
+        self.notices.append(
+            "The map was made for an area of interest, so cells on its outline count by their part "
+            "within it."
+        )
+        return cells, hectares
 
     def _count(self) -> tuple[Counter[int], defaultdict[int, float]]:
         cells: Counter[int] = Counter()

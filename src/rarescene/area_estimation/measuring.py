@@ -13,8 +13,9 @@ from rarescene.model.model import Model
 from rarescene.model.record import TrainingRecord
 from rarescene.model.record_folders import RECORD_INCOMPLETE, RECORD_MISSING, recall
 from rarescene.model.storage import load
+from rarescene.notices import warning
 from rarescene.outputs import PathLike, new_folder, protect_inputs
-from rarescene.progress import log
+from rarescene.progress import log_notices
 from rarescene.urls import name_of
 
 _NO_RECORD = "no training record was found for this map (`--model` names the map's model)"
@@ -58,16 +59,16 @@ def measure_areas(
             result.notices[:0] = points.notices
             if points.design != "sampled" and not (record and record.complete):
                 result.notices.insert(len(points.notices), _unchecked(record))
+        result.notices += class_map.notices
         if output is not None:
             protect_inputs(output, class_map.files)
             write_areas(result, folder, name_of(map), name_of(reference or ""))
-    for notice in result.notices:
-        log.warning(notice)
+    log_notices(result.notices)
     return result
 
 
 def _unchecked(record: TrainingRecord | None) -> str:
-    return (
+    return warning(
         "The points could not be checked against training samples, since "
         f"{RECORD_INCOMPLETE if record else _NO_RECORD}. If they were used in training, or lie "
         "beside points that were, the figures are too high. Points that `rarescene sample` draws "

@@ -20,8 +20,11 @@ from rarescene.errors import InputError
 from rarescene.formatting import count, listed
 from rarescene.io import headings
 from rarescene.io.findings import Findings
+from rarescene.io.reprojection import shapes_on
+from rarescene.io.shapes import footprint
 from rarescene.io.vectors import Layer, read_layer
 from rarescene.model.record import Sites
+from rarescene.notices import warning
 from rarescene.outputs import PathLike
 
 _DRAW_ADVICE = "Draw points with `rarescene sample`, and label those."
@@ -56,9 +59,11 @@ def read_reference(
     """Read labelled points from a vector file or a table. `sites` are the places where the map's
     model was trained."""
     findings = Findings()
-    layer = read_layer(path, layer_name, class_map.crs, findings)
+    grid = class_map.grid
+    extent = footprint(grid.transform, grid.width, grid.height)
+    layer = read_layer(path, layer_name, class_map.crs, findings, extent)
     if class_map.crs.is_projected or class_map.crs.is_geographic:  # not a site's own grid
-        layer = layer.to_crs(class_map.crs)
+        layer = replace(layer, shapes=shapes_on(layer, grid, class_map.source))
     _refuse_training_labels(layer)
     check_class_count(layer.source, len(set(field(layer, "stratum"))))
     names, truth = _reference_classes(layer, class_map, class_field, findings)
@@ -93,8 +98,10 @@ def read_reference(
     notices += _check_strata(layer, strata, used, seen)
     if extra := names[len(class_map.names) :]:
         notices.append(
-            f"The points have classes that the map lacks: {listed(extra)}. Their ground counts as "
-            "mapped wrongly. Leave a label empty where the class could not be told."
+            warning(
+                f"The points have classes that the map lacks: {listed(extra)}. Their ground "
+                "counts as mapped wrongly. Leave a label empty where the class could not be told."
+            )
         )
     return CheckedReference(names, sample, strata.design, notices, int(seen.sum()))
 
@@ -134,7 +141,7 @@ def _reference_classes(
     if own and class_field is None:  # the field that `sample` left to be filled in
         labels, codes = columns[own], [""] * len(layer.names)
     else:
-        attributes = read_attributes(layer.source, columns, class_field, findings)
+        attributes = read_attributes(layer.source, columns, class_field, findings, layer.incidental)
         labels, codes = list(attributes.labels), list(attributes.codes)
     names, truth = match_labels(layer.source, labels, codes, class_map)
     if (truth == NO_CLASS).all():
@@ -206,7 +213,9 @@ def _check_strata(layer: Layer, strata: Strata, used: np.ndarray, seen: np.ndarr
         )
     if few := [strata.names[each] for each in np.flatnonzero(sampled & (points < _FEW))]:
         return [
-            f"Fewer than {_FEW} labelled points lie on the ground mapped as {listed(few)}, so the "
-            "intervals are rough there."
+            warning(
+                f"Fewer than {_FEW} labelled points lie on the ground mapped as {listed(few)}, so "
+                "the intervals are rough there."
+            )
         ]
     return []

@@ -8,12 +8,13 @@ from pydantic import BaseModel
 
 from rarescene.area_estimation.estimators import Estimate, ReferenceSample, estimate_areas
 from rarescene.formatting import listed
+from rarescene.notices import warning
 
 Interval = tuple[float, float]
 # Where the strata come from: the map as it was sampled, an earlier map, or an assumption.
 Design = Literal["sampled", "redrawn", "assumed"]
 
-UNCORRECTED = (
+UNCORRECTED = warning(
     "These are uncorrected pixel counts. They carry every mistake of the map, and can be far out "
     "for rare classes. For figures to publish, draw points with `rarescene sample`, label them, "
     "and pass them as `--reference`."

@@ -13,7 +13,7 @@ from rarescene.errors import InputError, OutputError
 from rarescene.io.output_files.drafts import Destination
 from rarescene.limits import MAX_LABEL_FEATURES
 from rarescene.outputs import PathLike, protect_inputs
-from rarescene.progress import log
+from rarescene.progress import log, log_notices
 
 ERROR = 0.04
 ACCURACY = 0.75
@@ -57,6 +57,7 @@ def draw_sample(
     new = Destination(target, overwrite, [map]).layers_draft("points", "strata")
     with new as draft, open_class_map(map, nodata) as class_map:
         protect_inputs(target, class_map.files)
+        log_notices(class_map.notices)
         present = class_map.hectares > 0
         hectares, cells = class_map.hectares[present], class_map.cells[present]
         points = np.zeros(len(class_map.names), int)

@@ -23,15 +23,16 @@ _TOLERANCE = 1e-3
 
 
 class AreaOfInterest:
-    """The cells that a file's polygons overlap. The attribute `grid` is cropped to those cells."""
+    """The cells that a file's polygons overlap. The attribute `grid` is cropped to those cells,
+    and `outline` is the area itself, with x as that grid's column and y as its row."""
 
     name = "the area of interest"
 
     def __init__(self, path: PathLike, source: RasterSource, grid: CellGrid) -> None:
         polygons = read_area(path, source.crs)
         extent = shapely.box(0, 0, source.width, source.height)
-        overlap = _transformed(polygons, ~source.transform).intersection(extent)
-        overlap = overlap.buffer(-_TOLERANCE, join_style="bevel")
+        exact = _transformed(polygons, ~source.transform).intersection(extent)
+        overlap = exact.buffer(-_TOLERANCE, join_style="bevel")
         if overlap.is_empty:
             raise InputError(
                 f"The area of interest {path} does not overlap the raster. In the raster's "
@@ -43,19 +44,22 @@ class AreaOfInterest:
         left, top = map(math.floor, cells.bounds[:2])
         right, bottom = map(math.ceil, cells.bounds[2:])
         self.grid = replace(grid, top=top, left=left, rows=bottom - top, columns=right - left)
-        self._outline = _transformed(cells, Affine.translation(-left, -top))
-        shapely.prepare(self._outline)
+        to_map = Affine.translation(-left, -top)
+        parts = shapely.get_parts(_transformed(exact, to_map @ Affine.scale(1 / grid.stride)))
+        self.outline = shapely.multipolygons(parts[shapely.area(parts) > 0])
+        self._inner = _transformed(cells, to_map)
+        shapely.prepare(self._inner)
 
     def covers(self, window: Window) -> np.ndarray:
         """Return the mask of a window's cells that lie wholly or partly in the area."""
         (top, bottom), (left, right) = window.toranges()
         box, shape = shapely.box(left, top, right, bottom), (window.height, window.width)
-        if self._outline.contains(box):
+        if self._inner.contains(box):
             return np.ones(shape, bool)
-        if not self._outline.intersects(box):
+        if not self._inner.intersects(box):
             return np.zeros(shape, bool)
         # Clip outside the window, so that the clipped edge touches none of its cells.
-        nearby = shapely.clip_by_rect(self._outline, left - 1, top - 1, right + 1, bottom + 1)
+        nearby = shapely.clip_by_rect(self._inner, left - 1, top - 1, right + 1, bottom + 1)
         origin = Affine.translation(left, top)
         return geometry_mask([nearby], shape, origin, all_touched=True, invert=True)
 

@@ -7,6 +7,7 @@ libraries take longer to import than a small map takes to make.
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from rarescene.datasets.input_kinds import find_rasters
 from rarescene.errors import InputError
@@ -20,6 +21,9 @@ from rarescene.mapping.summary import ClassCounts, PredictionSummary
 from rarescene.outputs import PathLike
 from rarescene.writers.base import MapMetadata, PredictionMetadata
 from rarescene.writers.formats import writer_class
+
+if TYPE_CHECKING:
+    from rarescene.mapping.aoi import AreaOfInterest
 
 _ADVICE = "Write a .csv for a label per image, or a .gpkg for geotagged photos as points."
 
@@ -50,22 +54,24 @@ def _predict(
     content: str,
 ) -> PredictionSummary:
     model = metadata.model
-    grid, selection = _cells_to_map(
-        source, cell_grid(model, source, options.get("stride")), options
-    )
+    grid, aoi = _cells_to_map(source, cell_grid(model, source, options.get("stride")), options)
+    selection: CellSelection | None = aoi
+    outline = aoi.outline if aoi else None
     sieve = zones = None
     if (hectares := options.get("min_area")) is not None:
         from rarescene.postprocess.sieve import Sieve
 
-        sieve = Sieve(model, grid, hectares)
+        sieve = Sieve(model, grid, outline, hectares)
     if (path := options.get("zones")) is not None:
         from rarescene.postprocess.zones import Zones
 
-        zones = Zones(path, options.get("layer"), source, grid, selection)
+        zones = Zones(path, options.get("layer"), source, grid, aoi)
         # The sieve needs the cells beyond the zones, to tell a small patch from a forest's edge.
         selection = selection if sieve else zones
     cell_metres = source.pixel_size * grid.stride if source.pixel_size else None
-    metadata = MapMetadata(model, metadata.input_name, metadata.sets, grid, cell_metres, zones)
+    metadata = MapMetadata(
+        model, metadata.input_name, metadata.sets, grid, cell_metres, zones, outline
+    )
 
     counts = ClassCounts(model.classes)
     with MapCheckpoint(destination.path) as checkpoint, ExitStack() as stack:
@@ -83,9 +89,11 @@ def _predict(
         if not counts.total:
             checkpoint.remove_if_used()
             where = f" in {selection.name}" if selection else ""
+            names = ("nodata", "mask", "stride")
+            given = [f", and --{name}" for name in names if options.get(name) is not None]
             raise InputError(
                 f"{metadata.input_name} has no valid pixel{where}, so there is nothing to map. "
-                "Check its nodata value, and any --nodata, --mask or --stride."
+                f"Check its nodata value ({source.nodata}){''.join(given)}."
             )
         notices = [*source.notices, *(sieve.notices() if sieve else []), *writer.finish(counts)]
     summary = counts.summary(writer.files, notices)
@@ -95,7 +103,7 @@ def _predict(
 
 def _cells_to_map(
     source: RasterSource, grid: CellGrid, options: PredictOptions
-) -> tuple[CellGrid, CellSelection | None]:
+) -> "tuple[CellGrid, AreaOfInterest | None]":
     """Return the grid cropped to the area of interest, and that area, if the options name one."""
     if (path := options.get("aoi")) is None:
         return grid, None

@@ -17,10 +17,10 @@ from rasterio.io import DatasetWriter
 from rasterio.windows import Window
 
 from rarescene.io.cell_grid import CellGrid
-from rarescene.io.hectares import cell_hectares
 from rarescene.io.output_files.geotiff import as_write_errors, open_scratch
 from rarescene.mapping.windows import PredictedWindow
 from rarescene.model.model import Model
+from rarescene.postprocess.mapped_area import MappedArea
 from rarescene.postprocess.patch_graph import PatchGraph, components
 from rarescene.progress import track
 
@@ -41,7 +41,7 @@ class Patch:
 class Dissolver:
     """Collects a map's labels in a scratch raster, and then traces their patches."""
 
-    grid: CellGrid
+    area: MappedArea
     # Class indices plus 1, or 0 for none. With several labels per cell it has a band per class.
     raster: DatasetWriter
 
@@ -59,7 +59,9 @@ class Dissolver:
     def patches(self) -> Iterator[list[Patch]]:
         """Yield all patches, in batches that are never empty. Call it after the last `add`."""
         for band in self.raster.indexes:
-            yield from filter(None, _complete_patches(self._strips(band), self.grid))
+            yield from filter(
+                None, _complete_patches(self._strips(band), self.area, self.raster.width)
+            )
 
     def _strips(self, band: int) -> Iterator[tuple[Window, np.ndarray]]:
         height, width = self.raster.shape
@@ -72,42 +74,42 @@ class Dissolver:
 
 
 @contextmanager
-def open_dissolver(model: Model, grid: CellGrid, scratch: Path) -> Iterator[Dissolver]:
+def open_dissolver(
+    model: Model, grid: CellGrid, area: MappedArea, scratch: Path
+) -> Iterator[Dissolver]:
     """Yield a dissolver whose raster is in `scratch`, a folder that will be deleted."""
     bands = len(model.classes) if model.several_labels else 1
     with open_scratch(scratch / "labels.spool", grid, "uint16", bands) as raster:
-        yield Dissolver(grid, raster)
+        yield Dissolver(area, raster)
 
 
-def outlines(patches: list[Patch], grid: CellGrid) -> np.ndarray:
+def outlines(patches: list[Patch], area: MappedArea) -> np.ndarray:
     """Return each patch's polygon in the map's coordinate system, running anticlockwise."""
-    in_cells = [_union(patch.pieces) for patch in patches]
-    placed = shapely.transform(in_cells, lambda x, y: grid.transform @ (x, y), interleaved=False)
-    return shapely.orient_polygons(placed)
+    return area.place(np.array([_union(patch.pieces) for patch in patches]))
 
 
 def _complete_patches(
-    strips: Iterable[tuple[Window, np.ndarray]], grid: CellGrid
+    strips: Iterable[tuple[Window, np.ndarray]], area: MappedArea, width: int
 ) -> Iterator[list[Patch]]:
     """Yield, for each strip, the patches that cannot continue below it."""
     unfinished: list[Patch] = []
     # For each cell of the last row so far: its value, and the index of its unfinished patch.
-    above, above_ids = np.zeros((2, grid.columns), int)
+    above, above_ids = np.zeros((2, width), int)
     for window, values in strips:
-        traced, ids = _trace(window, values, grid)
+        traced, ids = _trace(window, values, area)
         ids += len(unfinished)
         continues = (above == values[0]) & (above > 0)
         patches, new_ids = _join(unfinished + traced, above_ids[continues], ids[0, continues])
-        above, above_ids = values[-1], np.zeros(grid.columns, int)
+        above, above_ids = values[-1], np.zeros(width, int)
         open_ids, above_ids[above > 0] = np.unique(new_ids[ids[-1, above > 0]], return_inverse=True)
         unfinished = [patches[index] for index in open_ids]
         yield [patches[index] for index in np.setdiff1d(np.arange(len(patches)), open_ids)]
     yield unfinished
 
 
-def _trace(window: Window, values: np.ndarray, grid: CellGrid) -> tuple[list[Patch], np.ndarray]:
+def _trace(window: Window, values: np.ndarray, area: MappedArea) -> tuple[list[Patch], np.ndarray]:
     """Return a strip's patches, and for each of its cells the index of the cell's patch."""
-    areas = cell_hectares(grid.crs, grid.transform, window) if grid.crs else np.array(np.nan)
+    areas = area.hectares(window) if area.crs else np.array(np.nan)
     graph, ids = PatchGraph.of_cells(values, areas)
     counts = np.bincount(ids[values > 0])
     rows = zip((graph.labels - 1).tolist(), counts.tolist(), graph.hectares, strict=True)

@@ -28,12 +28,15 @@ class Overlay:
 
     def covers(self, window: Window) -> np.ndarray:
         """Return the mask of a window's cells that lie wholly or partly in a polygon."""
-        covered = np.zeros((window.height, window.width), bool)
+        return self.shares(window) > _ROUNDING
+
+    def shares(self, window: Window) -> np.ndarray:
+        """Return the share of each of a window's cells that the polygons cover. Overlaps add up."""
+        shares = np.zeros((window.height, window.width))
         for _, weights in self._weights(window):
             at_corners = weights.sum(axis=0).reshape(window.height, window.width + 1)
-            to_the_right = at_corners[:, :0:-1].cumsum(axis=1)[:, ::-1]
-            covered |= to_the_right > _ROUNDING
-        return covered
+            shares += at_corners[:, :0:-1].cumsum(axis=1)[:, ::-1]
+        return shares
 
     def add(self, window: Window, values: np.ndarray, sums: np.ndarray) -> None:
         """Add a window's (rows, columns, k) values to the (polygons, k) sums."""

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+import shapely
 from rasterio.io import DatasetWriter
 from rasterio.windows import Window
 
@@ -25,6 +26,8 @@ from rarescene.io.output_files.geotiff import as_write_errors, open_scratch
 from rarescene.mapping.summary import SieveSummary
 from rarescene.mapping.windows import PredictedWindow
 from rarescene.model.model import Model
+from rarescene.notices import warning
+from rarescene.postprocess.mapped_area import MappedArea
 from rarescene.postprocess.patch_graph import PatchGraph, adjacent_pairs
 from rarescene.progress import track
 from rarescene.samples import Predictions
@@ -36,9 +39,12 @@ _HEAVY_LOSS = 0.25  # the share of a class whose removal earns a notice
 
 class Sieve:
     """Removes the patches under `hectares` from one map. A patch is a group of cells of one class
-    that are connected by their sides."""
+    that are connected by their sides. Only its part within the `outline` of an area of interest
+    counts."""
 
-    def __init__(self, model: Model, grid: CellGrid, hectares: float) -> None:
+    def __init__(
+        self, model: Model, grid: CellGrid, outline: shapely.Geometry | None, hectares: float
+    ) -> None:
         if model.several_labels:
             raise InputError(
                 "--min-area gives a speck the class around it, but with this model a cell has "
@@ -51,7 +57,9 @@ class Sieve:
             )
         self._classes, self._grid = model.classes, grid
         self._min_area = hectares * (1 - _ROUNDING)
-        self._cell_area = self._cell_areas(Window(grid.columns // 2, grid.rows // 2, 1, 1)).item()
+        self._area = MappedArea(grid.crs, grid.transform, outline)
+        middle = Window(grid.columns // 2, grid.rows // 2, 1, 1)
+        self._cell_area = cell_hectares(grid.crs, grid.transform, middle).item()
         if hectares > (whole := grid.rows * grid.columns * self._cell_area):
             raise InputError(
                 f"--min-area is {hectares:g} hectares, and the whole map has only about "
@@ -85,7 +93,7 @@ class Sieve:
                     is_empty = False
                     yield relabelled
         if is_empty:
-            raise InputError("No zone lies on a valid pixel. Check --zones, --nodata and --mask.")
+            raise InputError("No zone lies on a valid pixel. Check --zones.")
 
     def summary(self) -> dict[str, SieveSummary]:
         """Return the hectares that each class had, lost and gained in the yielded windows."""
@@ -105,11 +113,10 @@ class Sieve:
             if areas.removed > _HEAVY_LOSS * areas.before
         ]
         advice = "Rare classes often come in small patches: if these matter, give a smaller area."
-        return [f"--min-area removed {', '.join(losses)}. {advice}"] if losses else []
+        return [warning(f"--min-area removed {', '.join(losses)}. {advice}")] if losses else []
 
     def _cell_areas(self, window: Window) -> np.ndarray:
-        hectares = cell_hectares(self._grid.crs, self._grid.transform, window)
-        return np.broadcast_to(hectares, (window.height, window.width))
+        return np.broadcast_to(self._area.hectares(window), (window.height, window.width))
 
     def _sieve_tiles(self, raster: DatasetWriter) -> PatchGraph:
         """Sieve each tile by itself, and return the graph of all remaining patches.

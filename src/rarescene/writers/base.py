@@ -12,7 +12,10 @@ from rarescene.mapping.prediction_sets import PredictionSets
 from rarescene.mapping.summary import ClassCounts
 from rarescene.model.model import Model
 
-if TYPE_CHECKING:  # it needs SciPy and pyogrio, which are slow to import
+if TYPE_CHECKING:  # they need SciPy and pyogrio, which are slow to import
+    import shapely
+
+    from rarescene.postprocess.mapped_area import MappedArea
     from rarescene.postprocess.zones import Zones
 
 Batch = TypeVar("Batch")
@@ -34,6 +37,13 @@ class MapMetadata(PredictionMetadata):
     grid: CellGrid
     cell_metres: float | None  # the side of a cell on the ground, if that is known
     zones: "Zones | None"
+    outline: "shapely.Geometry | None"  # of the area of interest, in cells
+
+    def mapped_area(self) -> "MappedArea":
+        """Return the ground that the map stands for."""
+        from rarescene.postprocess.mapped_area import MappedArea
+
+        return MappedArea(self.grid.crs, self.grid.transform, self.outline)
 
 
 class Writer(ABC, Generic[Batch]):

@@ -26,19 +26,16 @@ class CellWriter(Writer[PredictedWindow]):
 
     def __init__(self, destination: Destination, metadata: MapMetadata, stack: ExitStack) -> None:
         super().__init__(destination, metadata, stack)
-        self._metadata = metadata
+        self._metadata, self._area = metadata, metadata.mapped_area()
         self.draft = stack.enter_context(destination.layers_draft("cells"))
-        self._layer = VectorLayer(self.draft, "cells", "Polygon", metadata.grid.wkt)
+        self._layer = VectorLayer(self.draft, "cells", self._area.geometry_type, metadata.grid.wkt)
 
     def write(self, batch: PredictedWindow) -> None:
-        transform = self._metadata.grid.transform
-        # Anticlockwise on the ground, as the standard for simple features requires.
-        corners = _CORNERS if transform.determinant < 0 else _CORNERS[::-1]
         rows, columns = np.nonzero(batch.mask)
-        rows = (rows + batch.window.row_off)[:, None] + corners[:, 1]
-        columns = (columns + batch.window.col_off)[:, None] + corners[:, 0]
-        rings = np.stack(transform @ (columns, rows), axis=-1)
-        self._layer.append(shapely.polygons(rings), _fields(batch.predictions, self._metadata))
+        rows = (rows + batch.window.row_off)[:, None] + _CORNERS[:, 1]
+        columns = (columns + batch.window.col_off)[:, None] + _CORNERS[:, 0]
+        cells = self._area.place(shapely.polygons(np.stack([columns, rows], axis=-1)))
+        self._layer.append(cells, _fields(batch.predictions, self._metadata))
 
     def finish(self, counts: ClassCounts) -> list[str]:
         self._layer.check()

@@ -55,12 +55,21 @@ class MapWriter(Writer[PredictedWindow]):
                 profile = replace(profile, tags=profile.tags | self._map_tags())
             raster = CogWriter(self._drafts[ending], metadata.grid, profile)
             self._rasters.append((stack.enter_context(closing(raster)), values_of))
+            if ending == _MAP:
+                self._map = raster
+        is_cut = metadata.outline is not None and metadata.grid.crs
+        self._area = metadata.mapped_area() if is_cut else None
+        self._hectares = np.zeros(len(model.classes))  # within the area of interest
 
     def write(self, batch: PredictedWindow) -> None:
         for raster, values_of in self._rasters:
             raster.write(batch.window, batch.mask, values_of(batch.predictions))
+        if self._area and not self._metadata.model.several_labels:
+            hectares = self._area.hectares(batch.window)[batch.mask]
+            self._hectares += np.bincount(batch.predictions.labels, hectares, len(self._hectares))
 
     def finish(self, counts: ClassCounts) -> list[str]:
+        self._record_area(counts)
         for raster, _ in track(self._rasters, "Compressing maps"):
             raster.finish()
         metadata, drafts, classes = self._metadata, self._drafts, counts.classes
@@ -80,6 +89,16 @@ class MapWriter(Writer[PredictedWindow]):
             )
         write_style(drafts[".qml"], classes)
         return notices + write_picture(drafts[".png"], self.draft, counts, cell_metres)
+
+    def _record_area(self, counts: ClassCounts) -> None:
+        if self._area is None:
+            return
+        from rarescene.postprocess.area_tag import AREA_TAG, AreaTag
+
+        totals = zip(counts.counts.tolist(), self._hectares.tolist(), strict=True)
+        by_code = dict(zip(counts.classes.codes, totals, strict=True))
+        tag = AreaTag.of(self._area, counts.total, {} if counts.classes.several else by_code)
+        self._map.add_tags({AREA_TAG: tag.model_dump_json()})
 
     def _map_tags(self) -> dict[str, str]:
         """Return the dataset tags that name the files beside the map, and the training record."""

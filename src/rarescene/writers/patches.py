@@ -20,9 +20,10 @@ class PatchWriter(Writer[PredictedWindow]):
         super().__init__(destination, metadata, stack)
         self._grid, self._classes = metadata.grid, metadata.model.classes
         self.draft = stack.enter_context(destination.layers_draft("patches"))
-        self._layer = VectorLayer(self.draft, "patches", "Polygon", self._grid.wkt)
+        self._area = metadata.mapped_area()
+        self._layer = VectorLayer(self.draft, "patches", self._area.geometry_type, self._grid.wkt)
         self._dissolver = stack.enter_context(
-            open_dissolver(metadata.model, self._grid, self.draft.parent)
+            open_dissolver(metadata.model, self._grid, self._area, self.draft.parent)
         )
 
     def write(self, batch: PredictedWindow) -> None:
@@ -32,7 +33,7 @@ class PatchWriter(Writer[PredictedWindow]):
         traced = np.zeros_like(counts.counts)
         for patches in self._dissolver.patches():
             fields = self._fields(patches)
-            self._layer.append(outlines(patches, self._grid), fields)
+            self._layer.append(outlines(patches, self._area), fields)
             np.add.at(traced, [patch.label for patch in patches], fields["cells"])
         if not np.array_equal(traced, counts.counts):
             raise WriteError("A scratch file does not read back as written")

@@ -61,6 +61,11 @@ class CogWriter:
         with as_write_errors():
             self._file.write(cells, window=window)
 
+    def add_tags(self, tags: dict[str, str]) -> None:
+        """Add dataset tags that are known only once the cells are."""
+        with as_write_errors():
+            self._file.update_tags(**tags)
+
     def close(self) -> None:
         """Close the scratch file."""
         _close(self._file)
