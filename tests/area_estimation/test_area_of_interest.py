@@ -13,6 +13,8 @@ from rasterio import Affine
 from shapely.affinity import affine_transform
 
 import rarescene
+from rarescene.area_estimation.class_map import open_class_map
+from rarescene.area_estimation.sampling import draw_cells
 from tests.mapping.planted import (
     NAMES,
     NORTH_UP,
@@ -60,9 +62,10 @@ def test_classes_add_up_after_the_map_is_moved_and_with_a_reference_sample(tmp_p
 
 def test_cells_that_barely_touch_the_area_are_seldom_sampled(tmp_path):
     map_area(tmp_path, "map.tif", shapely.box(7.99, 7.99, 32.01, 32.01))
-    rarescene.sample(tmp_path / "map.tif", output=tmp_path / "points.gpkg", size=6)
-    points = geopandas.read_file(tmp_path / "points.gpkg", layer="points").geometry
-    assert points.within(affine_transform(shapely.box(8, 8, 32, 32), NORTH_UP.to_shapely())).all()
+    with open_class_map(tmp_path / "map.tif") as found:
+        drawn = [draw_cells(found, np.ones(3, int), seed).centres for seed in range(5)]
+    within = affine_transform(shapely.box(8, 8, 32, 32), NORTH_UP.to_shapely())
+    assert shapely.contains_xy(within, np.concatenate(drawn)).all()
 
 
 def test_in_degrees_and_at_a_stride_that_overhangs_the_raster(tmp_path):

@@ -12,9 +12,9 @@ from rasterio.windows import Window
 from shapely.affinity import affine_transform
 
 from rarescene.errors import InputError
+from rarescene.io.areas_of_interest import read_area
 from rarescene.io.cell_grid import CellGrid
 from rarescene.io.source import RasterSource
-from rarescene.io.vectors import read_area
 from rarescene.outputs import PathLike
 
 # In pixels. An outline that runs along cell edges, give or take the rounding of a reprojection,
@@ -29,7 +29,7 @@ class AreaOfInterest:
     name = "the area of interest"
 
     def __init__(self, path: PathLike, source: RasterSource, grid: CellGrid) -> None:
-        polygons = read_area(path, source.crs)
+        polygons = read_area(path, source.grid, source.name, source.notices)
         extent = shapely.box(0, 0, source.width, source.height)
         exact = _transformed(polygons, ~source.transform).intersection(extent)
         overlap = exact.buffer(-_TOLERANCE, join_style="bevel")

@@ -43,7 +43,8 @@ class Zones:
                 f"{path} holds no polygons. Give --zones a file of fields or districts."
             )
         flat.shapes[~self.is_polygon] = None
-        drawn = replace(flat, shapes=np.where(self.is_polygon, self.file.layer.shapes, None))
+        drawn = replace(flat, shapes=self.file.layer.shapes.copy())
+        drawn.shapes[~self.is_polygon] = None
         to_cells = ~grid.transform
         cells = shapely.transform(
             outlines_on(drawn, source.grid, source.name),

@@ -5,15 +5,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 from rasterio.io import DatasetReader
 
-from rarescene.datasets.rasters.label_tile import LabelTile, Placement, reading_labels
+from rarescene.datasets.rasters.extents import no_overlap_error
+from rarescene.datasets.rasters.label_tile import LabelTile, reading_labels
 from rarescene.datasets.rasters.mask_pairs import images_named_like
 from rarescene.errors import InputError, ServerError
 from rarescene.formatting import count, listing
+from rarescene.io.aligned_rasters import AlignedRaster
 from rarescene.io.bands.code_names import category_names
 from rarescene.io.gdal import is_remote, open_unchecked
 from rarescene.io.images.listing import images_under
+from rarescene.io.rasters.georeferencing import read_georeferencing
 from rarescene.io.source import RasterSource
 from rarescene.notices import warning
 from rarescene.urls import name_of, without_keys
@@ -52,14 +56,14 @@ def open_labels(source: str, name_field: str | None, raster: RasterSource) -> It
             labels.files.extend(
                 Path(name) for name in file.files if not is_remote(name) and Path(name).is_file()
             )
-            if not (placement := _placement(file, raster, alone=len(paths) == 1)):
-                misses[path] = _unplaced_error(file, raster)
-                continue
-            tile = LabelTile(path, file, placement, category_names(file, name_field), raster)
-        if tile.off_imagery:
-            misses[path] = tile.off_imagery
-        else:
-            labels.tiles.append(tile)
+            aligned, notices = _align(file, without_keys(path), raster, alone=len(paths) == 1)
+            if aligned and aligned.rows and aligned.columns:
+                labels.tiles.append(
+                    LabelTile(path, file, aligned, category_names(file, name_field))
+                )
+                labels.notices[:] = labels.notices or notices  # the tiles would all say the same
+            else:
+                misses[path] = _off_imagery_error(without_keys(path), aligned, raster)
     if not labels.tiles:
         raise misses[paths[0]]
     if len(paths) > 1:
@@ -88,37 +92,42 @@ def _opens(source: str) -> bool:
     return True
 
 
-def _placement(labels: DatasetReader, raster: RasterSource, alone: bool) -> Placement | None:
-    """Where a file of labels lies. Without georeferencing it lies on the image that has its name
-    or, if it is `alone` and of the imagery's size, on all of the imagery."""
-    if not labels.transform.is_identity and not raster.transform.is_identity:
-        return labels.crs, labels.transform
-    fits_whole = labels.shape == (raster.height, raster.width)
-    if alone and fits_whole:
-        return raster.crs, raster.transform
-    placements: list[Placement] = []
-    for path in images_named_like(labels.name, raster.files):
+def _align(
+    labels: DatasetReader, name: str, raster: RasterSource, alone: bool
+) -> tuple[AlignedRaster | None, list[str]]:
+    """Lay a file of labels over the imagery, with notices. Without georeferencing it lies on the
+    image that has its name or, if it is `alone` and of the imagery's size, on the whole."""
+    has_place = not read_georeferencing(labels, name).grid.transform.is_identity
+    by_place = has_place and not raster.transform.is_identity
+    by_size = alone and labels.shape == (raster.height, raster.width)
+    images = [] if by_place or by_size else images_named_like(name, raster.files)
+    if not images:
+        aligned = AlignedRaster(labels, name, raster) if by_place or alone else None
+        return aligned, aligned.notices if aligned else []
+    found = []
+    for path in images:
         with open_unchecked(str(path)) as image:
             if image.shape != labels.shape:
                 raise InputError(
-                    f"{labels.name} is {labels.width} × {labels.height} pixels and its image "
-                    f"{path} is {image.width} × {image.height}. Give them the same size, or "
-                    "georeference both."
+                    f"{name} is {labels.width} × {labels.height} pixels and its image {path} is "
+                    f"{image.width} × {image.height}. Give them one size, or georeference both."
                 )
-            if image.transform.is_identity != raster.transform.is_identity:
-                return None  # the image was placed by control points, and warped
-            if placements and placements[0] != (image.crs, image.transform):
-                raise InputError(
-                    f"{labels.name} has the name of several images, such as {path}. Give each "
-                    "image and its mask a name of their own."
-                )
-            placements.append((image.crs, image.transform))
-    return placements[0] if placements else None
+            found.append(AlignedRaster(image, name, raster))
+    if any(other.grid != found[0].grid for other in found):
+        raise InputError(
+            f"{name} has the name of several images: {listing(images, 3)}. Give each image and its "
+            "mask a name of their own."
+        )
+    return found[0], ["Masks without georeferencing are laid on the images that have their names."]
 
 
-def _unplaced_error(labels: DatasetReader, raster: RasterSource) -> InputError:
-    return InputError(
-        f"{labels.name} is {labels.width} × {labels.height} pixels and the imagery is "
-        f"{raster.width} × {raster.height}, and they are not both georeferenced. Give one mask of "
-        "the imagery's size, name each mask as its image tile, or georeference both."
-    )
+def _off_imagery_error(
+    name: str, aligned: AlignedRaster | None, raster: RasterSource
+) -> InputError:
+    if aligned is None:
+        return InputError(
+            f"{name} and the imagery are not both georeferenced, and no image has its name. Name "
+            "each mask as its image tile, or georeference both."
+        )
+    moved, own = (aligned.grid.outline(crs) for crs in (raster.crs, aligned.grid.crs))
+    return no_overlap_error(name, np.column_stack(moved), raster, np.column_stack(own))

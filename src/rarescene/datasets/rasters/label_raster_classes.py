@@ -125,7 +125,7 @@ def _find_colours(rasters: Sequence[LabelRaster], findings: Findings) -> ColourC
     def parts() -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for tile in track(list(painted), "Finding colours"):
             with closing(tile):
-                yield from tile.colours()
+                yield from tile.parts()
 
     source = listing(dict.fromkeys(painted.values()), 3)
     colours = find_colour_classes(source, parts(), any(tile.is_lossy for tile in painted))

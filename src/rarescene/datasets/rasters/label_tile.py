@@ -3,75 +3,53 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from itertools import product
 
 import numpy as np
-from affine import Affine
-from rasterio.crs import CRS
 from rasterio.enums import ColorInterp, Compression, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import DatasetReader
-from rasterio.vrt import WarpedVRT
-from rasterio.warp import transform_bounds
 from rasterio.windows import Window
 
 from rarescene.datasets.labels.unlabelled_codes import EXTREMES
-from rarescene.datasets.rasters.extents import UNIT_SQUARE, corners_of, no_overlap_error
 from rarescene.datasets.rasters.label_colours import pack
 from rarescene.errors import InputError
-from rarescene.io.gdal import GDAL_ERRORS, open_unchecked, with_retries
-from rarescene.io.source import RasterSource
+from rarescene.io.aligned_rasters import AlignedRaster
+from rarescene.io.gdal import GDAL_ERRORS, open_unchecked
 from rarescene.urls import without_keys
 
-Placement = tuple[CRS | None, Affine]
-
-_ANY_CRS = "EPSG:3857"  # GDAL wants one, even to resample within a grid that has none
+_UNLABELLED = np.float64(np.nan)
 _LARGEST_CODE = 999_999_999
-_STRIP_PIXELS = 2**20
-_WIDEST_STRIP = 4096
+_PART_PIXELS, _WIDEST_PART = 2**20, 4096
 
 
 class LabelTile:
     """A file of class codes or of colours. Reading opens it, and it stays open until `close`."""
 
     def __init__(
-        self,
-        path: str,
-        labels: DatasetReader,
-        placement: Placement,
-        names: dict[int, str],
-        raster: RasterSource,
+        self, path: str, labels: DatasetReader, aligned: AlignedRaster, names: dict[int, str]
     ) -> None:
         """`labels` is the open file at `path`, of which only the header is kept."""
         self.source, self.names = without_keys(path), names
+        self.rows, self.columns = aligned.rows, aligned.columns  # of the imagery
         self.nodata: float | None = labels.nodata
         self.marks_unlabelled = MaskFlags.all_valid not in labels.mask_flag_enums[0]
         self.is_lossy = labels.driver == "JPEG" or labels.compression == Compression.jpeg
         self._bands = _value_bands(self.source, labels)
-        self._has_alpha = len(self._bands) < labels.count
         # JPEG blurs codes as it does colours, so they are recovered in the same way.
         self.is_painted = len(self._bands) == 3 or self.is_lossy
-        self._path, self._placement, self._raster = path, placement, raster
+        self._path, self._aligned, self._shape = path, aligned, labels.shape
         self._file: DatasetReader | None = None
-        # Warped once for each handle: a read that is tried again gets a new one.
-        self._on_grid = lru_cache(1)(self._warp)
-        with self._warp(labels) as warped:
-            self.rows, self.columns, self.off_imagery = _footprint(warped, raster)
 
     def read(self, window: Window) -> np.ndarray:
         """A window of the imagery's grid as float64 codes or packed colours, with NaN on unlabelled
         ground."""
-        with reading_labels(self.source):
-            found = with_retries(self._open(), lambda own: self._on_grid(own).read(window=window))
-        if self._has_alpha:
-            found = np.where(found[-1] > 0, found[:-1].round(6), np.nan)
-        if self.is_painted:
-            missing = np.isnan(found).all(axis=0)
-            # One band of a colour may equal the nodata value, as in pure red where that is 0.
-            found[np.isnan(found)] = np.nan_to_num(self.nodata or 0)
-            return np.where(missing, np.nan, pack(found))
-        codes = found[0]
+
+        def read_own(part: Window) -> np.ndarray:
+            values, labelled = self._read_own(part)
+            return np.where(labelled, pack(values) if self.is_painted else values[0], _UNLABELLED)
+
+        codes = self._aligned.read(window, read_own)
         odd = codes[(codes != np.rint(codes)) & ~np.isnan(codes) | (abs(codes) > _LARGEST_CODE)]
         if len(odd := odd[~np.isin(odd, EXTREMES)]):
             raise InputError(
@@ -79,51 +57,38 @@ class LabelTile:
                 "be whole numbers: declare the file's nodata value, and resample it only by "
                 "nearest neighbour."
             )
-        return np.asarray(codes)
+        return codes
 
-    def colours(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield the file's own pixels, a part at a time: (bands, height, width) values from 0 to
-        255, and the mask of the labelled ones."""
-        labels = self._open()
-        width = min(labels.width, _WIDEST_STRIP)
-        height = _STRIP_PIXELS // width
-        for top, left in product(range(0, labels.height, height), range(0, labels.width, width)):
-            window = Window(left, top, width, height).crop(*labels.shape)
-            with reading_labels(self.source):
-                values = labels.read(self._bands, window=window)
-                labelled = labels.read_masks(self._bands, window=window).any(axis=0)
-            values = np.where(labelled, values, 0)
-            if (values != np.rint(values.clip(0, 255))).any():
-                raise _not_labels(self.source, labels)
-            yield values.astype(np.uint8), labelled
+    def parts(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield the file's own pixels, a part at a time: (bands, height, width) values, and the
+        mask of the labelled ones."""
+        rows, columns = self._shape
+        width = min(columns, _WIDEST_PART)
+        height = _PART_PIXELS // width
+        for top, left in product(range(0, rows, height), range(0, columns, width)):
+            yield self._read_own(Window(left, top, width, height).crop(rows, columns))
 
     def close(self) -> None:
         """Close the file. A later read opens it again."""
-        self._on_grid.cache_clear()
         if self._file is not None:
             self._file.close()
         self._file = None
 
-    def _open(self) -> DatasetReader:
-        if self._file is None:
-            self._file = open_unchecked(self._path)
-        return self._file
-
-    def _warp(self, labels: DatasetReader) -> WarpedVRT:
-        (crs, transform), raster = self._placement, self._raster
-        systems = (crs, raster.crs) if crs and raster.crs else (_ANY_CRS, _ANY_CRS)
-        return WarpedVRT(
-            labels,
-            src_crs=systems[0],
-            src_transform=transform,
-            crs=systems[1],
-            transform=raster.transform,
-            width=raster.width,
-            height=raster.height,
-            dtype="float64",
-            # GDAL would blend a half-transparent colour with NaN.
-            nodata=None if self._has_alpha else np.nan,
-        )
+    def _read_own(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        with reading_labels(self.source):
+            self._file = self._file or open_unchecked(self._path)
+            values = self._file.read(self._bands, window=window)
+            labelled = np.ones(values.shape[1:], bool)
+            if self.marks_unlabelled:
+                labelled = self._file.read_masks(self._bands, window=window).any(axis=0)
+        if self.nodata is not None:  # a mask band hides it from GDAL's own mask
+            labelled &= (values != self.nodata).any(axis=0)
+        if self.is_painted and values.dtype != np.uint8:
+            values = np.where(labelled, values, 0)
+            if (values != np.rint(values.clip(0, 255))).any():
+                raise _not_labels(self.source, self._file)
+            values = values.astype(np.uint8)
+        return values, labelled
 
 
 @contextmanager
@@ -150,30 +115,3 @@ def _not_labels(source: str, labels: DatasetReader) -> InputError:
         f"{source} has {labels.count} bands. Labels must be one band of class codes, or be painted "
         "in 8-bit colours."
     )
-
-
-def _footprint(warped: WarpedVRT, raster: RasterSource) -> tuple[range, range, InputError | None]:
-    """The imagery's rows and columns that the labels' extent reaches and, if there are none, the
-    error that shows both extents."""
-    labels = warped.src_dataset
-    everywhere = range(raster.height), range(raster.width), None
-    own = corners_of(warped.src_transform, labels.width, labels.height)
-    left, bottom, right, top = transform_bounds(
-        warped.src_crs, warped.crs, *own.min(axis=0), *own.max(axis=0)
-    )
-    if not np.isfinite([left, bottom, right, top]).all() or left > right:
-        return everywhere
-    moved = (left, bottom) + UNIT_SQUARE * (right - left, top - bottom)
-    columns, rows = ~raster.transform @ moved.T
-    spans = (
-        range(max(0, int(rows.min())), min(raster.height, int(np.ceil(rows.max())))),
-        range(max(0, int(columns.min())), min(raster.width, int(np.ceil(columns.max())))),
-    )
-    if all(spans):
-        return *spans, None
-    # The outline of a continent's labels may not survive reprojection, so move the imagery's.
-    frame = corners_of(raster.transform, raster.width, raster.height)
-    back = transform_bounds(warped.crs, warped.src_crs, *frame.min(axis=0), *frame.max(axis=0))
-    if (own.min(axis=0) < back[2:]).all() and (own.max(axis=0) > back[:2]).all():
-        return everywhere
-    return *spans, no_overlap_error(labels.name, moved, raster, own)
