@@ -122,3 +122,24 @@ def test_chips_are_scaled_unless_the_model_has_stored_numbers(tmp_path):
     old = survey_images([write(tmp_path / "b.tif", counts + 1000)], {}).imagery
     old = old.model_copy(update={"as_stored": True})
     assert_array_equal(survey_images([chip], {}, old).source.read([0])[0], counts + 1000)
+
+
+@pytest.mark.parametrize("offset", [0, -0.1])
+def test_a_vrt_of_tiles_that_differ_in_offset_is_refused(tmp_path, offset):
+    sources = ""
+    for place, own in enumerate([0, offset]):
+        scaled(tmp_path / f"{place}.tif", COUNTS, 1e-4, own)
+        sources += (
+            f'<SimpleSource><SourceFilename relativeToVRT="1">{place}.tif</SourceFilename>'
+            '<SourceBand>1</SourceBand><SrcRect xOff="0" yOff="0" xSize="50" ySize="40"/>'
+            f'<DstRect xOff="{50 * place}" yOff="0" xSize="50" ySize="40"/></SimpleSource>'
+        )
+    (path := tmp_path / "both.vrt").write_text(
+        '<VRTDataset rasterXSize="100" rasterYSize="40"><VRTRasterBand dataType="UInt16" band="1">'
+        f"<Scale>0.0001</Scale>{sources}</VRTRasterBand></VRTDataset>"
+    )
+    if offset:
+        with pytest.raises(InputError, match=r"both\.vrt joins .* 1\.tif has × 0\.0001 − 0\.1"):
+            whole(path)
+    else:
+        assert_array_equal(whole(path)[0], np.tile(REFLECTANCE[:1], 2))

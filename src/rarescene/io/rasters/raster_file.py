@@ -38,6 +38,7 @@ from rarescene.io.rasters.band_storage import (
 from rarescene.io.rasters.georeferencing import read_georeferencing
 from rarescene.io.rasters.inferred_nodata import InferredNodata
 from rarescene.io.rasters.true_zeros import TrueZeros
+from rarescene.io.rasters.vrt_scales import check_vrt_scales
 from rarescene.io.remote.dataset import discard_handle
 from rarescene.outputs import PathLike
 from rarescene.urls import without_keys
@@ -101,6 +102,8 @@ class RasterFile:
                     f"offset of {storage.offset:g}, which give no values. Correct them with "
                     "gdal_edit -scale -offset."
                 )
+        if not self._as_stored:
+            check_vrt_scales(dataset, self.path)
         colours = {(band.name or "").casefold() for band in self.all_bands}
         self._is_photo = self.count <= 4 and set(self._dtypes) == {"uint8"} and {*RGB} <= colours
         flags = dataset.mask_flag_enums

@@ -22,7 +22,7 @@ _BLOCK = 256
 _MOST_TILES = 9  # that are sampled for the usual brightness
 _DARK = 0.5  # of the brightness of bright ground, the 90th percentile
 _NEVER_DARK = 0.12  # reflectance in any band. It keeps forest from seeming dark beside clouds
-_NEARLY_ZERO = 0.03  # of the pixel's brightest band
+_NEARLY_ZERO = 0.04  # of the pixel's brightest band
 # What a run of zeros ends at. A run that goes further than `_REACH` ends at nothing.
 _NOTHING, _GAP, _SCENE_END, _RASTER_END, _DARK_GROUND, _OTHER_GROUND = range(6)
 
