@@ -96,6 +96,12 @@ def is_spectral(band: FileBand) -> bool:
     return not holds_codes(band) and bool(band.wavelength_nm or band_number(band) or is_named)
 
 
+def identity(band: FileBand) -> tuple[object, ...]:
+    """What a band of light shares with the same band on another date. Empty if unknown."""
+    known = band_number(band), band.common_name, band.wavelength_nm
+    return known if any(known) and is_spectral(band) else ()
+
+
 def holds_codes(band: FileBand) -> bool:
     """Whether a band's numbers are categories, of which 0 and 255 are as good as any."""
     return band.categories is not None or bool(band.code_names)
@@ -104,6 +110,9 @@ def holds_codes(band: FileBand) -> bool:
 def may_be_spectral(bands: Sequence[FileBand]) -> bool:
     """Whether several bands are those of one image: known to hold light, or else unnamed."""
     if len(bands) < 2 or any(map(holds_codes, bands)):
+        return False
+    known = [key for band in bands if (key := identity(band))]
+    if len(set(known)) < len(known):  # several dates
         return False
     unnamed = len(bands) > 2 and not any(band.name for band in bands)
     return unnamed or 2 * sum(map(is_spectral, bands)) > len(bands)

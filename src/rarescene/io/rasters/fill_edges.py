@@ -38,17 +38,17 @@ class Edge:
         if self.has_value.mean() >= _MOST_OF_EDGE:
             return self.places[self.has_value]
         share, pixels = _LONG_IN_8_BITS if self.is_8_bit else _LONG
-        whole_side = min(self.group.height, self.group.width)
-        long = min(share * len(self.places), pixels, whole_side)
+        long = min(share * len(self.places), pixels)
         order = np.roll(np.arange(len(self.places)), -self.has_value.argmin())
         changes = np.flatnonzero(np.diff(self.has_value[order], append=False)) + 1
         chosen, is_corner = np.zeros(len(order), bool), self._is_corner
         for start, end in changes.reshape(-1, 2):
             stretch = order[start:end]
-            chosen[stretch] = len(stretch) >= long or (
-                is_corner[stretch].any()
-                and (is_known or (len(stretch) >= _WEDGE * long and self._is_wedge(stretch)))
-            )
+            corners = np.count_nonzero(is_corner[stretch]) // 2  # each lies on two sides
+            if len(stretch) >= long or corners > 1 or (corners and is_known):
+                chosen[stretch] = True
+            elif corners and len(stretch) >= _WEDGE * long:
+                chosen[stretch] = self._is_wedge(stretch)
         return self.places[chosen]
 
     @property

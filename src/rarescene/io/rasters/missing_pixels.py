@@ -12,7 +12,13 @@ import numpy as np
 from rasterio.windows import Window
 
 from rarescene.io.bands.names import FileBand
-from rarescene.io.rasters.band_group import BandGroup, holds_codes, is_spectral, may_be_spectral
+from rarescene.io.rasters.band_group import (
+    BandGroup,
+    holds_codes,
+    identity,
+    is_spectral,
+    may_be_spectral,
+)
 from rarescene.io.rasters.fill import Content, find_fill, possible_fill
 from rarescene.io.rasters.fill_edges import probes, sides
 from rarescene.io.rasters.raster_file import RasterFile
@@ -78,18 +84,21 @@ def find_missing_pixels(tiles: Sequence[Tile], prepare: Callable[[RasterFile], N
 def _recorded_together(tile: Tile) -> list[_Bands]:
     """Split a tile: a file of several bands stands alone, and like files of one band join."""
     groups: dict[object, _Bands] = {}
-    for band, (file, number) in zip(tile.bands, tile.origins, strict=True):
+    seen: Counter[object] = Counter()
+    for (file, number), band in dict(zip(tile.origins, tile.bands, strict=True)).items():
         if file.has_colour_table or holds_codes(band):
             continue
         if len(file.bands) > 1:
             key: object = file
         else:
             extent = np.round(file.grid.extent_in(tile.origins[0][0].grid), 2).tolist()
-            key = (*extent, file.stored_dtype(number), is_spectral(band))
+            # The second file of a band belongs to the second date.
+            date = seen[identity(band)] if identity(band) else 0
+            seen[identity(band)] += 1
+            key = (*extent, file.stored_dtype(number), is_spectral(band), date)
         group = groups.setdefault(key, _Bands([], []))
-        if (file, number) not in group.origins:
-            group.bands.append(band)
-            group.origins.append((file, number))
+        group.bands.append(band)
+        group.origins.append((file, number))
     for key, group in groups.items():
         if isinstance(key, RasterFile):
             used = {number for _, number in group.origins}
