@@ -1,6 +1,7 @@
 """Fitting the novelty score."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from rarescene.decide.centroids import group_centroids
 from rarescene.linalg import principal_axes
 from rarescene.model.decision import Standardiser
 from rarescene.model.novelty import Novelty
+from rarescene.model.outliers import Fences
 from rarescene.samples import Features
 
 _MOST_AXES = 16
@@ -22,6 +24,8 @@ def fit_novelty(
 ) -> Novelty:
     """Fit the novelty score. Its unit is measured on the (training, held-out) masks of `splits`,
     since training chips lie nearer to the centroids than new ones do."""
+    fences = Fences.of(features.values, features.targets)
+    features = replace(features, values=fences(features.values))
     distances = [
         _unscaled(features.take(training), seed)(features.values[held_out])
         for training, held_out in splits
@@ -34,7 +38,9 @@ def fit_novelty(
 
 
 def _unscaled(features: Features, seed: int) -> Novelty:
-    standardiser = Standardiser.of(features.values)
+    # Without fences, since a value beyond them is just what makes a chip unfamiliar.
+    fitted = Standardiser.of(features.values, features.targets)
+    standardiser = Standardiser(centre=fitted.centre, scale=fitted.scale)
     standard = standardiser(features.values[features.in_turns(seed)[:_MOST_SAMPLES]])
     axes = principal_axes(standard[:_MOST_FOR_AXES])[0][:, :_MOST_AXES]
     centroids = group_centroids(standard @ axes)

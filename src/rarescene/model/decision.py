@@ -6,6 +6,7 @@ import numpy as np
 
 from rarescene.classes import Classes
 from rarescene.model.heads import safe_log, softmax
+from rarescene.model.outliers import Fences
 from rarescene.model.part import Floats, Part
 from rarescene.samples import Predictions
 
@@ -71,21 +72,30 @@ def uncalibrated(classes: Classes) -> AnyCalibration:
 
 
 class Standardiser(Part):
-    """Gives each feature mean 0 and deviation 1 over the training samples."""
+    """Replaces outliers, and gives each feature mean 0 and deviation 1 over the training
+    samples."""
 
     centre: Floats
     scale: Floats
+    fences: Fences | None = None
 
     @classmethod
-    def of(cls, features: np.ndarray) -> Self:
-        """Fit to (n, width) features. One that is constant but for rounding is not rescaled."""
+    def of(cls, features: np.ndarray, targets: np.ndarray | None = None) -> Self:
+        """Fit to (n, width) features. One that is constant but for rounding is not rescaled.
+
+        With the `targets` of the first rows, a class of extreme values is told from outliers.
+        """
+        fences = Fences.of(features, targets)
+        features = fences(features)
         centre = features.mean(axis=0, dtype=np.float64)
         deviation = features.std(axis=0, dtype=np.float64)
         varies = deviation > 1e-5 * np.abs(centre) + 1e-12
-        return cls(centre=centre, scale=np.where(varies, deviation, 1))
+        return cls(centre=centre, scale=np.where(varies, deviation, 1), fences=fences)
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        return (features - self.centre) / self.scale
+        standard = (self.fences(features) if self.fences else features) - self.centre
+        standard /= self.scale
+        return standard
 
 
 class Rule(Part):

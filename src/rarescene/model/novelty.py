@@ -21,6 +21,7 @@ class Novelty(Part):
     examples: Floats  # (centroids, axes), projected
     unit: PositiveFloat
 
+    @np.errstate(over="ignore", invalid="ignore")  # the square of a wild value
     def __call__(self, features: np.ndarray) -> np.ndarray:
         # One product of these rows with (along, 1) gives 2 along·example − |example|².
         targets = np.column_stack([2 * self.examples, -_squares(self.examples)])
@@ -31,6 +32,7 @@ class Novelty(Part):
             along = np.ones((targets.shape[1], len(standard)), standard.dtype)
             along[:-1] = (standard @ self.axes).T
             squared[start : start + step] = _squares(standard) - (targets @ along).max(axis=0)
+        squared[~np.isfinite(squared)] = np.finfo(np.float32).max
         return np.sqrt(np.maximum(squared, 0)) / self.unit
 
 

@@ -31,8 +31,9 @@ def choose_examples(
     if most < 1:
         return None
     order = samples.in_turns(seed)[:most]
-    standardiser = _equal_weight_standardiser([features[order] for features in encoded])
-    standard = standardiser(np.hstack([features[order] for features in encoded]))
+    blocks = [features[order] for features in encoded]
+    standardiser = _equal_weight_standardiser(blocks, samples.targets[order])
+    standard = standardiser(np.hstack(blocks))
     axes = principal_axes(standard[:_MOST_ROWS_FOR_AXES])[0][:, :_MOST_AXES]
 
     places = np.argsort(order)  # sources read fastest in their own order
@@ -49,11 +50,12 @@ def choose_examples(
     )
 
 
-def _equal_weight_standardiser(encoded: Sequence[np.ndarray]) -> Standardiser:
+def _equal_weight_standardiser(encoded: Sequence[np.ndarray], targets: np.ndarray) -> Standardiser:
     """A standardiser that gives each encoder the same total variance, whatever its width."""
-    plain = Standardiser.of(np.hstack(encoded))
+    plain = Standardiser.of(np.hstack(encoded), targets)
     widths = [features.shape[1] for features in encoded]
-    return Standardiser(centre=plain.centre, scale=plain.scale * np.repeat(np.sqrt(widths), widths))
+    scale = plain.scale * np.repeat(np.sqrt(widths), widths)
+    return Standardiser(centre=plain.centre, scale=scale, fences=plain.fences)
 
 
 def _thumbnails(samples: Samples) -> Iterator[bytes]:

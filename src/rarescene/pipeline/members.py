@@ -10,6 +10,7 @@ import numpy as np
 
 from rarescene.classify import CLASSIFIERS, Classifier
 from rarescene.encode import ENCODERS, Encoding
+from rarescene.formatting import count
 from rarescene.method import Context
 from rarescene.model.decision import Standardiser, uncalibrated
 from rarescene.model.heads import Dense, softmax
@@ -94,7 +95,8 @@ def _small_member(encoded: EncodedSamples, context: Context) -> MemberCandidates
     spectral = [at for at in others if isinstance(encoded.encodings[at].encoder, Spectral)]
     encoder_indices = (*spectral, last)
     values, real = np.hstack([encoded.values[at] for at in encoder_indices]), encoded.real
-    inputs = Inputs(encoders=encoder_indices, standardiser=Standardiser.of(values[: len(real)]))
+    standardiser = Standardiser.of(values[: len(real)], real.targets)
+    inputs = Inputs(encoders=encoder_indices, standardiser=standardiser)
     features = Features(inputs.standardiser(values[: len(real)]), real.targets, real.classes)
     if encoded.model_labelled:
         features = encoded.model_labelled.added_to(features, inputs)
@@ -112,7 +114,11 @@ def _selected_features(
     these steps at prediction."""
     blocks, expanded = [encoded.values[index] for index in encoder_indices], encoded.expanded
     values = np.hstack(blocks)
-    standardiser = Standardiser.of(values)
+    standardiser = Standardiser.of(values, encoded.real.targets)
+    if standardiser.fences and (wild := standardiser.fences.wild_rows(values[: len(encoded.real)])):
+        context.notices.append(
+            f"Values far beyond those of every class were capped in {count(wild, 'sample')}."
+        )
     joints = np.cumsum([block.shape[1] for block in blocks])[:-1]
     features = Features(
         standardiser(values), expanded.targets, expanded.classes, tuple(joints.tolist())
