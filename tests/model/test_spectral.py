@@ -45,3 +45,13 @@ def test_two_hundred_bands_give_a_bounded_width():
     encoder = Spectral(windows=(1, 3, 7, 15), band_groups=32, ratio_groups=8)
     features = encoder.encode(np.ones((2, 200, 15, 15), "float32"), make_imagery(200, 15))
     assert features.shape == (2, (32 + 28) * 7)
+
+
+def test_without_stored_channels_bands_are_averaged_by_position():
+    chips = np.random.default_rng(0).uniform(-1e3, 1e4, (9, 7, 1, 1)).astype("float32")
+    found = Spectral(windows=(1,), band_groups=3, ratio_groups=2).encode(chips, make_imagery(7, 1))
+    bands = chips[:, :, 0, 0].astype(float)
+    means = [group.mean(axis=1) for group in np.split(bands, [3, 5], axis=1)]
+    first, second = bands[:, :4].mean(axis=1), bands[:, 4:].mean(axis=1)
+    expected = np.float32([*means, (first - second) / (abs(first) + abs(second))])
+    np.testing.assert_array_equal(found, expected.T)

@@ -1,6 +1,7 @@
 """Settings of the spectral encoder."""
 
 from rarescene.encode import EncodeMethod, Encoding
+from rarescene.encode.spectral_channels import choose_channels
 from rarescene.errors import RecipeError
 from rarescene.imagery import SMALLEST_SCENE, Imagery
 from rarescene.method import Context
@@ -13,8 +14,8 @@ class SpectralStatistics(EncodeMethod):
 
     # Sides in pixels, around the chip's centre. By default 1, 3, 7, 15... and the whole chip.
     windows: Windows = ()
-    band_groups: BandGroups = 32  # more bands are averaged down to this many
-    ratio_groups: RatioGroups = 8  # likewise, for normalised differences
+    band_groups: BandGroups = 32  # neighbours in wavelength are averaged down to about this many
+    ratio_groups: RatioGroups = 8  # at most as many ratios as this many bands have pairs
 
     def resolve(self, imagery: Imagery) -> tuple[EncodeMethod, ...]:
         size = imagery.chip_size
@@ -31,4 +32,7 @@ class SpectralStatistics(EncodeMethod):
         return (self.model_copy(update={"windows": windows}),)
 
     def fit(self, samples: Samples, validation: Samples | None, context: Context) -> Encoding:
-        return Encoding(Spectral(**self.model_dump()))
+        channels = choose_channels(
+            samples.imagery, self.windows, self.band_groups, self.ratio_groups
+        )
+        return Encoding(Spectral(**self.model_dump(), channels=channels))

@@ -54,5 +54,17 @@ def fit_scaling(values: np.ndarray, dtype: str) -> Scaling:
     if is_8_bit_rgb(len(values), dtype):
         low, high = np.zeros(3), np.full(3, 255.0)
     return Scaling(
-        low=low.tolist(), high=high.tolist(), median=median.tolist(), spread=spread.tolist()
+        low=low.tolist(),
+        high=high.tolist(),
+        median=median.tolist(),
+        spread=spread.tolist(),
+        correlation=_correlations(values.clip(low[:, None], high[:, None])).tolist(),
     )
+
+
+def _correlations(values: np.ndarray) -> np.ndarray:
+    """Each band's correlation with the one before it. 0 for the first, and for a constant one."""
+    centred = values - values.mean(axis=1, keepdims=True)
+    lengths = np.linalg.norm(centred, axis=1)
+    products = np.einsum("ij,ij->i", centred[1:], centred[:-1])
+    return np.append(0, products / np.maximum(lengths[1:] * lengths[:-1], 1e-300)).round(3)
