@@ -13,6 +13,7 @@ from rarescene.decide.recall import raise_recall
 from rarescene.errors import RecipeError
 from rarescene.method import Context, Family, Method
 from rarescene.model.decision import Rule, Thresholds
+from rarescene.notices import warning
 
 __all__ = ["DECIDERS", "Decider", "Decision", "HeldOut", "HeldOutLabels"]
 
@@ -107,8 +108,10 @@ def _lower_for_recall(
         missed = int(round((len(scores) + 1) * (1 - goal), 9))
         if not missed:
             context.notices.append(
-                f"{held_out.classes.names[index]} has too few held-out samples ({len(scores):,}) "
-                f"to vouch for a recall of {goal:.0%}."
+                warning(
+                    f"{held_out.classes.names[index]} has too few held-out samples "
+                    f"({len(scores):,}) to vouch for a recall of {goal:.0%}."
+                )
             )
         if len(scores):
             # A little lower, since thresholds are stored in 32 bits.

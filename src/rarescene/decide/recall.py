@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from rarescene.classes import Classes
+from rarescene.notices import warning
 
 _MOST_ROUNDS = 30
 _LARGEST_FACTOR = 1e30  # still a 32-bit number
@@ -29,8 +30,11 @@ def raise_recall(
         needed[index] = min(math.ceil((count + 1) * goal - 1e-9), count)
         if goal > count / (count + 1):
             notices.append(
-                f"{classes.names[index]} has {count} held-out samples, enough to vouch for a "
-                f"recall of {count / (count + 1):.0%} at most, not {goal:.0%}. Label more of it."
+                warning(
+                    f"{classes.names[index]} has {count} held-out samples, enough to vouch for a "
+                    f"recall of {count / (count + 1):.0%} at most, not {goal:.0%}. "
+                    "Label more of it."
+                )
             )
 
     factors = np.ones(len(classes))
@@ -47,7 +51,9 @@ def raise_recall(
     won = labels[(gains * factors).argmax(axis=1) == labels]
     if any((won == index).sum() < count for index, count in needed.items()):
         notices.append(
-            "The minimum recalls cannot all be met at once, so the classes they name take every "
-            "doubtful chip. Ask for less."
+            warning(
+                "The minimum recalls cannot all be met at once, so the classes they name take "
+                "every doubtful chip. Ask for less."
+            )
         )
     return factors
