@@ -45,8 +45,8 @@ def test_a_sample_is_bounded_even_and_repeatable():
         (noise(), noise(dtype="uint16", high=1024)),
         (noise(), noise(dtype="float32") / 255),
         (REFLECTANCE[:3], noise()),
-        (REFLECTANCE, REFLECTANCE.astype("float32") / 10_000),
-        (REFLECTANCE.astype("float32") / 10_000, REFLECTANCE.astype("float32")),
+        (REFLECTANCE, REFLECTANCE.astype("float32") / 3000),
+        (REFLECTANCE.astype("float32") / 3000, REFLECTANCE.astype("float32")),
         (noise(4, dtype="float32"), REFLECTANCE),
     ],
 )
