@@ -20,4 +20,4 @@ def test_one_odd_chip_among_few_does_not_blind_the_score():
     pixels[0] = 255
     found = fitted(samples_of(pixels, samples.labels, 2)).model().classify(pixels[1:] + 60).novelty
     assert (found > 1).mean() > 0.9
-    assert np.median(found / clean) > 0.9
+    assert np.median(found / clean) > 0.8

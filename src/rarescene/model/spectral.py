@@ -130,7 +130,7 @@ class Spectral(Part):
         """Features (width, cells) of the chips in (n, bands, height, width), every `stride`."""
 
         def total(values: np.ndarray, window: int) -> np.ndarray:
-            return _window_sums(values, window, chip_size, stride).ravel()
+            return window_sums(values, window, chip_size, stride).ravel()
 
         channels = self.channels or self._channels_by_position(blocks.shape[1])
         valid = valid_pixels(blocks)  # without dates, since the channels need every band
@@ -186,7 +186,7 @@ def _mean_of(blocks: np.ndarray, group: Group) -> np.ndarray:
     return total / len(group) if len(group) > 1 else total
 
 
-def _window_sums(values: np.ndarray, window: int, chip_size: int, stride: int) -> np.ndarray:
+def window_sums(values: np.ndarray, window: int, chip_size: int, stride: int) -> np.ndarray:
     """Sums over the window at the centre of each chip of (..., height, width).
 
     Shifted slices are added in a fixed order. A running sum would be quicker for wide windows, but
