@@ -85,7 +85,9 @@ def open_dissolver(
 
 def outlines(patches: list[Patch], area: MappedArea) -> np.ndarray:
     """Return each patch's polygon in the map's coordinate system, running anticlockwise."""
-    return area.place(np.array([_union(patch.pieces) for patch in patches]))
+    in_cells = [_union(patch.pieces) for patch in patches]
+    placed = shapely.transform(in_cells, lambda x, y: area.transform @ (x, y), interleaved=False)
+    return area.cut(shapely.orient_polygons(placed))
 
 
 def _complete_patches(

@@ -1,14 +1,20 @@
 """The ground that a map stands for: its cells, or their parts within an area of interest."""
 
+from functools import cached_property
+from typing import TYPE_CHECKING
+
 import numpy as np
 import shapely
 from affine import Affine
 from rasterio.crs import CRS
 from rasterio.windows import Window
+from shapely.affinity import affine_transform
 
 from rarescene.io.hectares import cell_hectares
 from rarescene.io.shapes import simple_parts
-from rarescene.postprocess.overlay import Overlay
+
+if TYPE_CHECKING:
+    from rarescene.postprocess.overlay import Overlay
 
 _LEAST_SHARE = 1e-9  # of a cell; one that is on the map must have some chance of being sampled
 _FEW_VERTICES, _FEW_SHAPES = 500, 4
@@ -22,29 +28,35 @@ class MappedArea:
         self, crs: CRS | None, transform: Affine, outline: shapely.Geometry | None = None
     ) -> None:
         self.crs, self.transform, self.outline = crs, transform, outline
-        self._overlay = None if outline is None else Overlay(simple_parts(np.array([outline]))[0])
 
     @property
     def geometry_type(self) -> str:
-        """The type of the shapes that `place` returns. An outline may cut a cell in two."""
+        """The type of the shapes that `cut` returns. An outline may cut a cell in two."""
         return "Polygon" if self.outline is None else "MultiPolygon"
 
     def hectares(self, window: Window) -> np.ndarray:
         """Return the hectares of a window's cells within the area. They broadcast to its shape."""
         whole = cell_hectares(self.crs, self.transform, window)
-        if self._overlay is None:
+        if self.outline is None:
             return whole
         return np.asarray(whole * self._overlay.shares(window).clip(_LEAST_SHARE, 1))
 
-    def place(self, polygons: np.ndarray) -> np.ndarray:
-        """Return polygons in cells as their parts within the area, in the map's coordinates. They
-        run anticlockwise on the ground, as the standard for simple features requires."""
-        if self.outline is not None:
-            polygons = within(polygons, self.outline)
-        placed = shapely.transform(
-            polygons, lambda x, y: self.transform @ (x, y), interleaved=False
-        )
-        return np.asarray(shapely.orient_polygons(placed))
+    def cut(self, polygons: np.ndarray) -> np.ndarray:
+        """Return the parts within the area of polygons in the map's coordinates, running
+        anticlockwise."""
+        if self.outline is None:
+            return polygons
+        return np.asarray(shapely.orient_polygons(within(polygons, self._outline_on_ground)))
+
+    @cached_property
+    def _outline_on_ground(self) -> shapely.Geometry:
+        return shapely.make_valid(affine_transform(self.outline, self.transform.to_shapely()))
+
+    @cached_property
+    def _overlay(self) -> "Overlay":
+        from rarescene.postprocess.overlay import Overlay  # SciPy is slow to import
+
+        return Overlay(simple_parts(np.array([self.outline]))[0])
 
 
 def within(polygons: np.ndarray, outline: shapely.Geometry) -> np.ndarray:

@@ -31,10 +31,14 @@ class CellWriter(Writer[PredictedWindow]):
         self._layer = VectorLayer(self.draft, "cells", self._area.geometry_type, metadata.grid.wkt)
 
     def write(self, batch: PredictedWindow) -> None:
+        transform = self._metadata.grid.transform
+        # Anticlockwise on the ground, as the standard for simple features requires.
+        corners = _CORNERS if transform.determinant < 0 else _CORNERS[::-1]
         rows, columns = np.nonzero(batch.mask)
-        rows = (rows + batch.window.row_off)[:, None] + _CORNERS[:, 1]
-        columns = (columns + batch.window.col_off)[:, None] + _CORNERS[:, 0]
-        cells = self._area.place(shapely.polygons(np.stack([columns, rows], axis=-1)))
+        rows = (rows + batch.window.row_off)[:, None] + corners[:, 1]
+        columns = (columns + batch.window.col_off)[:, None] + corners[:, 0]
+        rings = np.stack(transform @ (columns, rows), axis=-1)
+        cells = self._area.cut(shapely.polygons(rings))
         self._layer.append(cells, _fields(batch.predictions, self._metadata))
 
     def finish(self, counts: ClassCounts) -> list[str]:

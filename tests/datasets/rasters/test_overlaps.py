@@ -15,10 +15,9 @@ from tests.labelled_files import (
     point,
     said,
     write_features,
+    write_raster,
     write_ruler,
 )
-
-FAR = (point(60, 60), "far")
 
 
 @pytest.fixture
@@ -79,7 +78,7 @@ def test_ground_that_merely_overlaps_goes_to_neither_and_is_counted(load):
 
 def test_one_outline_with_two_classes_gives_nothing(load):
     twins = drawn(((0, 0, 5, 5), "forest"), ((0, 0.05, 5, 5.05), "crop"))
-    dataset = load([*twins, FAR, (point(30, 30), "crop")])
+    dataset = load([*twins, (point(60, 60), "far"), (point(30, 30), "crop")])
     assert by_pixel(dataset.samples) == {(60, 60): "far", (30, 30): "crop"}
     assert dataset.findings.dropped == {
         "covered by labels of other classes": {"crop": 1, "forest": 1}
@@ -90,6 +89,17 @@ def test_cover_does_not_count_the_forest_under_a_lake(load):
     features = drawn(((0, 0, 24, 24), "forest"), ((8, 8, 16, 16), "water"))
     samples = load(features, chip_size=8, min_cover=0.2).samples
     assert samples.targets.sum(axis=0).tolist() == [8, 1]
+
+
+def test_a_polygon_on_a_label_raster_has_its_ground(tmp_path):
+    ruler = write_ruler(tmp_path / "ruler.tif", 30)
+    raster = write_raster(tmp_path / "l.tif", np.ones((30, 30), "uint8"))
+    features = [(block(0, 0, 20, 20), 2), (block(25, 25, 26, 26), 2)]  # the first is thinned
+    found = by_pixel(
+        load_ground(ruler, [raster, write_features(tmp_path / "l.geojson", features)]).samples
+    )
+    assert {label for pixel, label in found.items() if max(pixel) < 20} == {"2"}
+    assert list(found.values()).count("1") == 900 - 401
 
 
 def test_merged_features_give_the_samples_and_groups_of_plain_ones(load):

@@ -21,6 +21,7 @@ from rarescene.datasets.rasters.label_raster_samples import sample_label_rasters
 from rarescene.datasets.rasters.merged_layers import check_chip_sizes, merge_layers
 from rarescene.datasets.rasters.raster_chips import RasterChips, reading_order
 from rarescene.datasets.rasters.sampling_context import SamplingContext
+from rarescene.datasets.rasters.vector_features import LabelledFeatures, prepare_features
 from rarescene.datasets.rasters.vector_samples import sample_features
 from rarescene.errors import InputError
 from rarescene.io.bands.code_names import category_names
@@ -61,12 +62,12 @@ class GroundLabels:
             return sample_label_rasters(self.rasters, sampling, findings)
         if min_cover:
             return sample_by_cover(self.layer, self.class_field, min_cover, sampling, findings)
-        labelled = sample_features(self.layer, self.class_field, sampling, findings)
+        features = prepare_features(self.layer, self.class_field, sampling, findings)
+        labelled = sample_features(self.layer, features, sampling, findings)
         if not self.rasters:
             return labelled
-        return _combine(
-            labelled, sample_label_rasters(self.rasters, sampling, findings), sampling, findings
-        )
+        drawn = sample_label_rasters(self.rasters, sampling, findings)
+        return _combine(features, labelled, drawn, sampling, findings)
 
 
 def open_ground_labels(
@@ -140,9 +141,14 @@ def _has_layer(source: str, name: str) -> bool:
 
 
 def _combine(
-    features: LabelledChips, drawn: LabelledChips, sampling: SamplingContext, findings: Findings
+    outlines: LabelledFeatures,
+    features: LabelledChips,
+    drawn: LabelledChips,
+    sampling: SamplingContext,
+    findings: Findings,
 ) -> LabelledChips:
-    """The chips of features, and the chips drawn from label rasters that lie on other pixels."""
+    """The chips of features, and the chips drawn from label rasters that lie on other pixels
+    and in no polygon of another class."""
     parts = (features, drawn)
     legend, indices = merge_legends([part.legend for part in parts], findings)
     labels = np.concatenate([own[part.labels] for own, part in zip(indices, parts, strict=True)])
@@ -160,6 +166,15 @@ def _combine(
     count = len(features.chips)
     taken = set(centres[:count])
     kept = np.array([row < count or centre not in taken for row, centre in enumerate(centres)])
+    centre_points = shapely.points(pixels[count:, ::-1] + 0.5)
+    polygon, chip = shapely.STRtree(centre_points).query(outlines.shapes, predicate="contains")
+    overruled = count + chip[indices[0][outlines.labels[polygon]] != labels[count + chip]]
+    kept[overruled] = False
+    if len(overruled):
+        findings.notices.append(
+            "Where a feature and a label raster disagree, the feature holds. Chips of the raster "
+            f"that were left out for that: {len(overruled):,}."
+        )
     amounts -= np.bincount(labels[~kept], minlength=len(amounts))
     rows = np.flatnonzero(kept)[reading_order(pixels[kept], sampling.imagery)]
     source, chips = RasterChips(sampling.raster, sampling.imagery, pixels[rows]), features.chips

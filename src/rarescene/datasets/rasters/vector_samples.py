@@ -10,7 +10,7 @@ from rarescene.datasets.assembly import LabelledChips
 from rarescene.datasets.rasters.placement import candidate_pixels, feature_quotas
 from rarescene.datasets.rasters.raster_chips import RasterChips, reading_order
 from rarescene.datasets.rasters.sampling_context import SamplingContext
-from rarescene.datasets.rasters.vector_features import prepare_features
+from rarescene.datasets.rasters.vector_features import LabelledFeatures
 from rarescene.io.findings import Findings
 from rarescene.io.vectors import Layer
 from rarescene.model_selection.grouping import connected_groups, group_nearby
@@ -30,10 +30,9 @@ class _PlacedChips:
 
 
 def sample_features(
-    layer: Layer, class_field: str | None, sampling: SamplingContext, findings: Findings
+    layer: Layer, features: LabelledFeatures, sampling: SamplingContext, findings: Findings
 ) -> LabelledChips:
     """Place chips on the features, and account for each feature that gives none."""
-    features = prepare_features(layer, class_field, sampling, findings)
     legend, labels, shapes = features.legend, features.labels, features.shapes
 
     # In order of place, so that the order of the file changes nothing.
