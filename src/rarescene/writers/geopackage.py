@@ -39,7 +39,7 @@ class CellWriter(Writer[PredictedWindow]):
         columns = (columns + batch.window.col_off)[:, None] + corners[:, 0]
         rings = np.stack(transform @ (columns, rows), axis=-1)
         cells = self._area.cut(shapely.polygons(rings))
-        self._layer.append(cells, _fields(batch.predictions, self._metadata))
+        self._layer.append(cells, prediction_fields(batch.predictions, self._metadata))
 
     def finish(self, counts: ClassCounts) -> list[str]:
         self._layer.check()
@@ -62,7 +62,7 @@ class PointWriter(Writer[PredictedImages]):
         points = [shapely.Point(image.position) if image.position else None for image in images]
         readable = np.array([image.error is None for image in images])
         fields = {"path": _texts([path_in_table(image.path, self._output) for image in images])}
-        for name, values in _fields(batch.predictions, self._metadata).items():
+        for name, values in prediction_fields(batch.predictions, self._metadata).items():
             fields[name] = np.ma.masked_all(len(images), values.dtype)
             fields[name][readable] = values
         fields["error"] = _texts([image.error for image in images])
@@ -86,7 +86,10 @@ class PointWriter(Writer[PredictedImages]):
         return []
 
 
-def _fields(predictions: Predictions, metadata: PredictionMetadata) -> dict[str, np.ndarray]:
+def prediction_fields(
+    predictions: Predictions, metadata: PredictionMetadata
+) -> dict[str, np.ndarray]:
+    """Return the fields that describe predictions: class, confidence, novelty and probabilities."""
     classes = metadata.model.classes
     if predictions.present is None:
         fields = label_fields(predictions.labels, classes)
