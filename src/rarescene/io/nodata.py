@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 # No sensor measures this much. It also catches the largest float as an undeclared nodata value.
-_IMPOSSIBLE_VALUE = 1e30
+IMPOSSIBLE_VALUE = 1e30
 _NEARLY_WHITE = 0.8
 # Numbers that programs write for "no value", often without declaring them.
 SENTINELS = (-999, -9999, -28672, -32767, -32768, -99999, -999999, -2147483648)
@@ -43,7 +43,7 @@ def missing_pixels(
         elif band_nodata:
             missing |= _equals_any(band, band_nodata)
     if values.dtype.kind == "f":
-        missing |= ~(np.abs(values) < np.float32(_IMPOSSIBLE_VALUE)).all(axis=0)
+        missing |= ~(np.abs(values) < np.float32(IMPOSSIBLE_VALUE)).all(axis=0)
     return missing
 
 
@@ -53,13 +53,13 @@ def is_sentinel(value: float, sample: np.ndarray) -> bool:
     Depths of the sea, for instance, do pass through -999.
     """
     others = sample[~np.isin(sample, SENTINELS)]
-    near = np.count_nonzero((others < value / 2) & (others > -_IMPOSSIBLE_VALUE))
+    near = np.count_nonzero((others < value / 2) & (others > -IMPOSSIBLE_VALUE))
     return bool(near <= others.size // 1000)
 
 
 def _equals_any(band: np.ndarray, nodata: Sequence[float]) -> np.ndarray:
     flags = np.zeros(band.shape, bool)
-    for value in (float(value) for value in nodata if abs(value) < _IMPOSSIBLE_VALUE):
+    for value in (float(value) for value in nodata if abs(value) < IMPOSSIBLE_VALUE):
         # Compared in the band's own type: a float would have small integers widened first.
         narrow = band.dtype.kind != "f" and band.itemsize < 8 and value.is_integer()
         flags |= band == (int(value) if narrow else value)

@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 from rasterio.windows import Window
 
-from rarescene.io.nodata import SENTINELS
+from rarescene.io.nodata import IMPOSSIBLE_VALUE, SENTINELS
 from rarescene.io.rasters.band_group import BandGroup
 from rarescene.io.rasters.block_mask import (
     EIGHT_NEIGHBOURS,
@@ -188,7 +188,7 @@ def _jumps(group: BandGroup, value: float, content: Content, rim: np.ndarray) ->
     """Whether most of the rim is far from the fill value."""
     sample = group.sample
     ground = np.hstack([sample[:, (sample != value).any(axis=0)], rim]).astype(np.float64)
-    ground[~(np.abs(ground) < 1e30)] = value
+    ground[~(np.abs(ground) < IMPOSSIBLE_VALUE)] = value
     far_end = np.percentile(np.abs(ground - value), 90, axis=1, keepdims=True)
     least = np.maximum(_NEAR * far_end, 0 if rim.dtype.kind == "f" else _NEAR_STEPS)
     is_far = np.abs(rim.astype(np.float64) - value) > least

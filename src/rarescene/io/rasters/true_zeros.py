@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 from rasterio.windows import Window
 
+from rarescene.io.nodata import IMPOSSIBLE_VALUE
 from rarescene.io.rasters.band_group import BandGroup, pixel_centres
 from rarescene.io.rasters.block_mask import BlockMask
 
@@ -92,7 +93,7 @@ def _magnitudes(group: BandGroup, stored: np.ndarray) -> np.ndarray:
     """How far values lie from a stored 0, in the same units for every tile."""
     with np.errstate(over="ignore"):
         values = np.abs(stored.astype(np.float32))
-    values[~(values < 1e30)] = 0
+    values[~(values < IMPOSSIBLE_VALUE)] = 0
     for band, storage in zip(values, group.storage, strict=True):
         band *= abs(storage.scale)
     return values
