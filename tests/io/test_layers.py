@@ -81,6 +81,13 @@ def test_tiles_stay_a_mosaic_however_far_they_overlap(tmp_path, names, start):
     assert_array_equal(whole([first, second])[0], [GROUND["height"]])
 
 
+def test_a_border_of_fill_does_not_make_a_tile_another_layer(tmp_path):
+    first = clip(tmp_path / "berlin.tif", "height", np.s_[0:80, 0:60])
+    bordered = GROUND["height"][None, :, 20:] * (np.arange(60) >= 30)
+    second = write(tmp_path / "gatow.tif", bordered, transform=north_up(west=WEST + 200))
+    assert_array_equal(whole([first, second])[0], [GROUND["height"]])
+
+
 def test_two_years_of_two_layers_are_four_bands_and_of_two_tiles_two(tmp_path):
     def years(name, layer, window):
         return [clip(tmp_path / f"{name}_{year}.tif", layer, window) for year in (2020, 2021)]

@@ -15,6 +15,7 @@ import numpy as np
 from rarescene.errors import InputError
 from rarescene.imagery import Imagery
 from rarescene.io.bands.file_names import band_in_file_name
+from rarescene.io.nodata import SENTINELS
 from rarescene.io.rasters.footprints import Overlaps
 from rarescene.io.rasters.raster_file import RasterFile
 from rarescene.io.rasters.warping import read_on_grid
@@ -29,6 +30,7 @@ _MARGIN, _HALF, _MOST, _NESTED = 0.1, 0.5, 0.75, 0.9
 _EQUAL, _CLOSE = 0.01, 0.5
 _OTHER_SPREAD = 5  # times
 _PROBE_SIDE, _FEWEST_PROBED = 48, 16  # pixels
+_USUAL_FILL = (0, 255, 32767, 65535, *SENTINELS)
 _SCENE_BANDS = 3  # files with this many bands each, or more, are likely of one sensor
 _POSITION = re.compile(
     r"(north|south)?(east|west)?(ern)?|[ns][ew]|[a-z]|[ul][lr]|(top|bottom|upper|lower)?(left|right)?"
@@ -161,7 +163,9 @@ def _likeness(small: RasterFile, large: RasterFile) -> Likeness:
         probes.append(read_on_grid(file, numbers, grid, "overview").reshape(len(numbers), -1))
         file.close()
     values = np.array(probes, float)  # (files, bands, pixels)
-    values = values[..., np.isfinite(values).all(axis=(0, 1))]
+    # Undeclared fill is found only later, so what could be fill is left out here.
+    fill = (values == values[:, :1]).all(axis=1) & np.isin(values[:, 0], _USUAL_FILL)
+    values = values[..., np.isfinite(values).all(axis=(0, 1)) & ~fill.any(axis=0)]
     if values.shape[-1] < _FEWEST_PROBED:
         return "unknown"
     if (values[0] == values[1]).all():
