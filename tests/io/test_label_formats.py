@@ -16,11 +16,15 @@ from rasterio.crs import CRS
 from rarescene.classes import Classes
 from rarescene.errors import InputError
 from rarescene.io import field_domains
+from rarescene.io.areas_of_interest import read_area
 from rarescene.io.encoding import text_encoding
 from rarescene.io.findings import Findings
-from rarescene.io.vectors import read_all_shapes, read_area, read_layer
+from rarescene.io.grid import Grid
+from rarescene.io.reprojection import shapes_on
+from rarescene.io.vectors import read_all_shapes, read_layer
 from rarescene.postprocess.zone_files import read_zones
 from tests.labelled_files import (
+    GRID,
     UTM,
     block,
     by_pixel,
@@ -32,6 +36,7 @@ from tests.labelled_files import (
 )
 
 PLANTED = {(9 * n + 5, 7 * n + 5): ("forêt", "wet land")[n % 2] for n in range(8)}
+SCENE = Grid(CRS.from_string(UTM), GRID, 100, 100)
 LABELS = list(PLANTED.values())
 TO_DEGREES = pyproj.Transformer.from_crs(UTM, 4326, always_xy=True).transform
 
@@ -255,7 +260,7 @@ def test_a_kml_polygon_keeps_its_hole_and_loses_the_point_of_its_name(tmp_path):
     parts = f"<Point>{coordinates(point(50, 50))}</Point>{polygon(SQUARE, hole)}"
     body = f"<Placemark><MultiGeometry>{parts}</MultiGeometry></Placemark>"
     layer = read_layer(write_kml(tmp_path / "l.kml", body), None, None, Findings())
-    (shape,) = layer.to_crs(CRS.from_string(UTM)).shapes
+    (shape,) = shapes_on(layer, SCENE, "scene.tif")
     assert shape.geom_type == "MultiPolygon"
     assert shape.symmetric_difference(SQUARE.difference(hole)).area < 0.01
 
@@ -373,9 +378,9 @@ def test_areas_and_zones_come_in_the_same_formats(tmp_path, kind):
     else:
         path = without_prj(tmp_path, [outline])
     crs = CRS.from_string(UTM)
-    assert read_area(path, crs).symmetric_difference(SQUARE).area < 1
+    assert read_area(path, SCENE, "scene.tif", []).symmetric_difference(SQUARE).area < 1
     zones = read_zones(path, None, crs, Findings())
-    assert zones.layer.to_crs(crs).shapes[0].symmetric_difference(SQUARE).area < 1
+    assert shapes_on(zones.layer, SCENE, "scene.tif")[0].symmetric_difference(SQUARE).area < 1
     assert next(iter(zones.fields.values()))[0] == ("forêt" if kind == "shapefile" else "field 7")
 
 

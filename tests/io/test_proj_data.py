@@ -19,10 +19,10 @@ from concurrent.futures import ThreadPoolExecutor
 if sys.argv[3] == "used before":
     rasterio.open(sys.argv[1]).close()
 from rarescene.io.source import open_source
-from rarescene.io.vectors import read_area
+from rarescene.io.areas_of_interest import read_area
 def work():
     with open_source([sys.argv[1]], {}) as raster:
-        area = read_area(sys.argv[2], raster.crs)
+        area = read_area(sys.argv[2], raster.grid, raster.name, [])
         print(raster.crs.to_epsg(), round(raster.pixel_size), round(area.bounds[0]))
 work()
 ThreadPoolExecutor().submit(work).result()

@@ -7,7 +7,7 @@ are compared with that in mind.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -20,6 +20,7 @@ _EARTH_CENTRED = "EPSG:4978"
 # A projection this close to true scale keeps its nominal pixel size: 30 m in UTM, not 30.01.
 _SCALE_TOLERANCE = 0.01
 _SQUARE = 0.03  # the share by which the sides of a pixel that counts as square may differ
+_CONTINENT = 1_000_000  # metres across
 _ROUNDING = 1e-4  # pixels
 _CYLINDRICAL = ("merc", "webmerc", "eqc", "cea", "mill")  # PROJ's names; x follows longitude alone
 _EDGE = np.linspace(0, 1, 9)
@@ -129,12 +130,16 @@ class Grid:
         """The bounding box of the ground that both grids have, in the pixels of the other. It has
         no area if they do not meet."""
         near = self
-        if not self.shares_crs(other):
+        if not self.shares_crs(other) and self._spans_a_continent:
             # The outline of a continent may not survive reprojection, but that of a part does.
             left, top, right, bottom = self._clipped(other.extent_in(self), margin=0.1)
             if right > left and bottom > top:
                 near = self.expanded_to([(left, top, right, bottom)])
         return other._clipped(near.extent_in(other))
+
+    @cached_property
+    def _spans_a_continent(self) -> bool:
+        return (self.pixel_size() or math.inf) * max(self.width, self.height) > _CONTINENT
 
     def _clipped(self, extent: Extent, margin: float = 0) -> Extent:
         """The part of an extent that lies on this grid, once grown by a share of its size."""

@@ -4,20 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import shapely
 from rasterio.crs import CRS
 
 from rarescene.errors import InputError, suggest
-from rarescene.io.crs import LON_LAT, ProjError, transformer
+from rarescene.io.crs import LON_LAT
 from rarescene.io.field_domains import read_domains, with_names
 from rarescene.io.findings import Findings
 from rarescene.io.kml import KML_SUFFIXES, Placemark, placemark_columns, read_placemarks
 from rarescene.io.missing_crs import check_placed, settled_crs
 from rarescene.io.point_tables import read_place_table
-from rarescene.io.shapes import repaired, simple_parts
 from rarescene.io.stored_features import (
     check_none_skipped,
     geometry_types,
@@ -48,23 +46,6 @@ class Layer:
     chip_size: int | None = None  # of the chips that were looked at, if the file tells
     # Fields that hold the class only if --class-field says so.
     incidental: frozenset[str] = field(default=frozenset(), kw_only=True)
-
-    def to_crs(self, crs: CRS | None) -> Self:
-        """The layer reprojected to `crs`, or unchanged if either CRS is unknown.
-
-        Vertices that `crs` cannot express become infinite.
-        """
-        if self.crs is None or crs is None:
-            return self
-        try:
-            move = transformer(self.crs, crs)
-        except ProjError as error:
-            raise InputError(
-                f"{self.source} cannot be reprojected to the imagery's coordinate system "
-                f"({error}). Save it in that system."
-            ) from error
-        shapes = shapely.transform(self.shapes, move.transform, interleaved=False)
-        return replace(self, shapes=shapes, crs=crs.to_wkt())
 
 
 def read_layer(
@@ -98,30 +79,6 @@ def _with_crs(
     settled, notices = settled_crs(layer, crs, extent)
     findings.notices += notices
     return replace(layer, crs=settled)
-
-
-def read_area(
-    path: PathLike,
-    crs: CRS | None,
-    findings: Findings | None = None,
-    extent: shapely.Geometry | None = None,
-) -> shapely.Geometry:
-    """The union of the polygons in all layers of a file, reprojected to `crs`. The other arguments
-    are those of `read_layer`."""
-    polygons = []
-    for layer in read_all_shapes(path, crs, findings or Findings(), extent):
-        # A long edge that is straight in one system is curved in another.
-        valid = repaired(layer.shapes)
-        steps = np.nan_to_num(shapely.length(valid) / 256).clip(1e-9)
-        layer = replace(layer, shapes=shapely.segmentize(valid, steps)).to_crs(crs)
-        parts = simple_parts(repaired(layer.shapes))[0]
-        polygons += list(parts[shapely.get_dimensions(parts) == 2])
-    if not polygons:
-        raise InputError(
-            f"{path} holds no polygons that can be placed on the imagery. Draw the area as a "
-            "polygon, and check the file's coordinate system."
-        )
-    return shapely.union_all(polygons)
 
 
 def read_all_shapes(

@@ -12,9 +12,12 @@ from rarescene.classes import Classes
 from rarescene.datasets.load import load_dataset
 from rarescene.errors import InputError
 from rarescene.io import vectors
+from rarescene.io.areas_of_interest import read_area
+from rarescene.io.grid import Grid
 from rarescene.model_selection.folds import make_folds
 from rarescene.model_selection.leaks import without_leaks
 from tests.labelled_files import (
+    GRID,
     UTM,
     block,
     by_pixel,
@@ -264,10 +267,11 @@ def test_a_raster_needs_labels(ruler):
 def test_an_area_is_the_union_of_polygons_in_the_given_system(tmp_path):
     features = [(block(0, 0, 10, 10), "a"), (block(5, 0, 20, 10), "b"), *POINTS]
     frame(features).to_crs(4326).to_file(tmp_path / "area.gpkg")
-    area = vectors.read_area(tmp_path / "area.gpkg", CRS.from_string(UTM))
+    grid = Grid(CRS.from_string(UTM), GRID, 50, 50)
+    area = read_area(tmp_path / "area.gpkg", grid, "scene.tif", [])
     assert area.symmetric_difference(block(0, 0, 20, 10)).area < 1
     with pytest.raises(InputError, match="no polygons"):
-        vectors.read_area(write_features(tmp_path / "points.json", POINTS), None)
+        read_area(write_features(tmp_path / "points.json", POINTS), grid, "scene.tif", [])
 
 
 @pytest.mark.parametrize(("side", "chip_size"), [(0, 256), (10, 32), (70, 64), (300, 256)])
