@@ -35,6 +35,28 @@ def test_a_layer_with_a_margin_is_stacked_where_both_exist(tmp_path, other, step
     assert_array_equal(whole(paths[::-step], trained_on(paths[::step]))[0], pixels)
 
 
+def test_a_margin_of_one_pixel_is_left_out_too(tmp_path):
+    paths = [clip(tmp_path / "height.tif", "height", ALL)]
+    paths += [clip(tmp_path / "greenness.tif", "greenness", np.s_[1:80, 0:80])]
+    assert_array_equal(whole(paths)[0][0], GROUND["height"][1:])
+
+
+def test_layers_that_barely_meet_are_not_taken_for_tiles(tmp_path):
+    paths = [clip(tmp_path / "height.tif", "height", np.s_[0:80, 0:41])]
+    with pytest.raises(InputError, match="layers or two tiles"):
+        whole([*paths, clip(tmp_path / "greenness.tif", "greenness", np.s_[0:80, 39:80])])
+
+
+def test_global_layers_that_start_at_other_longitudes_are_stacked_once(tmp_path):
+    def longitudes(name, west):
+        values = np.tile(np.arange(west, west + 360, 10, dtype="float32") % 360 + 5, (1, 18, 1))
+        return write(tmp_path / name, values, crs="EPSG:4326", transform=north_up(10, west, 90))
+
+    pixels, _ = whole([longitudes("a.tif", -180), longitudes("b.tif", 0)])
+    assert pixels.shape == (2, 18, 36)
+    assert_allclose(pixels[0], pixels[1])
+
+
 def test_layers_that_share_a_corner_are_stacked_there(tmp_path):
     first = clip(tmp_path / "greenness.tif", "greenness", np.s_[0:50, 0:50])
     pixels, _ = whole([first, clip(tmp_path / "height.tif", "height", np.s_[25:80, 25:80])])

@@ -68,8 +68,7 @@ def test_band_files_clipped_differently_are_still_bands(tmp_path):
     scene = noise(2)
     paths = [write(tmp_path / "b3.tif", scene[:1]), write(tmp_path / "b4.tif", scene[1:, :30])]
     pixels, _ = whole(paths)
-    assert_array_equal(pixels[:, :30], scene[:, :30])
-    assert np.isnan(pixels[:, 30:]).all()
+    assert_array_equal(pixels, scene[:, :30])
 
 
 def test_a_tile_in_another_crs_lands_on_its_ground(tmp_path):

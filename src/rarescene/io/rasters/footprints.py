@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -49,10 +50,12 @@ def covering_grid(files: Sequence[RasterFile]) -> Grid:
         if not len(xs):
             raise InputError(f"{file.path} has no place in the CRS of {files[0].path}. Check both.")
     spans = np.array([(xs.min(), xs.max()) for xs, _ in outlines])
-    shifts = _closest_shifts(spans, world_width(finest.crs))
-    inverse = ~finest.transform
-    moved = zip(outlines, shifts, strict=True)
-    return finest.expanded_to([box_around(*(inverse @ (xs + x, ys))) for (xs, ys), x in moved])
+    world = world_width(finest.crs)
+    shifts = _closest_shifts(spans, world)
+    # A file that spans the globe already has every longitude.
+    west, east = next((s for s in spans if world and np.ptp(s) >= world), (-np.inf, np.inf))
+    moved = [((xs + x).clip(west, east), ys) for (xs, ys), x in zip(outlines, shifts, strict=True)]
+    return finest.expanded_to([box_around(*(~finest.transform @ points)) for points in moved])
 
 
 def shared_grid(stacks: Sequence[Sequence[RasterFile]]) -> Grid:
@@ -69,16 +72,22 @@ def shared_grid(stacks: Sequence[Sequence[RasterFile]]) -> Grid:
     shift = around.middle_x - finest.nearest_x(np.array(around.middle_x)).item()
     finest = finest.shifted(shift)
     grid = finest.expanded_to([box_around(*(~finest.transform @ (xs, ys)))])
-
-    overlaps = {file: file.grid.overlap_in(grid) for file in dict.fromkeys(files)}
-    extents = [_intersection([overlaps[file] for file in stack]) for stack in stacks]
-    if not any(extents):
-        raise no_shared_ground([layer[0] for layer in layers])
-    grid = grid.expanded_to([extent for extent in extents if extent])
+    grid = cropped_to_stacks(grid, stacks)
     size = grid.pixel_size()
     others = [file.grid.pixel_size() for file, *_ in layers if not file.grid.shares_crs(grid)]
     finer = max((size / other for other in others if size and other), default=1)
     return grid.scaled(1 / max(math.floor(finer + _ROUNDING), 1))
+
+
+def cropped_to_stacks(grid: Grid, stacks: Sequence[Sequence[RasterFile]]) -> Grid:
+    """The part of a grid on which some stack has all of its files."""
+    if all(len(stack) == 1 for stack in stacks):
+        return grid
+    overlap = cache(lambda own: own.overlap_in(grid))
+    extents = [_intersection([overlap(file.grid) for file in stack]) for stack in stacks]
+    if not any(extents):
+        raise no_shared_ground(stacks[0])
+    return grid.expanded_to([extent for extent in extents if extent])
 
 
 def no_shared_ground(layers: Sequence[RasterFile]) -> InputError:

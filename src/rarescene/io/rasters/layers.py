@@ -113,9 +113,11 @@ def _verdicts(
 
 def _judge(small: RasterFile, large: RasterFile, share: float) -> Verdict:
     """Whether two files are tiles or layers. `share` of the smaller lies in the larger."""
-    if share < _MARGIN:
-        return "tiles"
     named_alike = _subject(small.path) == _subject(large.path)
+    if share < _MARGIN:
+        may_differ = share and not named_alike and len(small.bands) == len(large.bands) == 1
+        may_differ = may_differ and not (_identity(small) and _identity(large))
+        return "unclear" if may_differ and _likeness(small, large) == "other range" else "tiles"
     if len(small.bands) != len(large.bands):
         return "tiles" if named_alike and share < _MOST else "layers"
     if (own := _identity(small)) and (other := _identity(large)):

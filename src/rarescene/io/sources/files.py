@@ -15,7 +15,7 @@ from rarescene.io.bands.names import FileBand
 from rarescene.io.grid import Grid
 from rarescene.io.options import PixelOptions
 from rarescene.io.rasters.band_choice import choose_bands, read_headers
-from rarescene.io.rasters.footprints import covering_grid, shared_grid
+from rarescene.io.rasters.footprints import covering_grid, cropped_to_stacks, shared_grid
 from rarescene.io.rasters.mask_file import MaskFile, open_mask
 from rarescene.io.rasters.mosaic import Mosaic
 from rarescene.io.rasters.tiles import Tile, arrange_tiles, placements
@@ -77,10 +77,13 @@ def open_files(
     arranged = arrange_tiles(files, like)
     tiles, band_notices = choose_bands(arranged.tiles, options, like)
 
+    stacks = [tile.files for tile in tiles]
     if arranged.has_uneven_layers:
-        native = shared_grid([tile.files for tile in tiles])
+        native = shared_grid(stacks)
     else:
-        native = covering_grid([file for tile in tiles for file in tile.files])
+        native = covering_grid([file for stack in stacks for file in stack])
+        if not (like and like.as_stored):  # the maps of older models keep their empty rim
+            native = cropped_to_stacks(native, stacks)
     grid, resampled = at_pixel_size(native, like)
     _check_size(grid, native, tiles)
 
