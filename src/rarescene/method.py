@@ -50,6 +50,9 @@ class Method(Settings):
     # True if it also works where a chip has any number of labels. Each class says so for itself:
     # a subclass may have replaced the very code that made it true.
     several_labels: ClassVar[bool] = False
+    # True if it suits time series, in the stages that make, alter or encode chips. Most methods
+    # there are for pictures.
+    for_series: ClassVar[bool] = False
     # True if it needs the extra `torch`. Without that, it is refused before any data is read. Its
     # module must still import, for `rarescene recipes`, so it imports torch only where it is used.
     needs_torch: ClassVar[bool] = False

@@ -148,7 +148,9 @@ def _common_period(firsts: np.ndarray, lasts: np.ndarray) -> tuple[datetime.date
     usual_middle = np.angle(turns.mean()) / (2 * np.pi) * _YEAR_DAYS
     years = np.rint((middles - usual_middle) / _YEAR_DAYS).astype(int)
     distinct, counts = np.unique(years, return_counts=True)
-    shifts = np.rint((distinct[counts.argmax()] - years) * _YEAR_DAYS).astype(int)
-    first = np.quantile(firsts.astype(int) + shifts, _STRAY_SHARE, method="lower")
-    last = np.quantile(lasts.astype(int) + shifts, 1 - _STRAY_SHARE, method="higher")
+    months = firsts.astype("datetime64[M]")
+    later = (12 * (distinct[counts.argmax()] - years)).astype("timedelta64[M]")
+    shifts = (months + later).astype("datetime64[D]") - months.astype("datetime64[D]")
+    first = np.quantile((firsts + shifts).astype(int), _STRAY_SHARE, method="lower")
+    last = np.quantile((lasts + shifts).astype(int), 1 - _STRAY_SHARE, method="higher")
     return np.datetime64(int(first), "D").item(), max(1, int(last - first))

@@ -1,6 +1,7 @@
 """What every registered method promises, and every recipe."""
 
 from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import pytest
@@ -10,11 +11,13 @@ from rarescene.encode.store import FeatureStore
 from rarescene.errors import RecipeError
 from rarescene.evaluation.metrics import measure
 from rarescene.evaluation.multilabel_metrics import measure_labels
+from rarescene.imagery import Band, bands_of_series
 from rarescene.model_selection.folds import make_folds
 from rarescene.pipeline import cross_validation
 from rarescene.pipeline.fit_stages import PipelineFitter
 from rarescene.recipe.files import BUILT_IN, load_recipe
 from rarescene.recipe.schema import FAMILIES
+from rarescene.season import Season
 from tests.encode.test_alexnet import narrow
 from tests.fits import fitted, fitter_for, pixels_of
 from tests.synthetic import make_label_sets, make_samples
@@ -53,7 +56,8 @@ OTHER_STAGES = {
 METHODS = [(family.stage, name) for family in FAMILIES for name in family.table if name != "none"]
 TAKE_SEVERAL_LABELS = {
     "views": {"channels"},
-    "encode": {"auto", "backbone", "alexnet", "spectral"},
+    "encode": {"auto", "backbone", "alexnet", "spectral", "temporal"},
+    "augment": {"other-years"},
     "classify": {"auto", "logistic", "lda", "weighted-sum"},
     "loss": {
         "cross-entropy",
@@ -90,6 +94,15 @@ def recipe_with(stage, name):
     return shrunk(recipe | {stage: name})
 
 
+def suited_to(name, samples):
+    """The samples, with their bands as the steps of a season if the method needs a time series."""
+    if name not in ("temporal", "other-years"):
+        return samples
+    season = Season(start=date(2020, 1, 1), step_days=100, steps=len(samples.imagery.bands))
+    series = {"season": season, "bands": bands_of_series(season, [Band()])}
+    return replace(samples, imagery=samples.imagery.model_copy(update=series))
+
+
 class Guarded:
     """A source that lets no test chip be read while a fit is under way."""
 
@@ -105,7 +118,7 @@ class Guarded:
 @pytest.mark.parametrize(("stage", "name"), METHODS)
 def test_a_method_keeps_the_contract(stage, name, tmp_path, monkeypatch):
     monkeypatch.setattr("torchvision.models.alexnet", narrow)
-    samples = make_samples((25, 12, 2), jitter=20)
+    samples = suited_to(name, make_samples((25, 12, 2), jitter=20))
     folds = make_folds(samples, 5, 0)
     tested = np.flatnonzero(folds.testing(0))
     guard = Guarded(samples.chips[0].source, tested)
@@ -152,7 +165,7 @@ def test_a_method_learns_several_labels_or_refuses_before_any_work(
     stage, name, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("torchvision.models.alexnet", narrow)
-    samples, recipe = make_label_sets(count=50), recipe_with(stage, name)
+    samples, recipe = suited_to(name, make_label_sets(count=50)), recipe_with(stage, name)
     if stage == "fuse":
         recipe["classify"] = ["logistic", "lda"]
     if name not in TAKE_SEVERAL_LABELS.get(stage, ()):

@@ -27,6 +27,7 @@ AUGMENTERS: Family[Augmenter] = Family(
     {
         "none": f"{__name__}:NoAugmentation",
         "class-aware": "rarescene.augmentation.class_aware:ClassAware",
+        "other-years": "rarescene.augmentation.series:OtherYears",
         "repeat": "rarescene.augmentation.repeat:Repeat",
     },
 )

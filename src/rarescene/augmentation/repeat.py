@@ -1,5 +1,7 @@
 """The control for augmentation: unaltered repeats, which give as many training steps."""
 
+from typing import ClassVar
+
 import numpy as np
 from pydantic import Field
 
@@ -11,6 +13,8 @@ from rarescene.samples import Samples
 
 class Repeat(Augmenter):
     """Repeats chips unaltered, in their own class mix: the equal-steps control for class-aware."""
+
+    for_series: ClassVar[bool] = True
 
     # Adds this many chips for each class there is, as `class-aware` does, but shared out by size.
     target: int = Field(default=2000, ge=1, le=MAX_COPIES)

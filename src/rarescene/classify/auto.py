@@ -10,6 +10,7 @@ from rarescene.samples import Samples
 from rarescene.training.losses import AnyLoss, LogitAdjusted
 
 BORROW = 0.2  # on a backbone's features, worth 1 to 2 points on long tails
+_BORROW_FOR_SERIES = 1.0  # extra trees add nothing to that, and would take most of a map's time
 # LDA adds to logistic regression on classes of like size, and takes from it on long tails.
 _LARGEST_RATIO_FOR_LDA = 3
 # Trees are most of the cost of a per-pixel map, and each grows with the labels. With thousands of
@@ -24,6 +25,9 @@ class DefaultClassifier(Logistic):
     borrow: NonNegativeFloat | None = None  # type: ignore[assignment]
 
     def resolve(self, samples: Samples) -> tuple[Classifier, ...]:
+        if samples.imagery.season:
+            borrow = _BORROW_FOR_SERIES if self.borrow is None else self.borrow
+            return (Logistic(loss=self.loss, penalty=self.penalty, borrow=borrow),)
         small_chips = not samples.imagery.fits_backbone
         borrow = 0 if small_chips or samples.classes.several else BORROW
         borrow = borrow if self.borrow is None else self.borrow

@@ -1,4 +1,5 @@
-"""Chips to features: frozen and fine-tuned backbones, spectral statistics, and the cache."""
+"""Chips to features: frozen and fine-tuned backbones, spectral statistics, temporal kernels, and
+the cache."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -43,5 +44,6 @@ ENCODERS: Family[EncodeMethod] = Family(
         "finetune": "rarescene.encode.finetune:FineTune",
         "lstm-gru": "rarescene.encode.recurrent:LstmGru",
         "spectral": "rarescene.encode.spectral:SpectralStatistics",
+        "temporal": "rarescene.encode.temporal:TemporalKernels",
     },
 )

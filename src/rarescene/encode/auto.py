@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from rarescene.encode import EncodeMethod
 from rarescene.encode.backbone import DEFAULT_BACKBONE, Backbone, input_size, torch_setting_of
 from rarescene.encode.spectral import SpectralStatistics
+from rarescene.encode.temporal import TemporalKernels
 from rarescene.imagery import Imagery
 
 SMALL_BACKBONE = "mobilenetv2_100.ra_in1k"
@@ -14,10 +15,14 @@ _LARGEST_SMALL_INPUT = 128
 _TRANSFORMER = "vit_base_patch14_dinov2.lvd142m"
 _PATCH, _FEWEST_PATCHES, _MOST_PATCHES = 14, 6, 12
 _ENLARGEMENT = 1.5  # of small chips, for the large networks
+_MANY_KERNELS = 256
 
 
 class DefaultEncoder(Backbone):
-    """Spectral statistics for small chips, a backbone for scenes, both for multispectral scenes."""
+    """Spectral statistics for small chips, a backbone for scenes, temporal kernels for series.
+
+    Multispectral scenes get both a backbone and spectral statistics.
+    """
 
     # Without defaults, so that any value is the user's choice and overrides those made here.
     backbone: str | None = None  # type: ignore[assignment]
@@ -37,9 +42,15 @@ class DefaultEncoder(Backbone):
         default = SMALL_BACKBONE if self.small else DEFAULT_BACKBONE
         return torch_setting_of(self.backbone or default, self.weights)
 
+    def backbone_settings(self) -> dict[str, object]:
+        """The settings of a backbone that the user chose."""
+        return self.model_dump(exclude={"small", "large"}, exclude_defaults=True)
+
     def resolve(self, imagery: Imagery) -> tuple[EncodeMethod, ...]:
         spectral = SpectralStatistics().resolve(imagery)
-        chosen = self.model_dump(exclude={"small", "large"}, exclude_defaults=True)
+        chosen = self.backbone_settings()
+        if imagery.season and not chosen:
+            return (TemporalKernels(kernels=_MANY_KERNELS) if self.large else TemporalKernels(),)
         if not imagery.fits_backbone and not chosen:
             return spectral
 

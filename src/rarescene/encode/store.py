@@ -15,6 +15,7 @@ from rarescene.imagery import Imagery
 from rarescene.model.model import Encoder
 from rarescene.model.network import Network
 from rarescene.model.runtime import device
+from rarescene.model.temporal import Temporal
 from rarescene.progress import progress
 from rarescene.samples import Chip, ChipSource, Samples, read_chips
 from rarescene.threads import ahead, limited_to, thread_count
@@ -71,6 +72,8 @@ class FeatureStore:
 
 def _cache_key(encoder: Encoder, imagery: Imagery) -> str:
     """The part of a cache key that covers everything but the chip's pixels."""
+    if isinstance(encoder, Temporal):
+        return f"{encoder.digest} {imagery.chip_size}"
     if not isinstance(encoder, Network):
         return f"{encoder!r} {imagery.chip_size}"
     ranges = [

@@ -19,9 +19,10 @@ from rarescene.model.novelty import Novelty
 from rarescene.model.part import Part
 from rarescene.model.record import TrainingRecord
 from rarescene.model.spectral import Spectral
+from rarescene.model.temporal import Temporal
 from rarescene.samples import Predictions
 
-Encoder = Annotated[Network | Spectral, Field(discriminator="form")]
+Encoder = Annotated[Network | Spectral | Temporal, Field(discriminator="form")]
 Rows = slice | np.ndarray  # some of the chips, in rising order
 # JSON has no NaN, so it is stored as text.
 _Nodata = Annotated[
@@ -72,8 +73,8 @@ class Model(Part):
 
     @property
     def stride(self) -> int:
-        """The default cell of a map, in pixels: a chip, or one pixel for the spectral encoder."""
-        per_pixel = all(isinstance(encoder, Spectral) for encoder in self.encoders)
+        """The default cell of a map, in pixels: a chip for a network, or else one pixel."""
+        per_pixel = not any(isinstance(encoder, Network) for encoder in self.encoders)
         return 1 if per_pixel else self.imagery.chip_size
 
     @property

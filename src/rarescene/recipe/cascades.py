@@ -35,6 +35,8 @@ class SmallFirst(Method):
 
     def resolve(self, samples: Samples, default_methods: bool) -> "NoCascade | SmallFirst":
         """The cascade method to use on these samples. Refuses chips too small for a backbone."""
+        if samples.imagery.season:
+            raise RecipeError("A cascade is for scenes, not time series. Use --set cascade=none.")
         if not samples.imagery.fits_backbone:
             raise RecipeError(
                 f"A cascade is for scenes of {SMALLEST_SCENE} pixels or more, and these chips "
@@ -54,7 +56,7 @@ class DefaultCascade(SmallFirst):
 
     def resolve(self, samples: Samples, default_methods: bool) -> "NoCascade | SmallFirst":
         scenes = samples.imagery.fits_backbone and not samples.classes.several
-        if self != DefaultCascade() or (default_methods and scenes):
+        if self != DefaultCascade() or (default_methods and scenes and not samples.imagery.season):
             return SmallFirst(**self.model_dump()).resolve(samples, default_methods)
         return NoCascade()
 

@@ -16,6 +16,7 @@ from rarescene.decide.fusion import FUSERS, Fuser, Weighted
 from rarescene.encode import ENCODERS, EncodeMethod
 from rarescene.encode.auto import DefaultEncoder
 from rarescene.encode.backbone import torch_setting_of
+from rarescene.encode.spectral import SpectralStatistics
 from rarescene.errors import RecipeError
 from rarescene.generate import GENERATORS, Generator, NoGeneration
 from rarescene.method import Context, Family, Method, Settings
@@ -47,6 +48,13 @@ FAMILIES: tuple[Family[Any], ...] = (
 
 MOST_EXAMPLES = 300
 _REMEDIES = ("search", "generate", "augment", "views", "select", "resample")
+_FOR_SERIES = {
+    "search": "search=none",
+    "generate": "generate=none, and for synthetic samples --set resample=smote",
+    "augment": "augment=other-years",
+    "views": "views=none",
+    "encode": "encode=temporal",
+}
 
 
 class Validation(Settings):
@@ -131,6 +139,8 @@ class Recipe(Settings):
         """The recipe with every choice that follows from imagery and class counts written out."""
         self.require_installed()
         imagery = samples.imagery
+        if imagery.season:
+            self._refuse_picture_methods()
         encode = tuple(each for method in self.encode for each in method.resolve(imagery))
         classify: list[Classifier] = []
         for method in self.classify:
@@ -170,6 +180,18 @@ class Recipe(Settings):
                     raise RecipeError(
                         f"{family.stage}: {family.name_of(method)} needs one label per chip, and "
                         f"this data has several. Use {_alternatives(family, classes)}."
+                    )
+
+    def _refuse_picture_methods(self) -> None:
+        """Refuse the methods that make, alter or encode pictures, which a time series is not."""
+        for family in (SEARCHES, GENERATORS, AUGMENTERS, VIEWERS, ENCODERS):
+            for method in self._methods_of(family):
+                if isinstance(method, DefaultEncoder) and not method.backbone_settings():
+                    continue
+                if not (method.for_series or isinstance(method, SpectralStatistics)):
+                    raise RecipeError(
+                        f"{family.stage}: {family.name_of(method)} is for pictures, and this data "
+                        f"is time series. Use --set {_FOR_SERIES[family.stage]}."
                     )
 
     def _has_default_methods(self) -> bool:
