@@ -108,7 +108,7 @@ def compare(
             data, test, sources, plan.recipes.values(), options, output, seed
         )
         if default_set:
-            plan = with_baseline(plan, loaded.on_raster, control)
+            plan = with_baseline(plan, loaded.are_pixels, control)
         trials = make_trials(loaded, plan.validation.folds, seed, repeats, imbalance_ratios)
         comparison = run_comparison(runner, plan, loaded, trials, folder)
     runner.discard_cached_results()

@@ -27,9 +27,9 @@ class ComparisonData:
     datasets: Sequence[Dataset]  # as they were read: the labelled data, then any separate test set
 
     @property
-    def on_raster(self) -> bool:
-        """Whether the samples come from a raster rather than from images."""
-        return self.datasets[0].overview is not None
+    def are_pixels(self) -> bool:
+        """Whether the samples come from a raster or a table of series, rather than from images."""
+        return self.datasets[0].overview is not None or self.samples.imagery.season is not None
 
 
 def read_comparison_data(

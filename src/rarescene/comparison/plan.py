@@ -81,15 +81,15 @@ def plan_recipes(
     return ComparisonPlan({CONTROL: plain, **recipes}, CONTROL)
 
 
-def with_baseline(plan: ComparisonPlan, on_raster: bool, control: str | None) -> ComparisonPlan:
+def with_baseline(plan: ComparisonPlan, are_pixels: bool, control: str | None) -> ComparisonPlan:
     """Add a plain random forest to the default set of recipes.
 
-    The forest reads a raster's single pixels, or else the features that the other recipes share.
+    The forest reads the bands of single pixels, or else the features that the other recipes share.
     Settings of other stages do not apply to it.
     """
     first = next(iter(plan.recipes.values()))
-    name = "pixel-forest" if on_raster else "random-forest"
-    shared = {"validation": first.validation} | ({} if on_raster else {"encode": first.encode})
+    name = "pixel-forest" if are_pixels else "random-forest"
+    shared = {"validation": first.validation} | ({} if are_pixels else {"encode": first.encode})
     forest = _with_folds_and_shares(first, name).model_copy(update=shared)
     return ComparisonPlan({**plan.recipes, name: forest}, control or plan.control)
 

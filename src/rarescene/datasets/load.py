@@ -23,6 +23,8 @@ from rarescene.datasets.notice_paths import shorten_paths
 from rarescene.datasets.rasters.chip_sizes import choose_chip_size
 from rarescene.datasets.rasters.ground_labels import open_ground_labels
 from rarescene.datasets.rasters.sampling_context import SamplingContext
+from rarescene.datasets.series.columns import are_series_tables
+from rarescene.datasets.series.table_samples import load_series_tables
 from rarescene.datasets.training_samples import record_of, without_training_samples
 from rarescene.errors import InputError
 from rarescene.formatting import listed, listing
@@ -50,7 +52,7 @@ def load_dataset(
     like: Imagery | None = None,
     classes: Classes | None = None,
 ) -> Dataset:
-    """Read labelled images, or a raster and its labels.
+    """Read labelled images, tables of series, or a raster and its labels.
 
     Images come as a folder per class or as tables, and `options["labels"]` may label them instead.
     A raster always needs `options["labels"]`. To score a model, give its imagery as `like` and its
@@ -59,7 +61,9 @@ def load_dataset(
     """
     if not data:
         raise InputError("No data was given. Name a folder of classes, a table or a raster.")
-    if are_images(data, options):
+    if are_series_tables(data, options.get("layer")):
+        dataset = load_series_tables(data, options, like, classes)
+    elif are_images(data, options):
         dataset = _load_images([Path(path) for path in data], options, like, classes)
     else:
         dataset = _load_raster_files(data, options, seed, like, classes)

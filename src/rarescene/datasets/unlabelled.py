@@ -14,6 +14,8 @@ from rarescene.datasets.input_kinds import are_photos, find_rasters, georeferenc
 from rarescene.datasets.labels.legend import label_key
 from rarescene.datasets.notice_paths import shorten_paths
 from rarescene.datasets.rasters.raster_chips import RasterChips
+from rarescene.datasets.series.columns import are_series_tables
+from rarescene.datasets.series.table_samples import unlabelled_series
 from rarescene.datasets.unlabelled_overlap import (
     BoundingCircles,
     LeakFilter,
@@ -62,6 +64,15 @@ class UnlabelledPoolReader:
         """Draw up to `most` chips from folders, tables or a raster. Without `sources`, draw them
         from the labelled raster."""
         pool, size = UnlabelledPool(), max(most, _SMALLEST_BATCH)
+        if are_series_tables(sources):
+            chips, pool.too_close = unlabelled_series(
+                sources, self._options, self._labelled, pool.findings
+            )
+            series = list({chip.key: chip for chip in chips}.values())
+            order = np.random.default_rng(self._seed).permutation(len(series))[:most]
+            pool.chips, pool.files = [series[at] for at in order], list(map(Path, sources))
+            shorten_paths(pool.findings, sources)
+            return pool
         filters = [LeakFilter(samples, self._options) for samples in self._labelled]
         if raster := self._open_raster(sources, pool):
             batches = self._raster_batches(raster, size)

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from rarescene.datasets.rasters.raster_chips import RasterChips
-from rarescene.datasets.sites import places_on
+from rarescene.datasets.series.table_chips import TableChips
+from rarescene.datasets.sites import places_of, places_on
 from rarescene.io.archives.paths import on_disk
 from rarescene.io.images.reader import ImageFacts, survey_images
 from rarescene.io.options import DataOptions
@@ -87,5 +88,7 @@ class LeakFilter:
         samples = self._samples
         if isinstance(self._source, RasterChips) and samples.origins is not None:
             return raster_circles(self._source, samples.origins)
+        if isinstance(self._source, TableChips):
+            return BoundingCircles(places_of(samples).points, np.full(len(samples), _PHOTO_RADIUS))
         paths = [on_disk(Path(chip.name)) for chip in samples.chips]
         return image_circles(survey_images(paths, self._options, samples.imagery).facts)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rarescene.datasets.input_kinds import are_images, are_photos
 from rarescene.datasets.rasters.ground_labels import has_attribute_table, is_label_raster
+from rarescene.datasets.series.columns import are_series_tables
 from rarescene.errors import InputError
 from rarescene.formatting import listing
 from rarescene.io.options import DataOptions, distinct_label_files
@@ -15,7 +16,7 @@ from rarescene.outputs import PathLike
 def refuse_unused(
     data: Sequence[PathLike], options: DataOptions, unlabelled: Sequence[PathLike]
 ) -> None:
-    """Refuse --layer, --class-field or --skip-bad where no input has a use for the option.
+    """Refuse an option such as --layer or --skip-bad where no input has a use for it.
 
     Loading does not check this, since a test set is read with the options of the training data, and
     need not use them all.
@@ -30,6 +31,14 @@ def refuse_unused(
         raise InputError(
             "--class-field chooses among the fields of a label raster's attribute table, and "
             f"there is none in {listing(files, 3)}. Leave it out."
+        )
+    if are_series_tables(data, options.get("layer")):
+        return  # their reader refuses what it cannot use
+    if options.get("features") is not None:
+        raise InputError("--features names columns of a table of series. Use --bands for imagery.")
+    if options.get("id_field") is not None and not are_series_tables(unlabelled):
+        raise InputError(
+            "--id-field is for a table of series, and this data is none. Leave it out."
         )
     if options.get("categorical") and are_images(data, options):
         raise InputError(

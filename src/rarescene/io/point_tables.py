@@ -36,9 +36,16 @@ class PlaceTable:
 
 
 def read_place_table(path: Path, sheet: str | None) -> PlaceTable:
-    """Read a table of places. Beside columns of coordinates, a column of geometry is used only if
-    it holds lines or polygons, of which the coordinates are then the centres."""
+    """Read a table of places."""
     table = read_table(path, _LAYOUT, sheet)
+    if found := places_in(path, table):
+        return found
+    raise InputError(f"{path} needs {_LAYOUT.description}. It has: {', '.join(table.columns)}.")
+
+
+def places_in(path: Path, table: TextTable) -> PlaceTable | None:
+    """The places of a table's rows, if it has any. Beside columns of coordinates, a column of
+    geometry is used only if it holds lines or polygons, whose centres the coordinates then are."""
     geometry = headings.find(table.columns, headings.GEOMETRY)
     others = replace(table, columns={k: v for k, v in table.columns.items() if k != geometry})
     is_outline = geometry is not None and _holds_more_than_points(table.columns[geometry])
@@ -47,9 +54,7 @@ def read_place_table(path: Path, sheet: str | None) -> PlaceTable:
         shapes = shapely.points(points)
         shapes[~np.isfinite(points).all(axis=1)] = None
         return PlaceTable(others, shapes, LON_LAT if degrees else None)
-    if not geometry:
-        raise InputError(f"{path} needs {_LAYOUT.description}. It has: {', '.join(table.columns)}.")
-    return PlaceTable(others, *_geometries(path, table, geometry))
+    return PlaceTable(others, *_geometries(path, table, geometry)) if geometry else None
 
 
 def coordinates_of(path: Path, table: TextTable) -> tuple[np.ndarray, bool] | None:

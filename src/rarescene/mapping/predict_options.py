@@ -25,6 +25,7 @@ class PredictOptions(PixelOptions, total=False):
     min_area: float | None  # hectares; smaller patches take the class of a neighbour
     dissolve: bool  # a polygon per patch, not per cell
     coverage: float | None  # the share of each class's chips whose set is to hold that class
+    id_field: str | None  # in a table of series, the column that says which sample a row is of
     scheduler: str | None  # the address of Dask's scheduler, or "local"
 
 

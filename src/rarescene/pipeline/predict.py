@@ -1,9 +1,10 @@
-"""The start of `predict`: checks the options, and tells image files from a raster."""
+"""The start of `predict`: checks the options, and tells which kind of input it has."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from rarescene.datasets.input_kinds import are_photos, name_inputs
+from rarescene.datasets.series.columns import are_series_tables
 from rarescene.errors import InputError
 from rarescene.io.output_files.drafts import Destination
 from rarescene.mapping.predict_options import PredictOptions, check_options, flags_in_use
@@ -25,7 +26,7 @@ def predict_to(
     overwrite: bool,
     protected: Sequence[PathLike],
 ) -> PredictionSummary:
-    """Classify images or a raster, and write the format that the output's ending names.
+    """Classify images, series or a raster, and write the format that the output's ending names.
 
     No output replaces an input, a file named in `options`, or one of `protected`.
     """
@@ -47,7 +48,15 @@ def predict_to(
     metadata = PredictionMetadata(model, name_inputs(inputs), sets)
 
     takes_images = output_format.images and content != "zones"
-    if takes_images and (not output_format.cells or are_photos(inputs)):
+    if are_series_tables(inputs):
+        from rarescene.pipeline.predict_series import predict_series  # slow to import
+
+        summary = predict_series(inputs, options, metadata, destination)
+    elif flags_in_use(options, ["id_field"]):
+        raise InputError(
+            "--id-field is for a table of series, and this data is none. Leave it out."
+        )
+    elif takes_images and (not output_format.cells or are_photos(inputs)):
         summary = predict_images(inputs, options, metadata, destination)
     else:
         summary = predict_raster(inputs, options, metadata, destination, content)

@@ -18,6 +18,7 @@ class OutputFormat(NamedTuple):
     endings: tuple[str, ...]
     purpose: str  # for the message that lists the formats
     images: str | None = None  # a prediction for each image file
+    series: str | None = None  # a prediction for each sample of a table of series
     cells: str | None = None  # a prediction for each cell of a raster
     patches: str | None = None  # with --dissolve
     zones: str | None = None  # with --zones
@@ -28,6 +29,7 @@ FORMATS = (
         (".csv",),
         "a label per image",
         images="tables:ImageTableWriter",
+        series="series:SeriesTableWriter",
         zones="zone_tables:ZoneTableWriter",
     ),
     OutputFormat((".tif", ".tiff"), "a map", cells="maps:MapWriter"),
@@ -35,6 +37,7 @@ FORMATS = (
         (".gpkg",),
         "cells or points",
         images="geopackage:PointWriter",
+        series="series:SeriesPointWriter",
         cells="geopackage:CellWriter",
         patches="patches:PatchWriter",
         zones="zone_tables:ZoneLayerWriter",
@@ -64,5 +67,5 @@ def check_holds_polygons(output: Path, content: str, option: str) -> None:
 
 
 def writer_class(output: Path, content: str) -> type[Writer[Any]]:
-    """Import the writer of `images`, `cells`, `patches` or `zones` for an output."""
+    """Import the writer of `images`, `series`, `cells`, `patches` or `zones` for an output."""
     return resolve_name(f"rarescene.writers.{getattr(format_of(output), content)}")

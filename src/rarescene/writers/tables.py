@@ -1,5 +1,6 @@
 """Writing a CSV table with a row for each image."""
 
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 
 import numpy as np
@@ -22,17 +23,14 @@ class ImageTableWriter(Writer[PredictedImages]):
         self, destination: Destination, metadata: PredictionMetadata, stack: ExitStack
     ) -> None:
         super().__init__(destination, metadata, stack)
-        model, self._sets = metadata.model, metadata.sets
-        self._output, self._classes = destination.path, model.classes
-        header = ["labels"] if model.several_labels else ["label", "confidence"]
-        header += [*class_fields("p_", model.classes), "novelty"]
-        header += ["possible", "possible_count"] if self._sets else []
+        self._output, self._metadata = destination.path, metadata
+        header = prediction_headings(metadata)
         self._empty_cells = [None] * len(header)
-        self.draft = stack.enter_context(destination.table_draft(model.several_labels))
+        self.draft = stack.enter_context(destination.table_draft(metadata.model.several_labels))
         self._write_row = stack.enter_context(csv_rows(self.draft, ["path", *header, "error"]))
 
     def write(self, batch: PredictedImages) -> None:
-        rows = zip(*self._columns(batch.predictions), strict=True)
+        rows = prediction_cells(batch.predictions, self._metadata)
         for image in batch.images:
             cells = next(rows) if image.error is None else self._empty_cells
             self._write_row([path_in_table(image.path, self._output), *cells, image.error])
@@ -40,19 +38,31 @@ class ImageTableWriter(Writer[PredictedImages]):
     def finish(self, counts: ClassCounts) -> list[str]:
         return []
 
-    def _columns(self, predictions: Predictions) -> list[list[str]]:
-        if not len(predictions):
-            return []
-        if predictions.present is None:
-            labels = [self._classes.names[label] for label in predictions.labels]
-            columns = [labels, _decimals(predictions.confidence)]
-        else:
-            columns = [name_lists(predictions.present, self._classes).tolist()]
-        columns += map(_decimals, (*predictions.probabilities.T, predictions.novelty))
-        if self._sets:
-            possible = self._sets.add(predictions)
-            columns += [name_lists(possible, self._classes).tolist(), possible.sum(axis=1).tolist()]
-        return columns
+
+def prediction_headings(metadata: PredictionMetadata) -> list[str]:
+    """The headings of the columns that hold a prediction."""
+    header = ["labels"] if metadata.model.several_labels else ["label", "confidence"]
+    header += [*class_fields("p_", metadata.model.classes), "novelty"]
+    return header + (["possible", "possible_count"] if metadata.sets else [])
+
+
+def prediction_cells(
+    predictions: Predictions, metadata: PredictionMetadata
+) -> Iterator[Sequence[object]]:
+    """The cells under `prediction_headings`, for each prediction."""
+    classes = metadata.model.classes
+    if not len(predictions):
+        return iter(())
+    if predictions.present is None:
+        labels = [classes.names[label] for label in predictions.labels]
+        columns = [labels, _decimals(predictions.confidence)]
+    else:
+        columns = [name_lists(predictions.present, classes).tolist()]
+    columns += map(_decimals, (*predictions.probabilities.T, predictions.novelty))
+    if metadata.sets:
+        possible = metadata.sets.add(predictions)
+        columns += [name_lists(possible, classes).tolist(), possible.sum(axis=1).tolist()]
+    return zip(*columns, strict=True)
 
 
 def _decimals(values: np.ndarray) -> list[str]:

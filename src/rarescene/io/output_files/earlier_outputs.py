@@ -23,10 +23,13 @@ _ONE_OR_SEVERAL = r"\0(?:label\0code\0confidence|labels)\0novelty" + _EACH.forma
 _SETS = r"(?:\0possible\0possible_count)?"
 # For each kind of output, a pattern of its column names, each with a NUL before it.
 _COLUMNS = {
-    "images": r"\0path\0(?:label\0confidence|labels)"
-    + rf"{_EACH.format('p')}\0novelty{_SETS}\0error",
+    # A CSV of images, or of the samples of a table of series.
+    "images": r"\0(?:path|id\0(?:longitude\0latitude|x\0y)\0start_date)"
+    + rf"\0(?:label\0confidence|labels){_EACH.format('p')}\0novelty{_SETS}"
+    + r"(?:\0clear_dates)?\0error",
     "cells": _ONE_OR_SEVERAL + _SETS,
     "photos": rf"\0path{_ONE_OR_SEVERAL}{_SETS}\0error",
+    "samples": rf"\0id\0start_date{_ONE_OR_SEVERAL}{_SETS}\0clear_dates\0error",
     "patches": r"\0label\0code\0cells\0hectares",
     "zones": rf".*?(?P<own>(?:\0label{_COPY}\0code{_COPY})?\0mapped_share{_COPY}\0mapped_ha{_COPY}"
     + rf"{_EACH.format('share')}{_EACH.format('ha')})",

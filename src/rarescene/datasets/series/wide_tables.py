@@ -1,0 +1,65 @@
+"""Tables with a row for each sample and a column for each band and step, as sits writes them."""
+
+import re
+from itertools import count, takewhile
+from pathlib import Path
+
+import numpy as np
+
+from rarescene.datasets.series import columns
+from rarescene.errors import InputError
+from rarescene.io.dates import parse_dates
+from rarescene.io.findings import Findings
+from rarescene.io.headings import find
+from rarescene.io.tables import TextTable
+
+_NUMBERS_A_BAND = re.compile(r"(.*[\W_])?(b|band|swir|rededge|re)[\W_]?0?", re.IGNORECASE)
+
+
+def to_long(path: Path, table: TextTable, findings: Findings) -> TextTable:
+    """The table with a row for each sample and date, if it has a start_date, an end_date and
+    columns such as NDVI1, NDVI2 and so on. Any other table is returned as it is."""
+    start, end = find(table.columns, columns.START), find(table.columns, columns.END)
+    bands = _numbered_columns(table)
+    lengths = {len(names) for names in bands.values()}
+    if not start or not end or find(table.columns, columns.DATE) != start or len(lengths) != 1:
+        return table
+    (steps,) = lengths
+    first, last = (
+        parse_dates(table.columns[name], lambda at: f"{path}, row {table.rows[at]}")
+        for name in (start, end)
+    )
+    if not (last > first).all():
+        row = table.rows[(last > first).argmin()]
+        raise InputError(f"{path}, row {row}: {end} is not after {start}. Correct them.")
+    days = (last - first).astype(int)[:, None] * np.linspace(0, 1, steps)
+    dates = first[:, None] + np.rint(days).astype("timedelta64[D]")
+    stepped = {name for names in bands.values() for name in names}
+    long = {
+        name: [cell for cell in cells for _ in range(steps)]
+        for name, cells in table.columns.items()
+        if name not in stepped
+    }
+    for band, names in bands.items():
+        by_row = zip(*(table.columns[name] for name in names), strict=True)
+        long[band] = [cell for cells in by_row for cell in cells]
+    findings.notices.append(
+        f"{path} has {steps} columns for each band. They are taken as evenly spaced dates from "
+        f"{start} to {end}."
+    )
+    long["date"] = dates.ravel().astype(str).tolist()
+    return TextTable(long, np.repeat(table.rows, steps).tolist(), table.repeated)
+
+
+def _numbered_columns(table: TextTable) -> dict[str, list[str]]:
+    """Each band's columns, which count from 1. B1, B2 and B3 are bands, and no steps of one."""
+    bands: dict[str, list[str]] = {}
+    taken: set[str] = set()
+    for name in table.columns:
+        stem = name.removesuffix("1")
+        if stem and stem != name and name not in taken and not _NUMBERS_A_BAND.fullmatch(stem):
+            names = list(takewhile(table.columns.__contains__, (f"{stem}{n}" for n in count(1))))
+            if len(names) > 2:
+                bands[stem.rstrip("_. ")] = names
+                taken.update(names)
+    return bands
