@@ -217,6 +217,9 @@ def test_each_file_of_labels_adds_its_own_and_namesakes_keep_their_groups(scene,
 def test_files_that_disagree_on_a_chip_leave_it_to_the_user(scene, output, tmp_path, caplog):
     first = write_squares(tmp_path / "first.gpkg", 1, label=["dark", "sand"])
     second = write_squares(tmp_path / "second.gpkg", 1, label=["Dark", "snow"])
+    for path in (first, second):  # polygons that disagree would give no chip at all
+        frame = pyogrio.read_dataframe(path)
+        frame.set_geometry(frame.centroid).to_file(path)
     with opened(scene, output, labels=[first, second]) as page:
         assert [
             annotation.label.lower() for annotation in page.service.annotations.by_chip.values()
