@@ -16,8 +16,6 @@ def test_new_chips_of_every_class_are_familiar_and_others_are_not():
 
 def test_one_odd_chip_among_few_does_not_blind_the_score():
     pixels = pixels_of(samples := make_samples((40, 30), size=8))
-    clean = fitted(samples).model().classify(pixels[1:] + 60).novelty
     pixels[0] = 255
-    found = fitted(samples_of(pixels, samples.labels, 2)).model().classify(pixels[1:] + 60).novelty
-    assert (found > 1).mean() > 0.9
-    assert np.median(found / clean) > 0.8
+    model = fitted(samples_of(pixels, samples.labels, 2)).model()
+    assert (model.classify(pixels[1:] + 40).novelty > 1).mean() > 0.9

@@ -17,6 +17,7 @@ _MOST_SAMPLES, _MOST_FOR_AXES = 2048, 512
 _FAMILIAR_SHARE = 0.99
 # With few labels that quantile is the largest distance, so one outlier would hide all novelty.
 _FEWEST_BEYOND, _LEAST_FAMILIAR_SHARE = 5, 0.9
+_ODD_SHARE = 0.03  # of a chip's features
 
 
 def fit_novelty(
@@ -25,12 +26,16 @@ def fit_novelty(
     """Fit the novelty score. Its unit is measured on the (training, held-out) masks of `splits`,
     since training chips lie nearer to the centroids than new ones do."""
     fences = Fences.of(features.values, features.targets)
-    features = replace(features, values=fences(features.values))
-    distances = [
-        _unscaled(features.take(training), seed)(features.values[held_out])
-        for training, held_out in splits
-    ]
-    novelty = _unscaled(features, seed)
+    values = fences(features.values)
+    # A chip with many outliers is odd in its other features too, and would widen their scale.
+    usual = (values != features.values).mean(axis=1) < _ODD_SHARE
+    features = replace(features, values=values)
+
+    def fit(rows: np.ndarray) -> Novelty:
+        return _unscaled(features.take(rows & usual if (rows & usual).any() else rows), seed)
+
+    distances = [fit(training)(values[held_out]) for training, held_out in splits]
+    novelty = fit(np.ones(len(values), bool))
     pooled = np.concatenate(distances or [novelty(features.values)])
     familiar = np.clip(1 - _FEWEST_BEYOND / len(pooled), _LEAST_FAMILIAR_SHARE, _FAMILIAR_SHARE)
     unit = max(float(np.quantile(pooled, familiar)), 1e-2)
