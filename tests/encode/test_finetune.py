@@ -4,9 +4,10 @@ import pytest
 import torch
 
 from rarescene.encode import ENCODERS
-from rarescene.encode.finetune import FineTune
+from rarescene.encode.finetune import FineTune, _band_order
 from rarescene.encode.weights import load_body
 from rarescene.errors import RecipeError
+from rarescene.imagery import Band
 from rarescene.method import Context
 from rarescene.model.torch_network import restore
 from rarescene.training.hardware import seeded
@@ -116,3 +117,9 @@ def test_a_setting_that_would_do_nothing_is_refused(setting, needed):
     with pytest.raises(RecipeError, match=f"{next(iter(setting))} does nothing"):
         FineTune(**setting).resolve(imagery)
     assert FineTune(**setting, **needed).resolve(imagery)[0].size == 64
+
+
+def test_a_band_of_categories_is_no_input():
+    bands = (Band(), Band(), Band(), Band(categories=((1, None),)), Band())
+    imagery = make_imagery(5).model_copy(update={"bands": bands})
+    assert _band_order(imagery) == (0, 1, 2, 4)

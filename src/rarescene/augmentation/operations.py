@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from rarescene.augmentation.hsv import hsv_to_rgb, rgb_to_hsv
-from rarescene.augmentation.warping import warp
+from rarescene.augmentation.warping import nearest, warp
 from rarescene.imagery import Imagery
 from rarescene.method import Settings
 
@@ -117,6 +117,8 @@ def _transform(
     if np.issubdtype(imagery.dtype, np.integer):
         limits = np.iinfo(imagery.dtype)
         copies = np.rint(copies).clip(limits.min, limits.max)
+    if codes := [at for at, band in enumerate(imagery.bands) if band.categories is not None]:
+        copies[:, codes] = nearest(chips[:, codes], *positions)
     return np.where(missing, np.float32("nan"), copies) if missing.any() else copies
 
 

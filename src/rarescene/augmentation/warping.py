@@ -1,4 +1,4 @@
-"""Reading chips at fractional positions, by bilinear interpolation."""
+"""Reading chips at fractional positions, by bilinear interpolation or the nearest pixel."""
 
 import numpy as np
 
@@ -24,6 +24,11 @@ def warp(chips: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> tuple[np.n
     warped[holed[empty]] = filled[holed[empty]]
     missing[holed[~empty]] = cover[~empty] < 0.5
     return warped, missing
+
+
+def nearest(chips: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Read chips as `warp` does, but at the nearest pixel, since codes cannot be blended."""
+    return _interpolate(np.nan_to_num(chips), np.rint(rows), np.rint(columns))
 
 
 def _interpolate(chips: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -62,6 +62,11 @@ class FineTune(EncodeMethod, Schedule):
 
         imagery, size = samples.imagery, self._input_size(samples.imagery)
         bands = _band_order(imagery)
+        if len(bands) < len(imagery.bands):
+            context.notices.append(
+                "Bands of categories are no input to the fine-tuned network. Only the encoder "
+                "`spectral` reads them."
+            )
         architecture = self._architecture
         objective = self.loss.objective(samples.counts, samples.classes)
         with seeded(context.seed):
@@ -130,5 +135,6 @@ class FineTune(EncodeMethod, Schedule):
 
 
 def _band_order(imagery: Imagery) -> tuple[int, ...]:
-    """All bands, with red, green and blue first so that they meet their pretrained filters."""
-    return tuple(dict.fromkeys([*imagery.rgb, *range(len(imagery.bands))]))
+    """The bands of amounts, with red, green and blue first to meet their pretrained filters."""
+    amounts = [at for at, band in enumerate(imagery.bands) if band.categories is None]
+    return tuple(dict.fromkeys([*imagery.rgb, *amounts]))
