@@ -6,10 +6,9 @@ from rarescene.errors import InputError
 from rarescene.io.scaling import is_8_bit_rgb
 from rarescene.io.values.conversion import Linear
 from rarescene.io.values.ranges import Ranges
-from rarescene.io.values.scales import COUNTS, LARGEST_FRACTION, PAST_8_BITS
+from rarescene.io.values.scales import COUNTS, LANDSAT, LARGEST_FRACTION, PAST_8_BITS
 
 _PHYSICAL_UNITS = 20  # reflectance and radar power stay below, and span orders of magnitude
-_LANDSAT = Linear(0.0000275, -0.2)
 _FITS = 0.35  # the misfit up to which bands are like those of training
 _ONE_BAND_RATIOS = 1 / 2000, 300  # water is some hundred times darker than land in the infrared
 
@@ -34,8 +33,8 @@ _FACTORS = [
 ]
 _OF_IMAGERY = [
     *_FACTORS,
-    *_both_ways(_LANDSAT, "Landsat Collection 2 counts", "reflectance"),
-    *_both_ways(_LANDSAT.times(COUNTS), "Landsat Collection 2 counts", "reflectance × 10,000"),
+    *_both_ways(LANDSAT, "Landsat Collection 2 counts", "reflectance"),
+    *_both_ways(LANDSAT.times(COUNTS), "Landsat Collection 2 counts", "reflectance × 10,000"),
 ]
 _OF_LAYERS = [
     *_both_ways(Linear(0.3048), "feet", "metres"),
@@ -132,7 +131,7 @@ def describe_shift(ranges: Ranges, tolerance: float) -> str | None:
         advice = _offset_advice(ranges, offset)
     elif cause := _cause(moved, margin=2):
         advice = f"{cause} If so, convert them."
-    elif 2 * len(moved) <= len(ranges):
+    elif 2 * len(moved) < len(ranges):
         advice = f"Only {moved.names} moved: check the bands' order and units."
     else:
         advice = "Unless the ground differs that much, check the sensor, season and processing."

@@ -11,6 +11,7 @@ from rarescene.io.values.conversion import Conversion, Linear
 from rarescene.io.values.ranges import CLOSE, Ranges
 
 COUNTS = 10_000  # what providers multiply reflectance and indices by, to store whole numbers
+SENTINEL_2, LANDSAT = Linear(0.0001, -0.1), Linear(0.0000275, -0.2)  # counts to reflectance
 LARGEST_FRACTION = 2.5  # reflectance and indices stay below
 PAST_8_BITS = 280  # with room for the overshoot of a resampled 8-bit image
 
@@ -66,6 +67,11 @@ def _readings(ranges: Ranges) -> Iterator[_Reading]:
         yield _Reading(Linear(1 / COUNTS), "they are stored times 10,000", is_known)
     elif not _are_counts(ranges) and size > PAST_8_BITS:
         yield _Reading(Linear(COUNTS), "the training imagery was stored times 10,000", is_known)
+    if ranges.like.as_stored and (own != Linear() or not _are_counts(ranges)):
+        # Such a model does not record its files' tags, so those of the usual products are tried.
+        for product, tags in (("Sentinel-2", SENTINEL_2), ("Landsat Collection 2", LANDSAT)):
+            step = Linear(own.scale / tags.scale, (own.offset - tags.offset) / tags.scale)
+            yield _Reading(step, f"the model was trained on counts like those of {product}", False)
 
 
 def _best_reading(ranges: Ranges, single_image: bool) -> _Reading | None:
