@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from rarescene.errors import InputError
 from rarescene.imagery import Band, Imagery
+from rarescene.io.images.reader import ImageReader, survey_images
 from rarescene.io.scaling import fit_scaling
 from rarescene.io.source import open_source
 from rarescene.io.value_checks import choose_conversion, shift_notice, unseen_categories
@@ -137,6 +138,8 @@ def test_a_model_of_stored_numbers_takes_files_with_any_tags(scale, offset):
     ]:
         like = model_of(encode(ground()), old_bands, as_stored=True)
         assert_allclose(converted(stored, like, tagged), encode(new), atol=within)
+    like = model_of(counts(ground(), scale, offset), old_bands, as_stored=True)
+    assert_allclose(converted(counts(new), like, named(*COLOURS, scale=1e-4)), stored, atol=3)
 
 
 @pytest.mark.parametrize(
@@ -267,3 +270,24 @@ def test_tiles_of_sea_and_of_mountains_are_one_mosaic(tmp_path):
         tiles = [raster(tmp_path / "tile_1.tif", west, names=None)]
         tiles.append(raster(tmp_path / "tile_2.tif", east, 50, names=None))
         assert whole(tiles)[0].shape == (len(west), 40, 100)
+
+
+def test_signed_layers_are_not_taken_for_decibels():
+    like = model_of(np.float32([[-6, -3, 1]]), [Band(name="frost")])
+    milder = np.float32([[0.2, 0.8, 3]])
+    assert converted(milder, like) is milder
+
+
+def test_separate_chips_are_converted_as_rasters_are(tmp_path):
+    stored, decibels = counts(ground()), ground(BACKSCATTER, 1.5)
+    tagged = [raster(tmp_path / f"{name}.tif", stored, scale=1e-4) for name in "ab"]
+    survey = survey_images([*tagged, raster(tmp_path / "stripped.tif", stored)], {})
+    first, _, stripped = survey.source.read(range(3))
+    assert_array_equal(stripped, first)
+    assert said(survey, "lack its scale and offset")
+
+    trained = raster(tmp_path / "db.tif", decibels, names=("VV", "VH"))
+    power = raster(tmp_path / "power.tif", FORMS["power"](decibels), names=("VV", "VH"))
+    reader = ImageReader(survey_images([trained], {}).imagery, {})
+    assert_allclose(reader.read(power)[0], reader.read(trained)[0], atol=1e-4)
+    assert said(reader, "from linear power to decibels")

@@ -47,12 +47,6 @@ def choose_conversion(
     return conversion if conversion.steps else None
 
 
-def check_range(values: np.ndarray, dtype: str, like: Imagery, source: str) -> None:
-    """Refuse one image's values, (bands, ...), if they are on another scale than the model's."""
-    if not dtype == like.dtype == "uint8":
-        check_ranges(Ranges.of(values, like.bands, like, source), dtype, single_image=True)
-
-
 def shift_notice(values: np.ndarray, like: Imagery, tolerance: float = 1) -> str | None:
     """A warning if the medians of converted values differ from those of training.
 

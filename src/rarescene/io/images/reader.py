@@ -25,7 +25,7 @@ from rarescene.io.images.decoding import (
 from rarescene.io.images.typical_imagery import typical_imagery
 from rarescene.io.options import DataOptions, PixelOptions
 from rarescene.io.scaling import PixelSample, fit_scaling
-from rarescene.io.value_checks import check_range, shift_notice
+from rarescene.io.value_checks import choose_conversion, shift_notice, unseen_categories
 from rarescene.model.resizing import resize
 from rarescene.model.signatures import SIDE, signature_of
 from rarescene.notices import warning
@@ -35,6 +35,7 @@ from rarescene.samples import ChipSource
 IMAGE_SUFFIXES = PHOTO_SUFFIXES | {".tif", ".tiff", ".jp2"}
 
 _FEW_IMAGES = 20  # fewer may all show one class, and so differ from training without any shift
+_PIXELS_CHECKED = 2**14  # of one image, to tell the scale of its values
 _GROUND_TOLERANCE = 1.25  # a factor on the side of a chip in metres
 
 
@@ -104,7 +105,6 @@ class ImageReader:
             decoded.notices.append(f"Images of other sizes were resized to {side} × {side} pixels.")
         if not valid_pixels(chip, self.imagery.bands).any():
             raise InputError(f"{path} has only missing pixels. Leave it out, or check --nodata.")
-        check_range(chip, decoded.dtype, self.imagery, str(path))
         self._count += 1
         self.sample.add(chip)
         self.nodata_descriptions.update(dict.fromkeys(decoded.nodata_descriptions))
@@ -125,10 +125,12 @@ class ImageReader:
         """Sentences on how the files so far were read, and how they differ from training."""
         tolerance = 1 if self._count >= _FEW_IMAGES else 3
         shifted = shift_notice(self.sample.values, self.imagery, tolerance)
-        return [text for text in (*self._notices, self._ground_size_notice(), shifted) if text]
+        unseen = unseen_categories(self.sample.values, self.imagery)
+        notices = (*self._notices, *unseen, self._ground_size_notice(), shifted)
+        return [text for text in notices if text]
 
     def _conform(self, path: Path) -> DecodedImage:
-        """Decode a file, and convert it to the bands and type of the imagery."""
+        """Decode a file, and convert it to the bands, type and units of the imagery."""
         imagery = self.imagery
         side = max(imagery.chip_size, SIDE)  # enough for the signature too
         decoded = decode(path, side, self._options.get("nodata"), len(imagery.bands), imagery)
@@ -145,6 +147,15 @@ class ImageReader:
         positions, notice = self._selections[bands]
         decoded.pixels = decoded.take(positions)
         decoded.notices += [notice] if notice else []
+        own = [bands[position].record() for position in positions]
+        values = decoded.pixels.reshape(len(own), -1)[
+            :, :: decoded.pixels[0].size // _PIXELS_CHECKED | 1
+        ]
+        if conversion := choose_conversion(
+            values, own, decoded.dtype, imagery, str(path), single_image=True
+        ):
+            decoded.pixels = conversion(decoded.pixels)
+            decoded.notices += conversion.notices
         return decoded
 
     def _ground_size_notice(self) -> str | None:
@@ -189,6 +200,8 @@ def survey_images(
     paths = [Path(path) for path in paths]
     imagery, inferred = (like, []) if like else typical_imagery(paths, options)
     reader = ImageReader(imagery, options, "the model" if like else "the usual image")
+    # Chips are read again against the same rough scaling, so that each is converted as it was.
+    source = _ImageFiles(paths, ImageReader(imagery, options))
     facts = [reader.examine(path) for path in track(paths, "Reading images")]
     if like is None and reader.sample.seen:
         scaling = fit_scaling(reader.sample.values, imagery.dtype)
@@ -202,7 +215,7 @@ def survey_images(
     return ImageSurvey(
         facts=facts,
         imagery=imagery,
-        source=_ImageFiles(paths, ImageReader(imagery, options)),
+        source=source,
         notices=reader.notices + inferred,
         nodata=", ".join(reader.nodata_descriptions) or "none",
         missing_share=reader.sample.missing / max(reader.sample.seen, 1),

@@ -70,6 +70,9 @@ def _with_decibels(
         Backscatter(DECIBELS, form) if found_decibels else Backscatter(form, DECIBELS)
         for form in (POWER, AMPLITUDE)
     )
+    decibels, linear = (ranges.found, ranges.trained)[:: 1 if found_decibels else -1]
+    if not is_radar and (decibels[:, 1].max() > -5 or linear[:, 1].max() > 1):
+        return None  # signed values such as temperatures, which may well be small elsewhere
     as_power, as_amplitude = (_misfit(ranges.after(step)) for step in (power, amplitude))
     if not single_image and as_amplitude < min(as_power / 2, _DOUBTFUL):
         if as_amplitude < CLOSE:
@@ -77,8 +80,6 @@ def _with_decibels(
         raise _refusal(ranges, "One is in decibels, and the other may be power or amplitude")
     if is_radar or as_power < CLOSE:
         return power
-    if (ranges.found if found_decibels else ranges.trained)[:, 2].max() > 5:
-        return None  # signed values such as temperatures, which may well be small elsewhere
     raise _refusal(ranges, "They look like radar in decibels on one side, and linear on the other")
 
 
