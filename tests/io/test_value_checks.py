@@ -291,3 +291,12 @@ def test_separate_chips_are_converted_as_rasters_are(tmp_path):
     reader = ImageReader(survey_images([trained], {}).imagery, {})
     assert_allclose(reader.read(power)[0], reader.read(trained)[0], atol=1e-4)
     assert said(reader, "from linear power to decibels")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_band_is_known_from_either_tile(tmp_path, order):
+    index = np.random.default_rng(0).random((1, 2000), "float32")
+    tiles = [raster(tmp_path / "west.tif", index, names=["NDVI"])]
+    tiles.append(raster(tmp_path / "east.tif", index * 10_000, 50, names=None))
+    with pytest.raises(InputError, match="different scales"):
+        whole(tiles[::order])

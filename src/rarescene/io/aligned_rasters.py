@@ -11,6 +11,7 @@ from rarescene.io.rasters.georeferencing import laid_over, read_georeferencing
 from rarescene.io.rasters.tiles import placements
 from rarescene.io.rasters.warping import warp
 from rarescene.io.source import RasterSource
+from rarescene.io.sources.converted import ConvertedSource
 from rarescene.io.sources.files import FileSource
 
 _ROUNDING = 1e-4  # pixels
@@ -24,7 +25,8 @@ class AlignedRaster:
     """
 
     def __init__(self, dataset: DatasetReader, name: str, raster: RasterSource) -> None:
-        tiles = raster.tiles if isinstance(raster, FileSource) else ()
+        files = raster.source if isinstance(raster, ConvertedSource) else raster
+        tiles = files.tiles if isinstance(files, FileSource) else ()
         own = read_georeferencing(dataset, name)
         self._placed = laid_over(own, name, placements(tiles, raster.grid), raster.name)
         self._imagery = raster.grid

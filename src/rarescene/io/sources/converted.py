@@ -21,25 +21,25 @@ class ConvertedSource(RasterSource):
         self.notices = [*source.notices, *conversion.notices]
         if source.key:
             self.key = hashlib.sha256(f"{source.key} {conversion.steps}".encode()).hexdigest()
-        self._source, self._conversion = source, conversion
+        self.source, self._conversion = source, conversion
 
     @property
     def file_bands(self) -> Sequence[FileBand]:
-        return self._source.file_bands
+        return self.source.file_bands
 
     @property
     def sample(self) -> np.ndarray:
-        return self._conversion(self._source.sample)
+        return self._conversion(self.source.sample)
 
     def read(self, row: int, column: int, height: int, width: int) -> np.ndarray:
-        return self._conversion(self._source.read(row, column, height, width))
+        return self._conversion(self.source.read(row, column, height, width))
 
     def read_once(self, row: int, column: int, height: int, width: int) -> np.ndarray | None:
-        pixels = self._source.read_once(row, column, height, width)
+        pixels = self.source.read_once(row, column, height, width)
         return None if pixels is None else self._conversion(pixels)
 
     def read_reduced(self, step: float) -> np.ndarray:
-        return self._conversion(self._source.read_reduced(step))
+        return self._conversion(self.source.read_reduced(step))
 
     def close(self) -> None:
-        self._source.close()
+        self.source.close()

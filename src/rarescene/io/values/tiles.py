@@ -39,7 +39,8 @@ def check_tiles(tiles: Sequence[Tile], as_stored: bool = False) -> list[str]:
     for tile in chosen:
         for at, own in _percentiles(tile).items():
             other, theirs = seen.setdefault(at, (tile, own))
-            bands = [band for place, band in enumerate(tile.bands) if at in (place, None)]
+            pairs = enumerate(zip(tile.bands, other.bands, strict=True))
+            bands = [a if a.common_name else b for place, (a, b) in pairs if at in (place, None)]
             if _are_other_scales(own, theirs, bands, _types(tile), _types(other)):
                 where = "" if at is None else f" in {bands[0].name or f'band {at + 1}'}"
                 raise _refusal(other, _holds(theirs), tile, _holds(own) + where)
