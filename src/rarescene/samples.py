@@ -38,6 +38,7 @@ class Chip:
     group: str = ""  # the user's name for its group, which holds across tables
     signature: bytes = b""  # of an image file: what it shows, by which altered copies are found
     spot: Spot | None = None
+    parcel: int | None = None  # the number of the polygon that gives the chip its one label
 
     @property
     def name(self) -> str:

@@ -42,36 +42,53 @@ def metric_lines(metrics: Mapping[str, Any]) -> list[str]:
         verdict = trust["verdict"] if trust["level"] == "sound" else warning(trust["verdict"])
         lines += [verdict, *(f"- {reason}" for reason in trust["reasons"]), ""]
     if metrics["macro_f1"] is not None:
-        headline = [
-            [title, percent(metrics[key]), _interval(metrics["intervals"][key])]
-            for key, title in _HEADLINE.items()
-            if key in metrics
-        ]
-        heading = ["Class", "Tested", "Precision", "Recall"]
-        figures = ["precision", "recall"]
-        if "mean_average_precision" in metrics:
-            heading, figures = (
-                [*heading, "F1", "Av. precision"],
-                [*figures, "f1", "average_precision"],
-            )
-        rows = [
-            [
-                name,
-                f"{found['support']:,}",
-                *(percent(found[figure]) for figure in figures),
-                _interval(found["intervals"][figures[-1]]),
-            ]
-            for name, found in metrics["classes"].items()
-            if found["support"]
-        ]
-        lines += table([["", "", "95% interval"], *headline])
-        also_called = ["", "", "(user's accuracy)", "(producer's accuracy)"]
-        also_called += [""] * (len(figures) - 1)
-        lines += ["", *table([[*heading, "95% interval"], also_called, *rows])]
+        lines += _figure_lines(metrics, "Tested")
     if unknown := metrics.get("unknown_classes"):
         each = [f"{name} ({count:,})" for name, count in unknown.items()]
         lines.append(f"Counted as errors, since the model has no such class: {listed(each)}.")
-    unmeasured = metrics["unmeasured"]
+    lines += _unmeasured_lines(metrics["unmeasured"])
+    if parcels := metrics.get("parcels"):
+        from rarescene.evaluation.metrics import ParcelMetrics  # late, so that --help starts sooner
+
+        lines += ["", f"Per parcel: {ParcelMetrics.model_validate(parcels).describe()}", ""]
+        lines += _figure_lines(parcels, "Parcels")
+        reasons = parcels["unmeasured"].items()
+        lines += _unmeasured_lines({k: v for k, v in reasons if k not in metrics["unmeasured"]})
+    return lines
+
+
+def _figure_lines(metrics: Mapping[str, Any], counted: str) -> list[str]:
+    """The table of headline figures, and that of classes, whose support is headed `counted`."""
+    headline = [
+        [title, percent(metrics[key]), _interval(metrics["intervals"][key])]
+        for key, title in _HEADLINE.items()
+        if key in metrics
+    ]
+    heading = ["Class", counted, "Precision", "Recall"]
+    figures = ["precision", "recall"]
+    if "mean_average_precision" in metrics:
+        heading, figures = (
+            [*heading, "F1", "Av. precision"],
+            [*figures, "f1", "average_precision"],
+        )
+    rows = [
+        [
+            name,
+            f"{found['support']:,}",
+            *(percent(found[figure]) for figure in figures),
+            _interval(found["intervals"][figures[-1]]),
+        ]
+        for name, found in metrics["classes"].items()
+        if found["support"]
+    ]
+    lines = table([["", "", "95% interval"], *headline])
+    also_called = ["", "", "(user's accuracy)", "(producer's accuracy)"]
+    also_called += [""] * (len(figures) - 1)
+    return [*lines, "", *table([[*heading, "95% interval"], also_called, *rows])]
+
+
+def _unmeasured_lines(unmeasured: Mapping[str, str]) -> list[str]:
+    lines = []
     for reason in dict.fromkeys(unmeasured.values()):
         names = [name for name in unmeasured if unmeasured[name] == reason]
         lines.append(f"Not measured ({reason}): {listed(names)}.")

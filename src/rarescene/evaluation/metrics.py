@@ -12,6 +12,7 @@ from rarescene.evaluation.groups import count_groups
 from rarescene.evaluation.intervals import Interval, Posterior
 from rarescene.evaluation.scored import Scored
 from rarescene.evaluation.trust import Trust
+from rarescene.formatting import count
 from rarescene.unknown_classes import count_unknown
 
 # The figures for all classes together, with their names for people.
@@ -44,6 +45,32 @@ class ClassMetrics(BaseModel):
     intervals: dict[str, Interval | None] = {"precision": None, "recall": None}
 
 
+class ParcelMetrics(BaseModel):
+    """The figures for labelled polygons, each of which gets one class and counts once. Fields
+    without a comment are as in `Metrics`."""
+
+    overall_accuracy: float
+    balanced_accuracy: float
+    macro_f1: float
+    intervals: dict[str, Interval | None]
+    count: int  # of the parcels
+    groups: int
+    other_samples: int  # from points, lines and label rasters, which these figures leave out
+    classes: dict[str, ClassMetrics]  # `support` counts parcels
+    unmeasured: dict[str, str]
+    confusion_matrix: list[list[int]]
+
+    def describe(self) -> str:
+        """Say what was counted."""
+        text = count(self.count, "parcel")
+        if self.groups < self.count:
+            text += f" in {count(self.groups, 'independent group')}"
+        text += ". Each gets the class of most of its samples, as with --zones, and counts once."
+        if self.other_samples:
+            text += f" Left out, as not from a polygon: {count(self.other_samples, 'sample')}."
+        return text
+
+
 class Metrics(BaseModel):
     """The figures for one label per chip, as fractions with 95% intervals. None is undefined."""
 
@@ -70,6 +97,7 @@ class Metrics(BaseModel):
     unmeasured: dict[str, str]  # class → why
     unknown_classes: dict[str, int] = {}  # that the model lacks → samples, which count as errors
     confusion_matrix: list[list[int]]  # counts; rows are truth, both axes in the order of `classes`
+    parcels: ParcelMetrics | None = None  # where labels are polygons
 
 
 def measure(

@@ -9,6 +9,7 @@ from rarescene.encode.store import FeatureStore
 from rarescene.errors import InputError
 from rarescene.evaluation.metrics import Metrics, measure
 from rarescene.evaluation.multilabel_metrics import LabelMetrics, measure_labels
+from rarescene.evaluation.parcels import with_parcels
 from rarescene.evaluation.scored import Scored
 from rarescene.evaluation.trust import with_trust
 from rarescene.model.manifests import write_json
@@ -40,6 +41,8 @@ def evaluate_model(
             f"{source} has no label that some chips have and others "
             "lack, so nothing can be measured. Add other chips."
         )
+    if isinstance(metrics, Metrics):
+        metrics = with_parcels(metrics, scored, model.mix)
     metrics = with_trust(metrics, circumstances_of(dataset, unchecked))
     if folder:
         write_json(metrics.model_dump(mode="json"), folder / "metrics.json")

@@ -9,6 +9,7 @@ from typing import Self
 from rarescene.datasets.dataset import Dataset
 from rarescene.evaluation.metrics import Metrics, measure
 from rarescene.evaluation.multilabel_metrics import LabelMetrics, measure_labels
+from rarescene.evaluation.parcels import with_parcels
 from rarescene.evaluation.suspects import rank_suspects, write_suspects
 from rarescene.evaluation.tradeoffs import members_table, trade_off
 from rarescene.evaluation.trust import with_trust
@@ -99,6 +100,8 @@ class TrainingRun:
         if dataset.overview and not dataset.test:
             ground = ground_points(dataset.overview)
             beyond = ground_beyond_tests(dataset.samples, self.folds, ground)
+        if isinstance(metrics, Metrics) and self.tested:
+            metrics = with_parcels(metrics, self.tested.scored(), self.fitted.mix)
         circumstances = circumstances_of(dataset, self.unchecked, beyond)
         return with_trust(metrics, circumstances)
 

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from rarescene.formatting import listed
 from rarescene.io.cell_grid import CellGrid
 from rarescene.io.hectares import cell_hectares
 from rarescene.io.output_files.fields import class_fields, label_fields
 from rarescene.mapping.windows import PredictedWindow
+from rarescene.model.majority import majority_classes
 from rarescene.model.model import Model
 from rarescene.notices import warning
 from rarescene.postprocess.zones import Zones
@@ -23,6 +25,7 @@ class ZonalStatistics:
     def __init__(self, zones: Zones, model: Model, grid: CellGrid) -> None:
         self._zones, self._grid = zones, grid
         self._classes, self._several_labels = model.classes, model.several_labels
+        self._mix = model.mix
         # For each zone: the number of mapped cells, their area, and the area of each class.
         self._sums = np.zeros((len(zones), 2 + len(model.classes)))
 
@@ -51,15 +54,12 @@ class ZonalStatistics:
         """Return the statistics, each with a value per zone that is masked where it is unknown."""
         mapped_shares = self._mapped_shares()
         empty = mapped_shares == 0
-        areas = (self._sums[:, 1:] * ~empty[:, None]).clip(min=0)
-        shares = areas[:, 1:] / np.where(empty, 1, areas[:, 0])[:, None]
-        shares = shares.round(_DECIMALS).clip(max=1)
+        areas, shares = self._areas_and_shares(empty)
         mapped_hectares, *class_hectares = (
             np.ma.array(area, mask=not self._grid.crs) for area in areas.round(_DECIMALS).T
         )
-        majority = (
-            {} if self._several_labels else label_fields(shares.argmax(axis=1), self._classes)
-        )
+        labels = majority_classes(shares, self._mix)
+        majority = {} if self._several_labels else label_fields(labels, self._classes)
         return [
             *(np.ma.array(column, mask=empty) for column in majority.values()),
             mapped_shares.round(_DECIMALS).clip(max=1),
@@ -69,7 +69,7 @@ class ZonalStatistics:
         ]
 
     def notices(self) -> list[str]:
-        """Say how many zones have no result, or a result for only part of their area."""
+        """Say how many zones have each class, no result, or a result for part of their area."""
         mapped_shares = self._mapped_shares()
         empty = mapped_shares == 0
         cases = {
@@ -79,11 +79,33 @@ class ZonalStatistics:
                 ~empty & (mapped_shares < _WELL_MAPPED)
             ),
         }
-        return [
+        return self._describe_classes(empty) + [
             warning(f"{affected.sum():,} of {len(affected):,} zones {problem}.")
             for problem, affected in cases.items()
             if affected.any()
         ]
+
+    def _describe_classes(self, empty: np.ndarray) -> list[str]:
+        """Count the zones of each class, and name the classes that are only ever a minority."""
+        if self._several_labels or empty.all():
+            return []
+        names, shares = self._classes.names, self._areas_and_shares(empty)[1][~empty]
+        won = np.bincount(majority_classes(shares, self._mix), minlength=len(names))
+        order = np.argsort(-won, kind="stable")
+        each = [f"{names[at]} ({won[at]:,})" for at in order if won[at]]
+        notices = [f"Zones by class: {listed(each, 12)}."]
+        if lost := [names[at] for at in order if not won[at] and shares[:, at].any()]:
+            notices.append(
+                f"Mapped within zones, but the largest class of none: {listed(lost)}. The fields "
+                "share_ and ha_ of each class say where."
+            )
+        return notices
+
+    def _areas_and_shares(self, empty: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each zone's mapped area followed by that of each class, and each class's share of it."""
+        areas = (self._sums[:, 1:] * ~empty[:, None]).clip(min=0)
+        shares = areas[:, 1:] / np.where(empty, 1, areas[:, 0])[:, None]
+        return areas, shares.round(_DECIMALS).clip(max=1)
 
     def _mapped_shares(self) -> np.ndarray:
         mapped, whole = self._sums[:, 0], self._zones.areas_in_cells

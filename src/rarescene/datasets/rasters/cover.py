@@ -118,7 +118,8 @@ def _certain_chips(
     kept = _draw_with_floor(every, sampling.budget, rng)
     findings.notices.append(
         f"A chip has every class that covers {100 * min_cover:g}% of it or more. Left out, since "
-        f"unlabelled ground in them could hide a class: {doubtful:,} chips."
+        f"unlabelled ground in them could hide a class: {doubtful:,} chips. Accuracy is per chip, "
+        "not per parcel."
     )
     if len(kept) < len(every) or len(touched) > _MOST_WINDOWS:
         findings.notices.append(

@@ -1,7 +1,7 @@
 """The label files that go with a raster: features, label rasters, or some of each."""
 
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +33,6 @@ from rarescene.io.source import RasterSource
 from rarescene.io.tables import is_table, sheet_names
 from rarescene.io.vectors import Layer, is_kml, layer_names, read_layer
 from rarescene.model_selection.grouping import connected_groups
-from rarescene.samples import Chip
 
 _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 
@@ -180,7 +179,7 @@ def _combine(
     source, chips = RasterChips(sampling.raster, sampling.imagery, pixels[rows]), features.chips
     chips += drawn.chips
     return LabelledChips(
-        chips=tuple(Chip(source, index, chips[row].key) for index, row in enumerate(rows)),
+        chips=tuple(replace(chips[row], source=source, index=at) for at, row in enumerate(rows)),
         labels=labels[rows],
         legend=legend,
         imagery=sampling.imagery,

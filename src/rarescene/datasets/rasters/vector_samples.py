@@ -60,7 +60,10 @@ def sample_features(
         )
     if amounts is not None:
         amounts = np.pad(amounts, (0, len(legend.names) - len(amounts)))
-    chips = tuple(Chip(source, index, key) for index, key in enumerate(placed.keys))
+    parcels = np.where(shapely.get_dimensions(shapes[owners]) == 2, owners, np.array(None))
+    chips = tuple(
+        Chip(source, index, key, parcel=parcels[index]) for index, key in enumerate(placed.keys)
+    )
     return LabelledChips(
         chips=chips,
         labels=labels[owners],
