@@ -2,6 +2,17 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class ClearDates:
+    """When the samples of a time series were seen, before their gaps were filled."""
+
+    dates: np.ndarray  # the distinct dates in use, clear or not
+    samples: np.ndarray  # for each clear observation, the number of its sample
+    days: np.ndarray  # and its day in the season
+
 
 @dataclass
 class Findings:
@@ -15,3 +26,4 @@ class Findings:
     missing_share: float = 0.0  # of the pixels looked at
     queue_picked: int = 0  # labels on chips that the labelling app's model chose to offer
     seen_in_training: int = 0  # test samples that were left out, as they were trained on
+    clear_dates: ClearDates | None = field(default=None, compare=False)  # of a time series

@@ -4,8 +4,9 @@ The browser sets all text, so names in any script, or with $ or <, need no speci
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -25,6 +26,7 @@ class Axis:
     ticks: Sequence[float]
     percent: bool = False
     log: bool = False
+    names: Mapping[float, str] | None = None  # of the ticks, in place of their values
 
     @classmethod
     def unit(cls, label: str = "") -> Self:
@@ -61,6 +63,8 @@ class Axis:
         return (scale(np.asarray(values, float)) - low) / (high - low)
 
     def text(self, tick: float) -> str:
+        if self.names:
+            return self.names[tick]
         return f"{100 * tick:g}%" if self.percent else f"{tick:,g}"
 
 
@@ -78,6 +82,18 @@ class Series:
     mark: str = ""  # a digit or two, written in the dots
     hint: str = ""  # shown under the pointer
     spans: Sequence[Sequence[float]] = ()  # an interval in y for each point
+    floor: ArrayLike | None = None  # the area between these values and `y` is filled
+
+
+@dataclass(frozen=True)
+class Shade:
+    """A tint over a stretch of the x axis."""
+
+    start: float
+    end: float
+    colour: str
+    opacity: float
+    hint: str
 
 
 @dataclass(frozen=True)
@@ -91,10 +107,12 @@ class Chart:
     width: int = 440
     height: int = 290
     diagonal: bool = False
+    shades: Sequence[Shade] = ()
 
-    @property
+    @cached_property
     def left(self) -> int:
-        return 62 if self.y.label else 44
+        widest = max(len(self.y.text(tick)) for tick in self.y.ticks) if self.y.ticks else 0
+        return max(44, 9 + 7 * widest) + (18 if self.y.label else 0)
 
     @property
     def right(self) -> int:
@@ -122,6 +140,11 @@ class Chart:
             return points.tolist()
         moved = np.diff(points.round(), axis=0, prepend=np.nan).any(axis=1)
         return points[moved].tolist()
+
+    def outline(self, series: Series) -> list[list[float]]:
+        """The pixel coordinates around the area between a series and its floor."""
+        assert series.floor is not None
+        return self.points(series) + self.points(Series(series.x, series.floor))[::-1]
 
 
 def _extremes(values: ArrayLike) -> tuple[float, float]:

@@ -1,5 +1,7 @@
 """What was found in a data set, before any training."""
 
+import re
+
 import numpy as np
 from pydantic import BaseModel
 
@@ -9,9 +11,12 @@ from rarescene.formatting import count, listed, percent
 from rarescene.io.grid import describe_pixel
 from rarescene.io.images.reader import IMAGE_SUFFIXES
 from rarescene.notices import warning
+from rarescene.report.series_summary import DateSummary, summarise_dates
+from rarescene.season import Season
 from rarescene.unknown_classes import count_unknown
 
 _MOST_EXAMPLES = 10
+_SAMPLE_OF_TABLE = re.compile(r": .*, from \d{4}-\d\d-\d\d")  # as a table of series names one
 
 
 class ClassSummary(BaseModel):
@@ -34,8 +39,10 @@ class Summary(BaseModel):
     imbalance_ratio: float  # the largest class over the smallest, before any draw of chips
     too_small: list[str]  # classes with too few independent samples to measure
     unknown_classes: dict[str, int] = {}  # test samples of classes that are not trained on
-    bands: list[str | None]
-    rgb: list[int]  # numbered from 1
+    bands: list[str | None]  # of a series: those of one step, and then the undated ones
+    rgb: list[int]  # among `bands`, numbered from 1
+    season: Season | None = None
+    dates: DateSummary | None = None
     dtype: str
     chip_size: int
     pixel_size: float | None  # metres
@@ -51,6 +58,7 @@ class Summary(BaseModel):
         """The summary as lines for the terminal. The short form leaves out the table of classes and
         the examples."""
         lines = [self.describe_labels(), self.describe_imagery()]
+        lines += filter(None, [self.describe_dates()])
         if short:
             sizes = [f"{name} ({one.samples:,})" for name, one in self.by_size() if one.samples]
             lines.append(f"Classes: {listed(sizes, 12)}.")
@@ -85,17 +93,26 @@ class Summary(BaseModel):
         names = [name for name in self.bands if name]
         text = f"{count(len(self.bands), 'band')} of {self.dtype}"
         text += f" ({listed(names)})" if names else ""
-        text += f", in chips of {self.chip_size} × {self.chip_size} pixels"
+        if self.season:
+            text += f", as a series of {self.season}"
+        if self.season and self.chip_size == 1:
+            text += ", in pixels" if self.pixel_size else ""
+        else:
+            text += f", in chips of {self.chip_size} × {self.chip_size} pixels"
         if self.pixel_size:
             text += f" of {describe_pixel(self.pixel_size, self.pixel_aspect, 4)}"
         return f"{text}."
+
+    def describe_dates(self) -> str:
+        """The dates and gaps of a series, or nothing for other data."""
+        return self.dates.describe(self.season) if self.dates and self.season else ""
 
     def describe_nodata(self) -> str:
         return f"Nodata: {self.nodata}. Missing pixels: {percent(self.missing_share)}."
 
     def remarks(self, names_images: bool = True) -> list[str]:
         """Sentences on everything that was noticed or decided while reading the data. Without
-        `names_images`, those that name an image file are left out."""
+        `names_images`, those that name an image file or a table's sample are left out."""
         remarks = []
         if self.too_small:
             remarks.append(warning(self._describe_too_small()))
@@ -112,7 +129,7 @@ class Summary(BaseModel):
             remarks.append(
                 warning(f"{count(len(self.conflicts), 'chip')} with conflicting labels.")
             )
-        return remarks + [each for each in self.notices if names_images or not _names_image(each)]
+        return remarks + [each for each in self.notices if names_images or not _names_sample(each)]
 
     def _describe_too_small(self) -> str:
         text = f"Too few independent samples to measure: {listed(self.too_small)}."
@@ -126,8 +143,9 @@ class Summary(BaseModel):
         return any(3 * number > kept.get(name, 0) for name, number in dropped.items())
 
 
-def _names_image(notice: str) -> bool:
-    return any(suffix in notice.lower() for suffix in IMAGE_SUFFIXES)
+def _names_sample(notice: str) -> bool:
+    names_image = any(suffix in notice.lower() for suffix in IMAGE_SUFFIXES)
+    return names_image or bool(_SAMPLE_OF_TABLE.search(notice))
 
 
 def summarise(dataset: Dataset) -> Summary:
@@ -148,6 +166,8 @@ def summarise(dataset: Dataset) -> Summary:
         )
         for index, name in enumerate(every.names)
     }
+    season, clear, dated = imagery.season, findings.clear_dates, len(imagery.dated_bands)
+    later_steps = len(imagery.bands) - dated - len(imagery.undated_bands)
     return Summary(
         samples=len(samples),
         groups=len(np.unique(samples.groups)),
@@ -160,8 +180,12 @@ def summarise(dataset: Dataset) -> Summary:
             name for name, one in classes.items() if one.groups == 1 and not one.test_samples
         ],
         unknown_classes=count_unknown(test or samples),
-        bands=list(imagery.band_names),
-        rgb=[band + 1 for band in imagery.rgb],
+        bands=[band.name for band in (*imagery.dated_bands, *imagery.undated_bands)],
+        rgb=[
+            1 + (at % dated if at < dated + later_steps else at - later_steps) for at in imagery.rgb
+        ],
+        season=season,
+        dates=summarise_dates(season, clear) if season and clear else None,
         dtype=imagery.dtype,
         chip_size=imagery.chip_size,
         pixel_size=imagery.pixel_size,

@@ -1,7 +1,7 @@
 """The report.html of `train` and `evaluate`."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,10 @@ from rarescene.report.interpretation import example_shares, interpret_metrics
 from rarescene.report.matrix import lay_out_matrix
 from rarescene.report.page import write_page
 from rarescene.report.pictures import embedded, labels_over_raster, thumbnails
+from rarescene.report.season_charts import sample_chart
+from rarescene.report.season_section import lay_out_seasons
+from rarescene.report.seasonal_curves import ClassCurves, is_drawn_as_curve, labelled_values
+from rarescene.samples import read_chips
 
 _MOST_CARDS = 18
 _MOST_CURVES = 25
@@ -53,7 +57,7 @@ class EvaluationReport:
 
 @dataclass(frozen=True)
 class _Card:
-    picture: str
+    picture: str | Chart  # a data URL, or the curve of a series
     name: str
     label: str
     answer: str
@@ -69,20 +73,23 @@ def write_model_reports(
     evaluation: EvaluationReport, model: Path, record: Path, record_name: str
 ) -> None:
     """Write the whole report into the folder of a training record. The model's folder gets a copy
-    without the pictures, names and places of samples, which links to the whole report."""
+    without the pictures, curves, names and places of samples, which links to the whole report."""
     contents = _contents(evaluation)
     write_page("evaluation.html", record / "report.html", record_name=None, **contents)
+    contents["seasons"] = contents["seasons_to_share"]
     write_page("evaluation.html", model / "report.html", record_name=record_name, **contents)
 
 
 def _contents(evaluation: EvaluationReport) -> dict[str, object]:
     dataset, scored, metrics = evaluation.dataset, evaluation.scored, evaluation.metrics
     samples, summary = dataset.samples, summarise(dataset)
-    results = None
+    results, colours = None, colours_by_name(samples.classes)
+    curves = ClassCurves.of_samples(samples) if samples.imagery.season else None
     if scored is not None and metrics is not None:
         order = [name for name, _ in summary.by_size()]
-        suspects = _suspects(evaluation.ranked or scored, evaluation.suspects)
-        results = _results(scored, metrics, order) | suspects
+        usual = curves if is_drawn_as_curve(samples.imagery) else None
+        suspects = _suspects(evaluation.ranked or scored, evaluation.suspects, usual)
+        results = _results(scored, metrics, order, usual) | suspects
     already_shown = {*summary.notices}
     return {
         "title": evaluation.title,
@@ -92,7 +99,13 @@ def _contents(evaluation: EvaluationReport) -> dict[str, object]:
         "notices": [
             notice for notice in dict.fromkeys(evaluation.notices) if notice not in already_shown
         ],
-        "colours": colours_by_name(samples.classes),
+        "colours": colours,
+        "seasons": curves and lay_out_seasons(curves, summary, samples.imagery, colours),
+        "seasons_to_share": curves
+        and lay_out_seasons(curves, summary, samples.imagery, colours, to_share=True),
+        "curve_band": curves.bands.names[0]
+        if curves and is_drawn_as_curve(samples.imagery)
+        else "",
         "drawn_from_areas": samples.shares is not None,
         "centre_marked": samples.imagery.unit == "pixel",
         "label_map": dataset.overview and embedded(labels_over_raster(samples, dataset.overview)),
@@ -101,14 +114,14 @@ def _contents(evaluation: EvaluationReport) -> dict[str, object]:
 
 
 def _results(
-    scored: Scored, metrics: Metrics | LabelMetrics, order: list[str]
+    scored: Scored, metrics: Metrics | LabelMetrics, order: list[str], usual: ClassCurves | None
 ) -> dict[str, object]:
     if isinstance(metrics, LabelMetrics):
         weights = np.ones(len(scored))
         own = _label_results(scored, metrics)
     else:
         weights = scored.weights(np.array([one.share for one in metrics.classes.values()]))
-        own = _class_results(scored, metrics, order, weights)
+        own = _class_results(scored, metrics, order, weights, usual)
     f1 = {name: one.f1 for name, one in metrics.classes.items() if one.f1 is not None}
     return own | {
         "metrics": metrics,
@@ -120,7 +133,11 @@ def _results(
 
 
 def _class_results(
-    scored: Scored, metrics: Metrics, order: list[str], weights: np.ndarray
+    scored: Scored,
+    metrics: Metrics,
+    order: list[str],
+    weights: np.ndarray,
+    usual: ClassCurves | None,
 ) -> dict[str, object]:
     wrong, chosen = np.flatnonzero(~scored.correct), scored.predictions.labels
     names, confidence = scored.samples.classes.names, scored.predictions.confidence
@@ -136,7 +153,7 @@ def _class_results(
         "mix_of_areas": scored.samples.shares is not None,
         "matrix": lay_out_matrix(metrics, order),
         "reliability": _reliability(bins, "Stated confidence", "Share right"),
-        "mistakes": _cards(scored, captions),
+        "mistakes": _cards(scored, captions, usual),
         "mistake_count": len(wrong),
     }
 
@@ -224,21 +241,37 @@ def _most_confident_mistakes(
     return sorted(rows, key=lambda row: -confidence[row])
 
 
-def _suspects(scored: Scored, suspects: Sequence[Suspect]) -> dict[str, object]:
+def _suspects(
+    scored: Scored, suspects: Sequence[Suspect], usual: ClassCurves | None
+) -> dict[str, object]:
     probable = [suspect for suspect in suspects if suspect.probable]
     captions = {
         one.row: (one.suggested, f"score {one.score:.2f}") for one in probable[:_MOST_CARDS]
     }
-    return {"suspects": _cards(scored, captions), "suspect_count": len(probable)}
+    return {"suspects": _cards(scored, captions, usual), "suspect_count": len(probable)}
 
 
-def _cards(scored: Scored, captions: Mapping[int, tuple[str, str]]) -> list[_Card]:
-    """A thumbnail card for each row in `captions`, which gives the model's answer and a note."""
+def _cards(
+    scored: Scored, captions: Mapping[int, tuple[str, str]], usual: ClassCurves | None = None
+) -> list[_Card]:
+    """A card for each row in `captions`, which gives the model's answer and a note. It shows a
+    thumbnail or, given the classes' `usual` curves, the sample's curve against those."""
     samples = scored.samples.take(np.array(list(captions), int))
-    framed = samples.imagery.unit == "pixel"
-    pictures = thumbnails(samples.chips, samples.imagery, side=160, framed=framed)
+    imagery, names = samples.imagery, samples.classes.names
+    pictures: Iterable[str | Chart]
+    if usual:
+        curves = usual.bands.curves(labelled_values(read_chips(samples.chips, imagery), imagery))
+        pictures = (
+            sample_chart(usual, curve, names[label], answer)
+            for curve, label, (answer, _) in zip(
+                curves, samples.labels, captions.values(), strict=True
+            )
+        )
+    else:
+        framed = imagery.unit == "pixel"
+        pictures = map(embedded, thumbnails(samples.chips, imagery, side=160, framed=framed))
     return [
-        _Card(embedded(picture), chip.name, samples.classes.listed(labels) or "none", *caption)
+        _Card(picture, chip.name, samples.classes.listed(labels) or "none", *caption)
         for picture, chip, labels, caption in zip(
             pictures, samples.chips, samples.targets, captions.values(), strict=True
         )

@@ -19,6 +19,8 @@ from rarescene.report.pictures import (
     labels_over_raster,
     thumbnails,
 )
+from rarescene.report.season_section import lay_out_seasons
+from rarescene.report.seasonal_curves import ClassCurves, is_drawn_as_curve
 from rarescene.samples import Chip, Samples
 
 __all__ = ["Summary", "colours_by_name", "file_name_part", "summarise", "write_inspection"]
@@ -29,12 +31,41 @@ _ALL_SHEETS, _ALL_STRIPS = 4000, 400  # chips; with many classes each gets fewer
 
 
 def write_inspection(dataset: Dataset, folder: Path) -> None:
-    """Write report.html, classes/*.jpg and, for a raster, labels.png."""
+    """Write report.html, labels.png for a raster, and classes/*.jpg unless samples are curves."""
     samples = dataset.samples
+    folder.mkdir(parents=True, exist_ok=True)
+    summary, colours = summarise(dataset), colours_by_name(samples.classes)
+    as_curves = is_drawn_as_curve(samples.imagery)
+    sheets, strips = ({}, {}) if as_curves else _write_sheets(samples, folder)
+    curves = ClassCurves.of_samples(samples) if samples.imagery.season else None
+    label_map = None
+    if dataset.overview is not None:
+        picture = labels_over_raster(samples, dataset.overview)
+        picture.save(folder / "labels.png", compress_level=3)
+        label_map = embedded(picture)
+    write_page(
+        "inspection.html",
+        folder / "report.html",
+        title="The data, before training",
+        summary=summary,
+        colours=colours,
+        seasons=curves and lay_out_seasons(curves, summary, samples.imagery, colours),
+        drawn_from_areas=samples.shares is not None,
+        centre_marked=samples.imagery.unit == "pixel",
+        sheets=sheets,
+        strips=strips,
+        label_map=label_map,
+    )
+
+
+def _write_sheets(
+    samples: Samples, folder: Path
+) -> tuple[dict[str, str], dict[str, list[tuple[str, Chip]]]]:
+    """Write each class's contact sheet. Returns their paths, and some thumbnails of each class."""
     names = samples.classes.names
     per_sheet = int(np.clip(_ALL_SHEETS // len(names), 1, _PER_SHEET))
     per_strip = int(np.clip(_ALL_STRIPS // len(names), 1, _PER_STRIP))
-    (folder / "classes").mkdir(parents=True, exist_ok=True)
+    (folder / "classes").mkdir(exist_ok=True)
     sheets, strips = {}, {}
     framed = samples.imagery.unit == "pixel"
     for index in track(np.flatnonzero(samples.counts).tolist(), "Drawing contact sheets"):
@@ -45,23 +76,7 @@ def write_inspection(dataset: Dataset, folder: Path) -> None:
         sheet.save(folder / sheets[name], quality=92)
         pictures = thumbnails(chips[:per_strip], samples.imagery, framed=framed)
         strips[name] = list(zip(map(embedded, pictures), chips, strict=False))
-    label_map = None
-    if dataset.overview is not None:
-        picture = labels_over_raster(samples, dataset.overview)
-        picture.save(folder / "labels.png", compress_level=3)
-        label_map = embedded(picture)
-    write_page(
-        "inspection.html",
-        folder / "report.html",
-        title="The data, before training",
-        summary=summarise(dataset),
-        colours=colours_by_name(samples.classes),
-        drawn_from_areas=samples.shares is not None,
-        centre_marked=framed,
-        sheets=sheets,
-        strips=strips,
-        label_map=label_map,
-    )
+    return sheets, strips
 
 
 def colours_by_name(classes: Classes) -> dict[str, str]:

@@ -12,6 +12,8 @@ from rarescene.fonts import fit_text
 from rarescene.imagery import SMALLEST_SCENE, Imagery
 from rarescene.io.overview import Overview
 from rarescene.palette import class_colours
+from rarescene.report.curve_pictures import curve_picture
+from rarescene.report.seasonal_curves import CurveBands, is_drawn_as_curve, labelled_values
 from rarescene.samples import Chip, Samples, read_chips
 
 _SIDE = 128
@@ -26,10 +28,15 @@ _MARKER = (255, 235, 59)
 def thumbnails(
     chips: Sequence[Chip], imagery: Imagery, side: int = _SIDE, *, framed: bool = True
 ) -> Iterator[Image.Image]:
-    """Square pictures of chips, `side` pixels wide. `framed` is as in `enlarged`."""
+    """Square pictures of chips, `side` pixels wide. `framed` is as in `enlarged`. A pixel's
+    series is drawn as its curve."""
+    bands = CurveBands(imagery) if is_drawn_as_curve(imagery) else None
     for start in range(0, len(chips), imagery.batch_size):
         for chip in read_chips(chips[start : start + imagery.batch_size], imagery):
-            yield enlarged(Image.fromarray(imagery.picture(chip)), side, framed)
+            if bands:
+                yield curve_picture(bands, labelled_values(chip[None], imagery)[0], side, side)
+            else:
+                yield enlarged(Image.fromarray(imagery.picture(chip)), side, framed)
 
 
 def enlarged(chip: Image.Image, side: int, framed: bool) -> Image.Image:

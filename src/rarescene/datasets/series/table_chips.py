@@ -22,12 +22,12 @@ from rarescene.formatting import listing
 from rarescene.imagery import Band, Imagery, bands_of_series
 from rarescene.io.bands.names import FileBand, list_bands
 from rarescene.io.bands.rgb import choose_rgb
-from rarescene.io.findings import Findings
+from rarescene.io.findings import ClearDates, Findings
 from rarescene.io.options import DataOptions
 from rarescene.io.scaling import fit_scaling
 from rarescene.io.value_checks import choose_conversion, shift_notice
 from rarescene.outputs import PathLike
-from rarescene.season import LEAST_COVERAGE, Season
+from rarescene.season import LEAST_COVERAGE, Season, days_since
 
 _TOO_LITTLE, _TOO_FEW = "dates cover too little of the season", "too few clear dates"
 _NO_VALUE = "no value in an undated band"
@@ -118,6 +118,7 @@ def read_series_tables(
             f"dates run from {dates.min()} to {dates.max()}, and the season is {season}. Give "
             f"each sample {season.fewest_dates} or more clear dates, spread over that season."
         )
+    findings.clear_dates = _clear_dates(samples, faults, dates, values[:, :dated])
     if like:
         aligned = _converted(aligned, bands, like, source, findings)
     imagery = like or _describe(season, bands, dated, aligned[faults == ""], options, source)
@@ -203,6 +204,18 @@ def _align(
     aligned = np.hstack([aligned, undated])
     aligned[faults != ""] = np.nan
     return aligned, clear_dates, faults
+
+
+def _clear_dates(
+    samples: SeasonSamples, faults: np.ndarray, dates: np.ndarray, values: np.ndarray
+) -> ClearDates:
+    """The dates of the usable samples, from the rows' dates and their values in the dated bands."""
+    used = (samples.of_row >= 0) & (faults[samples.of_row] == "")
+    clear = used & np.isfinite(values).any(axis=1)
+    owners = samples.of_row[clear]
+    return ClearDates(
+        np.unique(dates[used]), owners, days_since(samples.starts[owners], dates[clear])
+    )
 
 
 def _note_rows(
