@@ -49,7 +49,10 @@ def predict(
         A value that marks missing pixels, in place of any fill that is found. NaN says that
         there is no fill. By default it is the one that was given in training.
     mask : path, optional
-        A cloud or quality raster. Pixels where it is not 0 are left out.
+        A cloud or quality raster. Pixels where it is not 0 are left out, but a product's SCL
+        or QA_PIXEL is decoded.
+    keep_clouds : bool, optional
+        Do not apply a satellite product's own cloud mask.
     encoding : str, optional
         The encoding of tables and shapefiles that are not UTF-8, such as "cp1252".
     id_field : str, optional

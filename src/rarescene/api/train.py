@@ -80,7 +80,10 @@ def train(
             A value that marks missing pixels, in place of any fill that is found. NaN says that
             there is no fill.
         mask : str or Path
-            A cloud or quality raster. Pixels where it is not 0 are left out.
+            A cloud or quality raster. Pixels where it is not 0 are left out, but a product's
+            SCL or QA_PIXEL is decoded.
+        keep_clouds : bool
+            Do not apply a satellite product's own cloud mask. The model remembers this.
         encoding : str
             The encoding of tables and shapefiles that are not UTF-8, such as "cp1252".
         skip_bad : bool

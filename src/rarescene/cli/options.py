@@ -52,7 +52,11 @@ PIXELS = {
         "VALUE",
         "A value that marks missing pixels, in place of any fill found. nan: no fill.",
     ),
-    "mask": _reading(str, "FILE", "A cloud raster: pixels that are not 0 are left out."),
+    "mask": _reading(str, "FILE", "A cloud raster (not 0 is left out), or an SCL or QA_PIXEL."),
+    "keep_clouds": Annotated[
+        bool | None,
+        Option("--keep-clouds", help="Do not mask a product's clouds.", rich_help_panel=_READING),
+    ],
 }
 INPUTS = {**PIXELS, "encoding": _reading(str, "NAME", _ENCODING)}
 LABELLED = {

@@ -17,6 +17,8 @@ from rarescene.io.images.decoding import HEIF_SUFFIXES, PHOTO_SUFFIXES
 from rarescene.io.images.listing import is_image, walk
 from rarescene.io.images.passed_over import passed_over
 from rarescene.io.options import DataOptions, label_files
+from rarescene.io.products.finding import is_part_of_product, stands_for_product
+from rarescene.io.products.listing import is_archive
 from rarescene.io.rasters.variable_files import VARIABLE_SUFFIXES, subdatasets_of
 from rarescene.io.tables import is_table
 from rarescene.outputs import PathLike
@@ -80,7 +82,8 @@ def find_rasters(
             if real in not_imagery or inside.intersection(real.parents):
                 left_out.setdefault("given by --labels or --mask", []).append(name_of(path))
             elif _is_photo_format(path) and not _is_georeferenced(path) and _lists_files(source):
-                left_out.setdefault("not georeferenced", []).append(name_of(path))
+                if not is_part_of_product(Path(path)):  # whose previews are expected
+                    left_out.setdefault("not georeferenced", []).append(name_of(path))
             else:
                 rasters.append(path)
     notices = [
@@ -88,8 +91,15 @@ def find_rasters(
         for why, names in left_out.items()
     ]
     for folder in filter(Path.is_dir, map(Path, filter(_lists_files, inputs))):
-        notices += passed_over(folder, _files_to_read(folder))
+        notices += _passed_over(folder)
     return rasters, notices
+
+
+def holds_products(path: PathLike) -> bool:
+    """Whether this is a satellite product, or a folder with one."""
+    return any(
+        stands_for_product(file) or is_part_of_product(Path(file)) for file in _files([path])
+    )
 
 
 def without_labels_error(path: Path) -> InputError:
@@ -135,7 +145,7 @@ def _variables_of(path: PathLike) -> list[str]:
 
 
 def _is_georeferenced(path: PathLike) -> bool:
-    return georeferenced_shape(path) is not None
+    return stands_for_product(path) or georeferenced_shape(path) is not None
 
 
 def _files(inputs: Sequence[PathLike]) -> Iterator[PathLike]:
@@ -149,8 +159,18 @@ def _files(inputs: Sequence[PathLike]) -> Iterator[PathLike]:
 
 
 def _files_to_read(folder: Path) -> Callable[[Path], bool]:
-    """A test for a folder's imagery: its images or, if it has none, its netCDF and HDF files."""
-    return is_image if any(map(is_image, walk(folder))) else _has_variables
+    """A test for a folder's imagery: its images and packed products or, if it has none, its netCDF
+    and HDF files."""
+    return _is_imagery if any(map(_is_imagery, walk(folder))) else _has_variables
+
+
+def _passed_over(folder: Path) -> list[str]:
+    is_read = _files_to_read(folder)
+    return passed_over(folder, lambda file: is_read(file) or is_part_of_product(file))
+
+
+def _is_imagery(file: Path) -> bool:
+    return is_image(file) or (is_archive(file) and stands_for_product(file))
 
 
 def _has_variables(path: PathLike) -> bool:

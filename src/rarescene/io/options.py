@@ -13,7 +13,8 @@ class PixelOptions(TypedDict, total=False):
 
     bands: Sequence[int | str] | None  # the bands to use, in this order
     nodata: float | None  # marks missing pixels, in place of any fill that is found; NaN: none
-    mask: PathLike | None  # a cloud or quality raster; pixels where it is not 0 are left out
+    mask: PathLike | None  # a cloud raster, where not 0 is left out, or an SCL or QA_PIXEL
+    keep_clouds: bool  # do not apply a product's own cloud mask
 
 
 class DataOptions(PixelOptions, total=False):

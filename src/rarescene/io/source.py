@@ -7,11 +7,15 @@ that kind in `open_source`.
 from collections.abc import Sequence
 from contextlib import ExitStack
 
+from rarescene.errors import InputError
 from rarescene.imagery import Imagery
 from rarescene.io.options import PixelOptions
+from rarescene.io.products.finding import Found, find_products, stands_for_product
 from rarescene.io.sources.base import RasterSource
 from rarescene.io.sources.converted import ConvertedSource
 from rarescene.io.sources.files import FileSource, open_files
+from rarescene.io.sources.mask_coverage import check_not_all_hidden
+from rarescene.io.sources.products import open_products
 from rarescene.io.value_checks import choose_conversion, shift_notice, unseen_categories
 from rarescene.io.values.tiles import check_tiles
 from rarescene.outputs import PathLike
@@ -22,18 +26,40 @@ __all__ = ["RasterSource", "open_source"]
 def open_source(
     inputs: Sequence[PathLike], options: PixelOptions, like: Imagery | None = None
 ) -> RasterSource:
-    """Open files or URLs as one raster. Close the result, or use it in a `with` block.
+    """Open files, URLs or products as one raster. Close it, or use it in a `with` block.
 
     `like` is a model's imagery. The source then has the model's bands, pixel size and units.
     Values that cannot be converted into those with certainty are refused.
     """
     with ExitStack() as on_failure:
-        source: RasterSource = on_failure.enter_context(open_files(inputs, options, like))
+        source: RasterSource = on_failure.enter_context(_open(inputs, options, like))
         if isinstance(source, FileSource):
             source.notices += check_tiles(source.tiles, bool(like and like.as_stored))
+            if source.mask:
+                check_not_all_hidden(source.mask, source)
         if like:
             source = _in_units_of(like, source)
         on_failure.pop_all()
+    return source
+
+
+def _open(inputs: Sequence[PathLike], options: PixelOptions, like: Imagery | None) -> RasterSource:
+    """The source that fits the kind of the inputs."""
+    # Models of formats 1 and 2 saw a product's files as any others, and without their cloud mask.
+    is_plain = like and like.as_stored and not any(map(stands_for_product, inputs))
+    found = Found([], list(inputs), []) if is_plain else find_products(inputs)
+    if not found.products:
+        if options.get("keep_clouds"):
+            raise InputError(
+                "--keep-clouds is for a satellite product, whose own cloud mask it turns off. No "
+                "such mask is applied here, so leave it out."
+            )
+        return open_files(inputs, options, like)
+    if len(dates := {product.date for product in found.products}) > 1:
+        # SERIES: `cubes` opens products of several dates here.
+        raise InputError(f"The products are of {len(dates)} dates. Give those of one date.")
+    source = open_products(found.products, options, like, others=found.others)
+    source.notices += found.notices
     return source
 
 

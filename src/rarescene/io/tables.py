@@ -17,7 +17,7 @@ from rarescene.io.headings import KNOWN, plain
 from rarescene.limits import MAX_LABEL_FEATURES
 from rarescene.outputs import PathLike
 from rarescene.spreadsheets import from_text
-from rarescene.urls import suffix_of
+from rarescene.urls import name_of, suffix_of
 
 _WORKBOOKS = (".xlsx", ".xlsm")
 _OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
@@ -65,6 +65,8 @@ class TextTable:
 
 def is_table(path: PathLike) -> bool:
     """Whether a file or URL is named like a CSV file or a workbook, or is a JSON list."""
+    if name_of(path).upper().endswith("_MTL.TXT"):  # Landsat's metadata
+        return False
     return suffix_of(path) in TABLE_SUFFIXES or _is_json_list(path)
 
 

@@ -15,6 +15,7 @@ from rarescene.errors import InputError, RaresceneError
 from rarescene.io.archives.paths import has_archive_ending, on_disk, removing_copies, user_text
 from rarescene.io.gdal import is_remote, open_dataset
 from rarescene.io.images.listing import is_image
+from rarescene.io.products.finding import stands_for_product
 from rarescene.progress import log
 
 P = ParamSpec("P")
@@ -59,6 +60,8 @@ def _is_read_in_place(archive: Path, may_be_vectors: bool) -> bool:
             vectors = sum(file.suffix.lower() in VECTOR_SUFFIXES for file in files)
             if vectors and sum(map(is_image, files)) <= vectors:
                 return True
+    if not may_be_vectors and stands_for_product(archive):
+        return True
     with suppress(InputError), open_dataset(str(archive)):  # such as SRTM's .hgt.zip
         return True
     return False

@@ -70,8 +70,9 @@ class ImageReader:
     """
 
     def __init__(self, imagery: Imagery, options: PixelOptions, owner: str = "the model") -> None:
-        if options.get("mask"):
-            raise InputError("--mask goes with a raster, not with image files. Leave it out.")
+        if options.get("mask") or options.get("keep_clouds"):
+            flag = "--mask" if options.get("mask") else "--keep-clouds"
+            raise InputError(f"{flag} goes with a raster, not with image files. Leave it out.")
         self.imagery = imagery
         self.sample = PixelSample(len(imagery.bands))
         self.nodata_descriptions: dict[str, None] = {}

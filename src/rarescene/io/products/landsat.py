@@ -31,7 +31,7 @@ from rarescene.io.products.product import (
     in_sensor_order,
     sensor_band,
 )
-from rarescene.io.products.quality import QA_PIXEL
+from rarescene.io.quality_layers import QA_PIXEL
 from rarescene.io.rasters.band_storage import BandStorage
 from rarescene.notices import warning
 from rarescene.urls import name_of

@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rarescene.io.bands.names import FileBand
 from rarescene.io.bands.sensors import BY_NAME
-from rarescene.io.products.quality import QualityKind
+from rarescene.io.quality_layers import QualityKind
 from rarescene.io.rasters.band_storage import BandStorage
 
 SURFACE, TOP_OF_ATMOSPHERE = "surface reflectance", "top-of-atmosphere reflectance"
@@ -29,6 +31,9 @@ class ProductBand:
     units: str | None = None
     number: int = 1  # in its file
     by_default: bool = True  # thermal and panchromatic bands are read only when asked for
+
+
+Probe = Callable[[ProductBand], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -54,11 +59,12 @@ class Product:
     files: tuple[Path, ...] = ()  # the local metadata files or archive that it depends on
     notices: tuple[str, ...] = ()
     # Looks at the pixels to settle an offset that the metadata leaves open. See `settled`.
-    check: "Callable[[Product], Product] | None" = None
+    check: "Callable[[Product, Probe | None], Product] | None" = None
 
-    def settled(self) -> "Product":
-        """The product with its final scales and offsets. This may read a few overviews."""
-        return replace(self.check(self), check=None) if self.check else self
+    def settled(self, probe: Probe | None = None) -> "Product":
+        """The product with its final scales and offsets. This may read a few overviews, or else
+        ask `probe` for a sample of a band's stored numbers."""
+        return replace(self.check(self, probe), check=None) if self.check else self
 
     def file_bands(self) -> list[FileBand]:
         """The bands as `--bands` and a model find them, numbered from 1 in this order."""
@@ -125,7 +131,8 @@ def without_twins(products: Sequence[Product]) -> tuple[list[Product], list[Prod
     for product in products:
         key = (product.date, product.sensor, product.scene) if product.date else product.bands
         scenes.setdefault(key, []).append(product)
-    kept, replaced = [], []
+    kept: list[Product] = []
+    replaced: list[Product] = []
     for twins in scenes.values():
         newest = max(twin.version for twin in twins)
         # Of two copies of one product, the one with more bands comes last, and so is kept.

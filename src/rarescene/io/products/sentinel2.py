@@ -26,6 +26,7 @@ from rarescene.io.products.product import (
     SURFACE,
     TOP_OF_ATMOSPHERE,
     Item,
+    Probe,
     Product,
     ProductBand,
     ProductReader,
@@ -33,8 +34,8 @@ from rarescene.io.products.product import (
     in_sensor_order,
     sensor_band,
 )
-from rarescene.io.products.quality import MSK_CLASSI, MSK_CLOUDS, SCL
 from rarescene.io.products.stac import item_product, read_item
+from rarescene.io.quality_layers import MSK_CLASSI, MSK_CLOUDS, SCL
 from rarescene.io.rasters.band_storage import BandStorage
 from rarescene.urls import name_of, suffix_of
 
@@ -168,7 +169,7 @@ def _described(
     paths: Mapping[str, str],
     quality: QualityLayer | None,
     storage: BandStorage | Mapping[str, BandStorage],
-    check: Callable[[Product], Product] | None = None,
+    check: Callable[[Product, Probe | None], Product] | None = None,
 ) -> Product:
     units = {"1C": TOP_OF_ATMOSPHERE, "2A": SURFACE}.get(facts.level, "reflectance")
     each = storage if isinstance(storage, Mapping) else dict.fromkeys(paths, storage)

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 from rasterio.windows import Window
 
-from rarescene.io.products.product import Product
+from rarescene.io.products.product import Probe, Product, ProductBand
 from rarescene.io.rasters.band_storage import BandStorage
 from rarescene.io.rasters.raster_file import RasterFile
 from rarescene.notices import warning
@@ -23,6 +23,7 @@ _MANY, _SOME = 0.05, 0.001  # shares of a band's pixels
 _PROBE = 256  # pixels a side
 _TELLING = ("B10", "B4", "B2", "B12", "B3", "B1", "B11", "B8")  # the darkest bands come first
 _MOST_PROBED = 4
+_MOST_REFLECTANCE = 10
 _REMEDY = "To be sure, put the product's MTD_MSIL2A.xml or MTD_MSIL1C.xml beside the bands."
 
 
@@ -31,9 +32,9 @@ def storage_with(offset: float, counts: float = COUNTS) -> BandStorage:
     return BandStorage(1 / counts, offset / counts, 0)
 
 
-def from_values(product: Product) -> Product:
+def from_values(product: Product, probe: Probe | None) -> Product:
     """Settle the offset of a product of which nothing is known."""
-    share = _dark_share(product)
+    share = _dark_share(product, probe or _overview)
     if share is None:
         return _stored(product, None)
     if share >= _MANY:
@@ -47,9 +48,9 @@ def from_values(product: Product) -> Product:
     return _stored(product, storage_with(0 if share >= _SOME else OFFSET), notice)
 
 
-def unless_removed(product: Product) -> Product:
+def unless_removed(product: Product, probe: Probe | None) -> Product:
     """Keep the offset that the product's baseline has, unless a converter has taken it out."""
-    share = _dark_share(product)
+    share = _dark_share(product, probe or _overview)
     if share is None:
         return _stored(product, None)
     if share < _MANY:
@@ -61,9 +62,9 @@ def unless_removed(product: Product) -> Product:
     return _stored(product, storage_with(0), notice)
 
 
-def if_really_removed(product: Product) -> Product:
+def if_really_removed(product: Product, probe: Probe | None) -> Product:
     """Warn if a product whose offset should be gone has no dark pixel to show it."""
-    share = _dark_share(product)
+    share = _dark_share(product, probe or _overview)
     if share is None or share >= _SOME:
         return product
     notice = warning(
@@ -79,18 +80,29 @@ def _stored(product: Product, storage: BandStorage | None, *notices: str) -> Pro
     return replace(product, bands=bands, notices=(*product.notices, *notices))
 
 
-def _dark_share(product: Product) -> float | None:
+def _dark_share(product: Product, probe: Probe) -> float | None:
     """The largest share of dark pixels in a band. None if the files give reflectance themselves."""
     ranks = {name: rank for rank, name in enumerate(_TELLING)}
     share = 0.0
     for band in sorted(product.bands, key=lambda b: ranks.get(b.name, math.inf))[:_MOST_PROBED]:
-        with closing(RasterFile(band.path)) as file:
-            shape = min(file.height, _PROBE), min(file.width, _PROBE)
-            values = file.read_stored([1], Window(0, 0, file.width, file.height), shape)
-        values = values[(values > 0) & ~np.isin(values, file.nodata(1))]
-        if file.storage(1).is_scaled or (values.size and (values % 1).any() and values.max() < 10):
+        values = probe(band)
+        if not (values := values[values > 0]).size:
+            continue
+        if values.max() < _MOST_REFLECTANCE and (values % 1).any():
             return None
-        share = max(share, float(np.mean(values < _DARK)) if values.size else 0)
-        if share >= _MANY:
+        if (share := max(share, float(np.mean(values < _DARK)))) >= _MANY:
             break
     return share
+
+
+def _overview(band: ProductBand) -> np.ndarray:
+    """A sample of a band's values, away from missing pixels, which an overview may blend in."""
+    from scipy.ndimage import binary_dilation  # slow to import, and seldom needed
+
+    with closing(RasterFile(band.path, nodata=0)) as file:
+        shape = min(file.height, _PROBE), min(file.width, _PROBE)
+        values, missing = file.read_masked([1], Window(0, 0, file.width, file.height), shape)
+    is_reduced = shape != (file.height, file.width)
+    return np.asarray(
+        values[0][~(binary_dilation(missing, iterations=3) if is_reduced else missing)]
+    )

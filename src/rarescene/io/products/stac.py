@@ -19,7 +19,7 @@ from rarescene.io.bands.identity import identify_names
 from rarescene.io.gdal import is_remote
 from rarescene.io.products.listing import damaged, files_in, gdal_path, read_metadata, stored_file
 from rarescene.io.products.product import Item, Product, ProductBand, QualityLayer
-from rarescene.io.products.quality import QualityKind, kind_named
+from rarescene.io.quality_layers import QualityKind, kind_named
 from rarescene.io.rasters.band_storage import BandStorage
 from rarescene.urls import name_of, suffix_of
 

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import cast
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -50,7 +50,7 @@ class FileSource(RasterSource):
             storage = [file.storage(n) for tile in tiles for file, n in tile.origins]
             facts = repr((states, numbers, storage, nodata, grid.transform[:6]))
             self.key = hashlib.sha256(facts.encode()).hexdigest()
-        self.tiles = tuple(tiles)
+        self.tiles, self.mask = tuple(tiles), mask
 
     @property
     def file_bands(self) -> Sequence[FileBand]:
@@ -69,6 +69,9 @@ class FileSource(RasterSource):
         self._mosaic.close()
 
 
+S = TypeVar("S", bound=FileSource)
+
+
 def open_files(
     paths: Sequence[PathLike], options: PixelOptions, like: Imagery | None = None
 ) -> FileSource:
@@ -85,9 +88,7 @@ def open_files(
         if not (like and like.as_stored):  # the maps of older models keep their empty rim
             native = cropped_to_stacks(native, stacks)
     grid, resampled = at_pixel_size(native, like)
-    _check_size(grid, native, tiles)
-
-    source = _on_grid(tiles, grid, native, options)
+    source = on_grid(FileSource, tiles, grid, native, options)
     source.files = tuple(dict.fromkeys([*(p for file in files for p in file.files), *source.files]))
     notices = [text for file in files for text in file.notices] + arranged.notices
     notices += [*band_notices, *resampled, *source.notices]
@@ -95,18 +96,22 @@ def open_files(
     return source
 
 
-def _on_grid(tiles: Sequence[Tile], grid: Grid, native: Grid, options: PixelOptions) -> FileSource:
+def on_grid(
+    kind: type[S], tiles: Sequence[Tile], grid: Grid, native: Grid, options: PixelOptions
+) -> S:
     """The tiles on any grid, with the mask that the options name. `native` is their own grid."""
+    _check_size(grid, native, tiles)
     if not (path := options.get("mask")):
-        return FileSource(tiles, grid, None)
+        return kind(tiles, grid, None)
     mask = open_mask(path, placements(tiles, native), tiles[0].name)
     with ExitStack() as on_failure:
-        source = on_failure.enter_context(FileSource(tiles, grid, mask))
+        source = kind(tiles, grid, mask)
+        on_failure.callback(source.close)
         # The options of `predict` may name the only ground that is mapped.
         mapping = cast("Mapping[str, PathLike | None]", options)
         check_coverage(mask, source, mapping.get("aoi") or mapping.get("zones"))
         on_failure.pop_all()
-    source.files, source.notices = tuple(mask.files), list(mask.georeferencing.notices)
+    source.files, source.notices = tuple(mask.files), mask.notices
     return source
 
 

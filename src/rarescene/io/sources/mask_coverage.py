@@ -1,12 +1,14 @@
-"""Checking that a mask covers all the imagery that is needed."""
+"""Checking that a mask covers all the imagery that is needed, and leaves some of it."""
 
 import math
 
 import numpy as np
+from rasterio.windows import Window
 
 from rarescene.errors import InputError
 from rarescene.imagery import valid_pixels
 from rarescene.io.grid import Grid
+from rarescene.io.rasters.empty_bands import whole_windows
 from rarescene.io.rasters.mask_file import MaskFile
 from rarescene.io.sources.base import RasterSource
 from rarescene.outputs import PathLike
@@ -39,6 +41,15 @@ def check_coverage(mask: MaskFile, raster: RasterSource, area: PathLike | None) 
             "be clear or cloud. Give a mask of all of it, or clip the imagery to the mask, as "
             "`predict` does with an --aoi."
         )
+
+
+def check_not_all_hidden(mask: MaskFile, raster: RasterSource) -> None:
+    """Refuse a mask that leaves no valid pixel, and name the likely cause."""
+    if raster.sample.size or not mask.hides_any():
+        return
+    windows = whole_windows(Window(0, 0, raster.width, raster.height), len(raster.bands))
+    if all(raster.read_once(w.row_off, w.col_off, w.height, w.width) is None for w in windows):
+        raise InputError(f"The mask {mask.path} leaves no valid pixel. {mask.why_all_is_hidden()}")
 
 
 def _rim(mask: Grid, grid: Grid) -> float:

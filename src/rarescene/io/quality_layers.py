@@ -17,16 +17,18 @@ class QualityKind:
     fill_codes: tuple[int, ...] = ()  # these mark pixels without data, even where clouds are kept
     fill_bits: tuple[int, ...] = ()
     pattern: str = ""  # finds its name among the words of a file's or a band's name
-    largest: int = 2**16 - 1  # of the values that such a layer holds
+    largest: int = 2**32 - 1  # of the values that such a layer holds
     bands: tuple[int, ...] = (1,)  # the numbers of the file's bands that hold the flags
 
     def hidden(self, values: np.ndarray, keep_clouds: bool = False) -> np.ndarray:
-        """Where an array of the layer's values hides the ground. NaN does."""
+        """Where an array of the layer's values hides the ground.
+
+        So does a value that no such layer has, such as the nodata value of a clipped copy.
+        """
         codes = self.fill_codes if keep_clouds else self.fill_codes + self.codes
         bits = self.fill_bits if keep_clouds else self.fill_bits + self.bits
-        hidden = np.zeros(values.shape, bool)
+        hidden = ~((values >= 0) & (values <= self.largest))
         if values.dtype.kind == "f":
-            hidden = ~np.isfinite(values)
             values = np.where(hidden, 0, values).astype(np.int64)
         for code in codes:
             hidden |= values == code
@@ -52,6 +54,7 @@ QA_PIXEL = QualityKind(
     fill_codes=(0,),  # no product has it, but clipping and warping leave it
     fill_bits=(0,),
     pattern="qa ?pixel",
+    largest=2**16 - 2,
 )
 # Sentinel-2 from baseline 04.00. The third band is snow.
 MSK_CLASSI = QualityKind(
