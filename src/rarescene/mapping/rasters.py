@@ -9,13 +9,13 @@ from importlib.metadata import version
 from itertools import chain
 
 import numpy as np
+from rasterio.windows import Window
 from threadpoolctl import threadpool_limits
 
 from rarescene.cluster import connect, connected
 from rarescene.io.cell_grid import CellGrid, CellSelection
 from rarescene.io.source import RasterSource
 from rarescene.mapping.resume import MapCheckpoint
-from rarescene.mapping.window_size import window_shape, windows_at_once
 from rarescene.mapping.windows import (
     PredictedWindow,
     WindowPixels,
@@ -52,6 +52,7 @@ def predict_windows(
     *,
     scheduler: str | None = None,
     checkpoint: MapCheckpoint | None = None,
+    take_clear_dates: Callable[[Window, np.ndarray], None] | None = None,
 ) -> Generator[PredictedWindow, None, None]:
     """Classify the cells of a raster, and yield each window that has a valid cell, row by row.
 
@@ -60,15 +61,16 @@ def predict_windows(
 
     Only the cells of `selection` are classified, if it is given. A `checkpoint` supplies the
     windows of an interrupted run, and records each new window once the caller has handled it.
+    `take_clear_dates` is given the `WindowResult.clear_dates` of every window of a series.
     """
-    predictor, shape = WindowPredictor(model, source, cells), window_shape(model, source, cells)
+    predictor = _predictor(model, source, cells)
     with progress("Mapping cells", cells.rows * cells.columns) as advance, ExitStack() as stack:
-        tasks = _tasks(cells, shape, selection, advance)
+        tasks = _tasks(predictor.windows(), selection, advance)
 
         def results() -> Iterator[WindowResult]:
             remaining = tasks
             if checkpoint:
-                checkpoint.start(lambda: _run_description(predictor, shape))
+                checkpoint.start(lambda: _run_description(predictor))
                 remaining = yield from _replay(checkpoint, predictor, tasks)
             for result in _compute(predictor, remaining, scheduler, stack):
                 yield result
@@ -76,19 +78,30 @@ def predict_windows(
                     checkpoint.add(result.to_bytes())
 
         for result in results():
+            if take_clear_dates and result.clear_dates is not None:
+                take_clear_dates(result.window, result.clear_dates)
             if result.predicted is not None:
                 yield result.predicted
             advance(result.window.height * result.window.width)
 
 
+def _predictor(model: Model, source: RasterSource, cells: CellGrid) -> WindowPredictor:
+    if model.imagery.season:
+        from rarescene.io.sources.series import SeriesSource  # which other models never need
+        from rarescene.mapping.series import SeriesPredictor
+
+        if isinstance(source, SeriesSource):
+            return SeriesPredictor(model, source, cells)
+    return WindowPredictor(model, source, cells)
+
+
 def _tasks(
-    cells: CellGrid,
-    shape: tuple[int, int],
+    windows: Iterator[Window],
     selection: CellSelection | None,
     count_skipped: Callable[[int], None],
 ) -> Iterator[WindowTask]:
     """Yield a task for each window that holds a selected cell."""
-    for window in cells.windows(*shape):
+    for window in windows:
         if selection is None:
             yield WindowTask(window, np.ones((window.height, window.width), bool))
         elif (selected := selection.covers(window)).any():
@@ -133,13 +146,13 @@ def _compute(
 
     stack.enter_context(threadpool_limits(1, "blas"))  # the windows already fill the cores
     inputs = stack.enter_context(ahead(read, tasks))
-    results = ahead(lambda pair: predictor.classify(*pair), inputs, windows_at_once())
+    results = ahead(lambda pair: predictor.classify(*pair), inputs, predictor.at_once)
     return stack.enter_context(results)
 
 
-def _run_description(predictor: WindowPredictor, shape: tuple[int, int]) -> str:
+def _run_description(predictor: WindowPredictor) -> str:
     """Spell out everything that results depend on, apart from what their checksums cover."""
-    layout = [predictor.grid, tuple(predictor.grid.pixel_transform), shape]
+    layout = [predictor.grid, tuple(predictor.grid.pixel_transform), predictor.shape]
     model = _model_digest(predictor.model)
     has_network = any(isinstance(encoder, Network) for encoder in predictor.model.encoders)
     runs_on = device() if has_network else "cpu"

@@ -4,6 +4,7 @@ A window does not depend on any other, so threads and workers may take windows i
 """
 
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,6 +15,7 @@ from rasterio.windows import Window
 from rarescene.imagery import valid_pixels
 from rarescene.io.cell_grid import CellGrid
 from rarescene.io.source import RasterSource
+from rarescene.mapping.window_size import window_shape, windows_at_once
 from rarescene.model.model import Model
 from rarescene.model.network import Network
 from rarescene.samples import Predictions
@@ -54,10 +56,11 @@ class WindowResult:
     window: Window
     checksum: int  # see `WindowPredictor.checksum`
     predicted: PredictedWindow | None  # None if the window has no valid cell
+    clear_dates: np.ndarray | None = None  # of a series, (rows, columns); −1 where not selected
 
     def to_bytes(self) -> bytes:
         """Serialise the result, without its window."""
-        arrays = {"checksum": np.array([self.checksum], np.int64)}
+        arrays = {"checksum": np.array([self.checksum], np.int64), "clear_dates": self.clear_dates}
         if self.predicted is not None:
             arrays |= {"mask": self.predicted.mask, **vars(self.predicted.predictions)}
         kept = {name: array for name, array in arrays.items() if array is not None}
@@ -68,8 +71,9 @@ class WindowResult:
         """Restore a result from the output of `to_bytes`."""
         arrays = safetensors.numpy.load(stored)
         checksum, mask = int(arrays.pop("checksum")[0]), arrays.pop("mask", None)
+        clear_dates = arrays.pop("clear_dates", None)
         predicted = None if mask is None else PredictedWindow(window, mask, Predictions(**arrays))
-        return cls(window, checksum, predicted)
+        return cls(window, checksum, predicted, clear_dates)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +83,20 @@ class WindowPredictor:
     model: Model
     source: RasterSource
     grid: CellGrid
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The usual rows and columns of a window."""
+        return window_shape(self.model, self.source, self.grid)
+
+    @property
+    def at_once(self) -> int:
+        """How many windows to classify in parallel."""
+        return windows_at_once()
+
+    def windows(self) -> Iterator[Window]:
+        """Yield the windows that cover each cell once, row by row."""
+        return self.grid.windows(*self.shape)
 
     def predict(self, task: WindowTask) -> WindowResult:
         """Read a window and classify it, in one call for a cluster's worker."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from rarescene.datasets.input_kinds import find_rasters
 from rarescene.errors import InputError
+from rarescene.formatting import count
 from rarescene.io.cell_grid import CellGrid, CellSelection
 from rarescene.io.output_files.drafts import Destination
 from rarescene.io.source import RasterSource, open_source
@@ -76,9 +77,19 @@ def _predict(
     counts = ClassCounts(model.classes)
     with MapCheckpoint(destination.path) as checkpoint, ExitStack() as stack:
         writer = writer_class(destination.path, content)(destination, metadata, stack)
-        scheduler = options.get("scheduler")
+        clear_dates = None
+        if season := model.imagery.season:
+            from rarescene.mapping.series import ClearDates
+
+            clear_dates = ClearDates(season, writer.write_clear_dates)
         windows = predict_windows(
-            model, source, grid, selection, scheduler=scheduler, checkpoint=checkpoint
+            model,
+            source,
+            grid,
+            selection,
+            scheduler=options.get("scheduler"),
+            checkpoint=checkpoint,
+            take_clear_dates=clear_dates.add if clear_dates else None,
         )
         stack.enter_context(closing(windows))
         if sieve:
@@ -91,11 +102,14 @@ def _predict(
             where = f" in {selection.name}" if selection else ""
             names = ("nodata", "mask", "stride")
             given = [f", and --{name}" for name in names if options.get(name) is not None]
+            if season:
+                where += f" with {count(season.fewest_dates, 'clear date')}"
             raise InputError(
                 f"{metadata.input_name} has no valid pixel{where}, so there is nothing to map. "
                 f"Check its nodata value ({source.nodata}){''.join(given)}."
             )
-        notices = [*source.notices, *(sieve.notices() if sieve else []), *writer.finish(counts)]
+        notices = [*source.notices, *([clear_dates.notice()] if clear_dates else [])]
+        notices += [*(sieve.notices() if sieve else []), *writer.finish(counts)]
     summary = counts.summary(writer.files, notices)
     summary.specks = sieve.summary() if sieve else None
     return summary

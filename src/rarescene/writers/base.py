@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
+import numpy as np
+from rasterio.windows import Window
+
 from rarescene.io.cell_grid import CellGrid
 from rarescene.io.output_files.drafts import Destination
 from rarescene.mapping.prediction_sets import PredictionSets
@@ -67,6 +70,10 @@ class Writer(ABC, Generic[Batch]):
     @abstractmethod
     def write(self, batch: Batch) -> None:
         """Take the next batch of predictions."""
+
+    def write_clear_dates(self, window: Window, mask: np.ndarray, counts: np.ndarray) -> None:
+        """Take the number of clear dates of a series' cells where `mask` is true, in row-major
+        order. They come before the batch of that window, and for cells without a prediction too."""
 
     @abstractmethod
     def finish(self, counts: ClassCounts) -> list[str]:

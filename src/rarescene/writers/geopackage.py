@@ -5,11 +5,13 @@ from contextlib import ExitStack
 
 import numpy as np
 import shapely
+from rasterio.windows import Window
 
 from rarescene.errors import InputError
 from rarescene.io.crs import LON_LAT
 from rarescene.io.output_files.drafts import Destination
 from rarescene.io.output_files.fields import class_fields, label_fields, name_lists, path_in_table
+from rarescene.io.output_files.geotiff import as_write_errors, open_scratch
 from rarescene.io.output_files.vector_layer import VectorLayer
 from rarescene.mapping.images import PredictedImages
 from rarescene.mapping.summary import ClassCounts
@@ -29,6 +31,19 @@ class CellWriter(Writer[PredictedWindow]):
         self._metadata, self._area = metadata, metadata.mapped_area()
         self.draft = stack.enter_context(destination.layers_draft("cells"))
         self._layer = VectorLayer(self.draft, "cells", self._area.geometry_type, metadata.grid.wkt)
+        self._clear_dates = None
+        if metadata.model.imagery.season:  # they wait there while the sieve holds the predictions
+            scratch = open_scratch(
+                self.draft.with_name("clear-dates.spool"), metadata.grid, "int32"
+            )
+            self._clear_dates = stack.enter_context(scratch)
+
+    def write_clear_dates(self, window: Window, mask: np.ndarray, counts: np.ndarray) -> None:
+        assert self._clear_dates
+        cells = np.zeros(mask.shape, np.int32)
+        cells[mask] = counts
+        with as_write_errors():
+            self._clear_dates.write(cells, 1, window=window)
 
     def write(self, batch: PredictedWindow) -> None:
         transform = self._metadata.grid.transform
@@ -39,7 +54,11 @@ class CellWriter(Writer[PredictedWindow]):
         columns = (columns + batch.window.col_off)[:, None] + corners[:, 0]
         rings = np.stack(transform @ (columns, rows), axis=-1)
         cells = self._area.cut(shapely.polygons(rings))
-        self._layer.append(cells, prediction_fields(batch.predictions, self._metadata))
+        fields = prediction_fields(batch.predictions, self._metadata)
+        if self._clear_dates:
+            with as_write_errors():
+                fields["clear_dates"] = self._clear_dates.read(1, window=batch.window)[batch.mask]
+        self._layer.append(cells, fields)
 
     def finish(self, counts: ClassCounts) -> list[str]:
         self._layer.check()

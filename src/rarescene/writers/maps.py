@@ -9,6 +9,7 @@ from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
+from rasterio.windows import Window
 
 from rarescene.classes import Classes
 from rarescene.errors import OutputError
@@ -33,6 +34,7 @@ _MAP = ""  # the ending of the map itself, among those of the files beside it
 _OF_ONE_LABEL = (".confidence.tif", ".novelty.tif", ".qml", ".png")
 _OF_SEVERAL_LABELS = (".probabilities.tif", ".novelty.tif", ".qml", ".qlr", ".png")
 _OF_SETS = (".possible.tif", ".possible.qlr")
+_OF_SERIES = ".clear-dates.tif"
 
 _Content = tuple[BandProfile, Callable[[Predictions], np.ndarray]]
 
@@ -44,6 +46,7 @@ class MapWriter(Writer[PredictedWindow]):
         super().__init__(destination, metadata, stack)
         self._metadata, model = metadata, metadata.model
         self.files = map_files(destination.path, model.several_labels, bool(metadata.sets))
+        self.files += _beside(destination.path, [_OF_SERIES] if model.imagery.season else [])
         self.draft, *beside = stack.enter_context(
             destination.map_drafts(self.files, _unused_files(self.files))
         )
@@ -57,6 +60,11 @@ class MapWriter(Writer[PredictedWindow]):
             self._rasters.append((stack.enter_context(closing(raster)), values_of))
             if ending == _MAP:
                 self._map = raster
+        self._clear_dates = None
+        if model.imagery.season:
+            profile = BandProfile(("clear dates",), "uint16", 2**16 - 1, "NEAREST")
+            raster = CogWriter(self._drafts[_OF_SERIES], metadata.grid, profile)
+            self._clear_dates = stack.enter_context(closing(raster))
         is_cut = metadata.outline is not None and metadata.grid.crs
         self._area = metadata.mapped_area() if is_cut else None
         self._hectares = np.zeros(len(model.classes))  # within the area of interest
@@ -68,9 +76,14 @@ class MapWriter(Writer[PredictedWindow]):
             hectares = self._area.hectares(batch.window)[batch.mask]
             self._hectares += np.bincount(batch.predictions.labels, hectares, len(self._hectares))
 
+    def write_clear_dates(self, window: Window, mask: np.ndarray, counts: np.ndarray) -> None:
+        assert self._clear_dates
+        self._clear_dates.write(window, mask, counts)
+
     def finish(self, counts: ClassCounts) -> list[str]:
         self._record_area(counts)
-        for raster, _ in track(self._rasters, "Compressing maps"):
+        rasters = [*(raster for raster, _ in self._rasters), *filter(None, [self._clear_dates])]
+        for raster in track(rasters, "Compressing maps"):
             raster.finish()
         metadata, drafts, classes = self._metadata, self._drafts, counts.classes
         crs, cell_metres = metadata.grid.crs, metadata.cell_metres
@@ -134,7 +147,7 @@ def _beside(output: Path, endings: Sequence[str]) -> list[Path]:
 
 def _unused_files(files: Sequence[Path]) -> list[Path]:
     """Return the files that a map of another kind has beside it, and this map has not."""
-    endings = sorted({*_OF_ONE_LABEL, *_OF_SEVERAL_LABELS, *_OF_SETS})
+    endings = sorted({*_OF_ONE_LABEL, *_OF_SEVERAL_LABELS, *_OF_SETS, _OF_SERIES})
     return [path for path in _beside(files[0], endings) if path not in files]
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from rarescene.imagery import Imagery, valid_pixels
 from rarescene.io.source import RasterSource
+from rarescene.io.sources.series import SeriesSource
 from rarescene.model_selection.overlap import Placed
 from rarescene.progress import progress
 
@@ -92,6 +93,9 @@ class RasterChips:
         if not len(origins):
             return
         size = self.imagery.chip_size
+        if isinstance(self.raster, SeriesSource):
+            yield from self.raster.read_chips(origins, size)
+            return
         order = reading_order(origins + self._margin, self.imagery)
         windows = (origins[order] + self._margin) // window_side(self.imagery)
         for members in np.split(order, np.flatnonzero(np.diff(windows, axis=0).any(axis=1)) + 1):

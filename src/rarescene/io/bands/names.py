@@ -1,5 +1,6 @@
 """The names of bands, and which spellings mean the same band."""
 
+import datetime
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -34,6 +35,8 @@ class FileBand:
     offset: float = 0.0
     variable: str | None = None  # of a netCDF, HDF or Zarr file
     time_step: str | None = None  # along the variable's time dimension, such as "time=31"
+    date: datetime.date | None = None  # of that step, if the dimension has units of time
+    layer: str | None = None  # the band's place along the variable's other dimension, such as "red"
     code_names: tuple[tuple[int, str], ...] = ()  # all that the header lists, held or not
 
     def record(self) -> Band:

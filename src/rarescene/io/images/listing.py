@@ -12,7 +12,7 @@ from rarescene.limits import MAX_LABEL_FEATURES
 _SYSTEM_FILES = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"}
 # Outputs of rarescene, which users write beside their data.
 _REPORT_FOLDER = {".rarescene.json", "report.html"}
-_MAP_LAYERS = ("confidence", "novelty", "probabilities", "possible")
+_MAP_LAYERS = ("confidence", "novelty", "probabilities", "possible", "clear-dates")
 _MAP_FILES = (".tif", ".tiff", ".png", *(f".{layer}.tif" for layer in _MAP_LAYERS))
 
 

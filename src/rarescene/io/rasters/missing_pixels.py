@@ -56,10 +56,14 @@ class _Bands:
         return "band" if all(map(is_spectral, self.bands)) else "layers"
 
 
-def find_missing_pixels(tiles: Sequence[Tile], prepare: Callable[[RasterFile], None]) -> None:
+def find_missing_pixels(
+    tiles: Sequence[Tile], prepare: Callable[[RasterFile], None], may_have_fill: bool = True
+) -> None:
     """Tell the files of their fill and true zeros. `prepare` is called before reading one."""
     by_tile = [_recorded_together(tile) for tile in tiles]
     _share_true_zeros([bands for own in by_tile for bands in own])
+    if not may_have_fill:
+        return
     by_tile = [
         [bands for bands in own if all(file.may_have_fill for file in bands.files)]
         for own in by_tile

@@ -21,6 +21,7 @@ from rarescene.threads import cancelled_by
 
 _CACHE_BYTES = 2**27
 _OPEN_FILES = 64
+ONE_PASS_BLOCK = 256
 
 
 class Mosaic:
@@ -28,16 +29,22 @@ class Mosaic:
 
     `read` puts a window together from fixed blocks. So a pixel has the same value in every window,
     and overlapping chips are masked and warped only once.
+
+    `in_one_pass` is for a caller that reads large windows once, and often closes the files. Then
+    no block is kept after a read, and no file is copied.
     """
 
-    def __init__(self, tiles: Sequence[Tile], grid: Grid, mask: MaskFile | None) -> None:
+    def __init__(
+        self, tiles: Sequence[Tile], grid: Grid, mask: MaskFile | None, in_one_pass: bool = False
+    ) -> None:
         self.grid = grid
         self.band_count = len(tiles[0].bands)
         self._tiles = tiles
         self._mask = mask
         # (tiles, 4) left, top, right and bottom
         self._extents = np.array([_extent(tile, grid) for tile in tiles])
-        self._block_size = 128 if self.band_count <= 64 else 32
+        self._in_one_pass = in_one_pass
+        self._block_size = 32 if self.band_count > 64 else ONE_PASS_BLOCK if in_one_pass else 128
         self._blocks: OrderedDict[tuple[int, int], np.ndarray] = OrderedDict()
         self._open_files: OrderedDict[RasterFile, None] = OrderedDict()
         self._lock = threading.Lock()
@@ -46,13 +53,18 @@ class Mosaic:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle without open files or cached pixels."""
-        return Mosaic, (self._tiles, self.grid, self._mask)
+        return Mosaic, (self._tiles, self.grid, self._mask, self._in_one_pass)
 
-    def infer_nodata(self) -> None:
+    @property
+    def is_warped(self) -> bool:
+        """Whether the pixels of any file are not those of the grid."""
+        return any(self._offset(file) is None for tile in self._tiles for file in tile.files)
+
+    def infer_nodata(self, may_have_fill: bool = True) -> None:
         """Find undeclared fill, and let each band's zeros be judged by all. Call it first."""
         try:
             with self._locked():
-                find_missing_pixels(self._tiles, self._mark_used)
+                find_missing_pixels(self._tiles, self._mark_used, may_have_fill)
         except BaseException:
             self.close()
             raise
@@ -65,6 +77,8 @@ class Mosaic:
         with self._locked():
             for (top, to_rows, of_rows), (left, to_columns, of_columns) in product(rows, columns):
                 pixels[:, to_rows, to_columns] = self._block(top, left)[:, of_rows, of_columns]
+            if self._in_one_pass:
+                self._blocks.clear()
         return pixels
 
     def read_once(self, row: int, column: int, height: int, width: int) -> np.ndarray | None:
@@ -229,7 +243,8 @@ class Mosaic:
         """Note that a file is about to be read, and close the one unused for longest."""
         if file not in self._open_files:
             self._open_files[file] = None
-            file.prepare_for_windows()
+            if not self._in_one_pass:
+                file.prepare_for_windows()
         self._open_files.move_to_end(file)
         if len(self._open_files) > _OPEN_FILES + len(self._tiles[0].files):
             self._open_files.popitem(last=False)[0].close()

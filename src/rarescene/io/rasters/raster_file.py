@@ -86,6 +86,8 @@ class RasterFile:
             for path in self.files
         )
         self.block_height = block_height(dataset)
+        is_vrt = dataset.driver == "VRT"
+        self.block_shape = (self.block_height,) * 2 if is_vrt else dataset.block_shapes[0]
         self.exif: dict[str, str] = {}
         with suppress(*GDAL_ERRORS):  # damaged tags do not spoil the pixels
             self.exif = dataset.tags(ns="EXIF")

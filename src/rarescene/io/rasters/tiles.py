@@ -69,7 +69,7 @@ def arrange_tiles(files: Sequence[RasterFile], like: Imagery | None = None) -> A
     """Group files into tiles. `like` is a model's imagery, whose bands settle unclear cases."""
     if len(files) == 1:
         return Arrangement([_stack(list(files))], False, [])
-    notices = _relate_systems(files)
+    notices = relate_systems(files)
     overlaps = find_overlaps(files)
     groups = _by_footprint(overlaps)
     tiles = [_stack(group) for group in groups]
@@ -117,7 +117,7 @@ def placements(tiles: Sequence[Tile], grid: Grid) -> list[Georeferencing]:
     return [*(replace(file.georeferencing, grid=file.grid) for file in files), whole]
 
 
-def _relate_systems(files: Sequence[RasterFile]) -> list[str]:
+def relate_systems(files: Sequence[RasterFile]) -> list[str]:
     """Refuse files that cannot be laid together, and give a local CRS that of its namesake among
     them. Returns notices."""
     on_earth = (file for file in files if file.grid.crs and _is_on_earth(file.grid.crs))

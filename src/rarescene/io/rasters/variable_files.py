@@ -18,7 +18,7 @@ VARIABLE_SUFFIXES = frozenset({".nc", ".nc4", ".cdf", ".h5", ".hdf5", ".he5", ".
 _COORDINATES = re.compile(
     r".*(bnds|bounds)|crs|spatial_ref|[xy]|lat(itude)?|lon(gitude)?|time", re.IGNORECASE
 )
-_QUALITY_WORDS = {
+QUALITY_WORDS = {
     *("qa", "qc", "qa60", "quality", "reliability", "flag", "flags", "scl"),
     *("mask", "fmask", "datamask", "cloudmask", "clm", "clp", "msk"),
 }
@@ -101,7 +101,7 @@ def _describe(subdataset: str) -> _Variable:
         is_quality = (
             "flag_masks" in tags
             or tags.get("standard_name", "").endswith(("status_flag", "quality_flag"))
-            or not _QUALITY_WORDS.isdisjoint(re.findall(r"[^\W_]+", name.casefold()))
+            or not QUALITY_WORDS.isdisjoint(re.findall(r"[^\W_]+", name.casefold()))
         )
         is_placed = bool(dataset.count) and not dataset.transform.is_identity
         return _Variable(name, subdataset, dataset.shape, is_placed, is_quality)
