@@ -87,7 +87,7 @@ def predict_windows(
 
 def _predictor(model: Model, source: RasterSource, cells: CellGrid) -> WindowPredictor:
     if model.imagery.season:
-        from rarescene.io.sources.series import SeriesSource  # which other models never need
+        from rarescene.io.series.source import SeriesSource  # which other models never need
         from rarescene.mapping.series import SeriesPredictor
 
         if isinstance(source, SeriesSource):

@@ -14,8 +14,8 @@ import numpy as np
 from rasterio.windows import Window
 
 from rarescene.formatting import count, percent
+from rarescene.io.series.source import SeriesSource
 from rarescene.io.series.windows import HeldWindow
-from rarescene.io.sources.series import SeriesSource
 from rarescene.mapping.window_size import window_shape, windows_at_once
 from rarescene.mapping.windows import (
     PredictedWindow,

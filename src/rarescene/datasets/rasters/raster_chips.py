@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from rarescene.imagery import Imagery, valid_pixels
+from rarescene.io.series.source import SeriesSource
 from rarescene.io.source import RasterSource
-from rarescene.io.sources.series import SeriesSource
 from rarescene.model_selection.overlap import Placed
 from rarescene.progress import progress
 

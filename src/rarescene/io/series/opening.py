@@ -25,9 +25,9 @@ from rarescene.io.series.masking import apply_masks, set_aside_bands, set_aside_
 from rarescene.io.series.masks import CLOUD_LAYERS, Mask
 from rarescene.io.series.scenes import Scene, check_misspelt, sort_into_scenes
 from rarescene.io.series.series_reader import SeriesReader
+from rarescene.io.series.source import SeriesSource
 from rarescene.io.sources.files import check_size
 from rarescene.io.sources.pixel_sizes import at_pixel_size
-from rarescene.io.sources.series import SeriesSource
 from rarescene.io.values.tiles import check_tiles
 from rarescene.outputs import PathLike
 from rarescene.season import Season
