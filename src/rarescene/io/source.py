@@ -6,11 +6,13 @@ that kind in `open_source`.
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from typing import TYPE_CHECKING, cast
 
 from rarescene.errors import InputError
 from rarescene.imagery import Imagery
 from rarescene.io.options import PixelOptions
 from rarescene.io.products.finding import Found, find_products, stands_for_product
+from rarescene.io.rasters.band_choice import read_headers
 from rarescene.io.sources.base import RasterSource
 from rarescene.io.sources.converted import ConvertedSource
 from rarescene.io.sources.files import FileSource, open_files
@@ -19,6 +21,9 @@ from rarescene.io.sources.products import open_products
 from rarescene.io.value_checks import choose_conversion, shift_notice, unseen_categories
 from rarescene.io.values.tiles import check_tiles
 from rarescene.outputs import PathLike
+
+if TYPE_CHECKING:
+    from rarescene.io.series.source import SeriesSource
 
 __all__ = ["RasterSource", "open_source"]
 
@@ -49,16 +54,24 @@ def _open(inputs: Sequence[PathLike], options: PixelOptions, like: Imagery | Non
     is_plain = like and like.as_stored and not any(map(stands_for_product, inputs))
     found = Found([], list(inputs), []) if is_plain else find_products(inputs)
     if not found.products:
+        files = read_headers(inputs, options, like)
+        if not like or like.season:  # a model without a season reads dates as a stack
+            from rarescene.io.series.opening import open_series
+
+            if series := open_series(inputs, files, options, like):
+                return series
         if options.get("keep_clouds"):
             raise InputError(
                 "--keep-clouds is for a satellite product, whose own cloud mask it turns off. No "
                 "such mask is applied here, so leave it out."
             )
-        return open_files(inputs, options, like)
-    if len(dates := {product.date for product in found.products}) > 1:
-        # SERIES: `cubes` opens products of several dates here.
-        raise InputError(f"The products are of {len(dates)} dates. Give those of one date.")
-    source = open_products(found.products, options, like, others=found.others)
+        return open_files(files, options, like)
+    if len({product.date for product in found.products}) > 1 or (like and like.season):
+        from rarescene.io.series.products import open_dated_products
+
+        source = open_dated_products(found, options, like)
+    else:
+        source = open_products(found.products, options, like, others=found.others)
     source.notices += found.notices
     return source
 
@@ -68,7 +81,10 @@ def _in_units_of(like: Imagery, source: RasterSource) -> RasterSource:
     if conversion := choose_conversion(
         source.sample, source.bands, source.dtype, like, source.name
     ):
-        source = ConvertedSource(source, conversion, like.bands)
+        if like.season:
+            cast("SeriesSource", source).convert(conversion, like.bands)
+        else:
+            source = ConvertedSource(source, conversion, like.bands)
     source.notices += unseen_categories(source.sample, like)
     if notice := shift_notice(source.sample, like):
         source.notices.append(notice)

@@ -50,23 +50,23 @@ def dates_if_series(files: Sequence[RasterFile]) -> BandDates:
             file: [digits[dates_as_written(file.path + str(band.name))] for band in file.bands]
             for file in files
         }
-        if _is_series(guess):
+        if dates_per_place(guess) >= FEWEST_DATES:
             raise
         return {}
-    return dates if _is_series(dates) else {}
+    return dates if dates_per_place(dates) >= FEWEST_DATES else {}
 
 
-def _is_series(dates: BandDates) -> bool:
-    """Whether most of the ground was seen on enough dates. Tiles flown on different days were not,
-    and maps of categories are no observations."""
+def dates_per_place(dates: BandDates) -> float:
+    """On how many dates the ground was typically seen. That is 1 for tiles flown on different days.
+    Maps of categories are no observations, and do not count."""
     by_grid: dict[Grid, set[datetime.date | None]] = defaultdict(set)
     for file, own in dates.items():
         if any(own) and not file.bands[0].code_names:
             by_grid[file.grid] |= set(own) - {None}
-    if len(set().union(*by_grid.values())) < FEWEST_DATES:
-        return False
+    if (distinct := len(set().union(*by_grid.values()))) < 2:
+        return distinct
     if len({grid.crs is None for grid in by_grid}) > 1:
-        return True  # which is then refused, with the file that lacks a CRS
+        return distinct  # which is then refused, with the file that lacks a CRS
     grids = list(by_grid)
     counts: list[int] = []
     for grid in grids[:: len(grids) // _MOST_PLACES + 1]:
@@ -80,7 +80,7 @@ def _is_series(dates: BandDates) -> bool:
             ):
                 seen[corner] |= own_dates
         counts += map(len, seen)
-    return bool(np.median(counts) >= FEWEST_DATES)
+    return float(np.median(counts))
 
 
 def file_path(file: RasterFile) -> str:

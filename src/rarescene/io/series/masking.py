@@ -8,8 +8,11 @@ from typing import cast
 from rarescene.errors import InputError
 from rarescene.formatting import count, listed
 from rarescene.io.bands.names import canonical
+from rarescene.io.gdal import is_remote
 from rarescene.io.options import PixelOptions
+from rarescene.io.quality_layers import kind_named
 from rarescene.io.rasters.footprints import covering_grid
+from rarescene.io.rasters.mask_file import MaskFile
 from rarescene.io.rasters.tiles import Tile, placements
 from rarescene.io.series.dating import BandDates, file_path
 from rarescene.io.series.masks import (
@@ -53,8 +56,10 @@ def set_aside_files(dates: BandDates, wanted: Sequence[str | None]) -> QualityLa
             quality.others.append(name)
             continue
         quality.names.append(name)
+        mask = file if is_remote(file.path) else MaskFile(file.path)
+        mask.close()
         for number, date in enumerate(own[: file.count], 1):
-            quality.masks[date].append(Mask(file, number, kind))
+            quality.masks[date].append(Mask(mask, number, kind_named(kind)))
     return quality
 
 
@@ -73,10 +78,10 @@ def set_aside_bands(
         for at, kind in kinds.items():
             (quality.others if kind == "other" else quality.names).append(str(scene.bands[at].name))
             for tile in scene.tiles if kind != "other" else ():
-                quality.masks[scene.date].append(Mask(*tile.origins[at], kind))
+                quality.masks[scene.date].append(Mask(*tile.origins[at], kind_named(kind)))
         if own := [at for at in range(len(scene.bands)) if at not in kinds]:
             kept.append(scene.take(own))
-    if not kept:
+    if scenes and not kept:
         raise InputError(
             f"{scenes[0].files[0].path} has only quality layers. Name the imagery too, or choose "
             "them with --bands."
@@ -104,7 +109,9 @@ def apply_masks(
     if by_date:
         origin = str(path) if given else listed(dict.fromkeys(quality.names), 3)
         scenes = [own for scene in scenes for own in _masked(scene, by_date, origin, options)]
-        notices.append(f"Clouds are masked date by date, with {origin}.")
+        kinds = dict.fromkeys(mask.read_as for own in by_date.values() for mask in own)
+        how = listed(f"as {kind.name}" if kind else "where they are not 0" for kind in kinds)
+        notices.append(f"Clouds are masked date by date with {origin}, {how}.")
     if unused:
         text = f"Left out of the bands, as quality layers: {listed(unused, 3)}."
         advice = "They mask nothing unless they are given as --mask, and --bands can name them."

@@ -16,7 +16,7 @@ from rarescene.io.bands.names import FileBand
 from rarescene.io.gdal import is_remote
 from rarescene.io.grid import Grid
 from rarescene.io.images.listing import is_image, walk
-from rarescene.io.quality_flags import HIDDEN_BY
+from rarescene.io.quality_layers import QualityKind, kind_named
 from rarescene.io.rasters.georeferencing import Georeferencing, laid_over
 from rarescene.io.rasters.mask_file import MaskFile
 from rarescene.io.rasters.raster_file import RasterFile
@@ -27,8 +27,9 @@ from rarescene.outputs import PathLike
 from rarescene.urls import suffix_of
 
 # Layers that are known to be 0 where the sky is clear. A "mask" may as well mark the valid pixels.
-CLOUD_LAYERS = ("clm", "cloudmask", "cloudmasks", "clouds")
-_OTHER_WORDS = {*QUALITY_WORDS, *CLOUD_LAYERS, "masks", "cloud", "cld"}
+_CLOUD_WORDS = {"clm", "cloudmask", "cloudmasks", "clouds"}
+CLOUD_VARIABLES = ("scl", "qa_pixel", "qa60", "clm", "cloudmask", "cloud_mask")
+_OTHER_WORDS = {*QUALITY_WORDS, *_CLOUD_WORDS, "masks", "cloud", "cld"}
 _SAME_FOOTPRINT = 0.9
 
 
@@ -38,7 +39,7 @@ class Mask:
 
     file: RasterFile
     number: int = 1
-    kind: str | None = None  # a key of `HIDDEN_BY`, or one of `CLOUD_LAYERS`
+    kind: QualityKind | None = None  # a `MaskFile` tells its own
 
     def hidden(self, grid: Grid, purpose: Purpose = "mask") -> np.ndarray:
         """The (height, width) mask of a grid's hidden pixels."""
@@ -47,27 +48,30 @@ class Mask:
         warp(self._read, placed, grid, flags, purpose)
         return np.asarray(flags[0] > 0)
 
+    @property
+    def read_as(self) -> QualityKind | None:
+        """The kind of quality layer that is decoded, or None if every value but 0 hides."""
+        return self.file.kind if isinstance(self.file, MaskFile) else self.kind
+
     def _read(self, window: Window, shape: tuple[int, int]) -> np.ndarray:
-        if isinstance(self.file, MaskFile) and self.kind not in HIDDEN_BY:
+        if isinstance(self.file, MaskFile):
             return self.file.read([self.number], window, shape)
         codes = self.file.read_stored([self.number], window, shape)
-        if self.kind not in HIDDEN_BY:
-            return (codes != 0).astype(np.float32)
-        hidden = HIDDEN_BY[self.kind](np.nan_to_num(codes).astype(np.int32)) | np.isnan(codes)
-        return np.asarray(hidden, np.float32)
+        return np.asarray(self.kind.hidden(codes) if self.kind else codes != 0, np.float32)
 
 
 MasksByDate = dict[datetime.date | None, list[Mask]]
 
 
 def quality_kind(text: str) -> str | None:
-    """What a name says of a quality layer: a key of `HIDDEN_BY`, one of `CLOUD_LAYERS`, or "other".
+    """What a name says of a quality layer: the name of a `QualityKind`, "clouds", or "other".
     None if it is no such name."""
     words = re.findall(r"[^\W_]+", text.casefold())
     joined = {*words, *map("".join, pairwise(words))}
-    known = [kind for kind in (*HIDDEN_BY, *CLOUD_LAYERS) if kind in joined]
-    if known and not any(word.startswith("prob") for word in words):
-        return known[0]
+    if kind := kind_named(text):
+        return kind.name
+    if joined & _CLOUD_WORDS and not any(word.startswith("prob") for word in words):
+        return "clouds"
     return "other" if _OTHER_WORDS.intersection(words) else None
 
 
@@ -77,7 +81,7 @@ def quality_files(files: Sequence[RasterFile]) -> dict[RasterFile, str]:
     Only words that some files lack count, so that "cloud_free" in every name marks none.
     """
     words = {file: _path_words(file) for file in files}
-    common = set.intersection(*map(set, words.values()))
+    common = set.intersection(*map(set, words.values())) if files else set()
     kinds = {
         file: quality_kind(" ".join(word for word in words[file] if word not in common))
         for file in files
@@ -107,13 +111,13 @@ def read_masks(path: PathLike, imagery: Sequence[RasterFile]) -> MasksByDate:
     masks: MasksByDate = defaultdict(list)
     for file, dates in band_dates(files).items():
         has_steps = len(set(dates)) > 1
-        if file.count != 1 and not has_steps:
+        if file.count != 1 and not has_steps and not kind_named(file.path):
             raise InputError(
                 f"The mask {file.path} has {file.count} bands without dates. Give a raster with "
                 "one band, or a folder with one for each date."
             )
         for band, date in zip(file.bands, dates, strict=True) if has_steps else ():
-            masks[date].append(Mask(file, band.number, band_kind(band)))
+            masks[date].append(Mask(file, band.number))
         if not has_steps:
             masks[dates[0] if is_folder else None].append(Mask(file))
     return masks

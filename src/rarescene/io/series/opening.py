@@ -6,13 +6,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from rarescene.errors import InputError
 from rarescene.formatting import count
 from rarescene.imagery import Imagery
 from rarescene.io.bands.choosing import listed as listed_bands
 from rarescene.io.bands.identity import sensor_notice
 from rarescene.io.bands.names import FileBand
 from rarescene.io.options import PixelOptions
-from rarescene.io.quality_flags import HIDDEN_BY
 from rarescene.io.rasters.band_choice import read_headers
 from rarescene.io.rasters.footprints import covering_grid
 from rarescene.io.rasters.layers import layer_path
@@ -20,9 +20,9 @@ from rarescene.io.rasters.raster_file import RasterFile
 from rarescene.io.rasters.tiles import arrange_tiles, relate_systems
 from rarescene.io.rasters.variable_files import VariableFile
 from rarescene.io.series.bands import choose_bands, join_bands, list_labels
-from rarescene.io.series.dating import band_dates, dates_if_series, no_dates_error
+from rarescene.io.series.dating import BandDates, band_dates, dates_if_series, no_dates_error
 from rarescene.io.series.masking import apply_masks, set_aside_bands, set_aside_files
-from rarescene.io.series.masks import CLOUD_LAYERS, Mask
+from rarescene.io.series.masks import CLOUD_VARIABLES, Mask
 from rarescene.io.series.scenes import Scene, check_misspelt, sort_into_scenes
 from rarescene.io.series.series_reader import SeriesReader
 from rarescene.io.series.source import SeriesSource
@@ -52,27 +52,39 @@ def open_series(
     elif not dates:
         return None
     if any(isinstance(file, VariableFile) and file.left_out for file in files):
-        names = [*listed_bands(options.get("bands") or ()), *HIDDEN_BY, *CLOUD_LAYERS]
-        files = read_headers(paths, options | {"bands": [*names, "qa_pixel", "cloud_mask"]}, like)
-        dates = band_dates(files)
+        names = [*listed_bands(options.get("bands") or ()), *CLOUD_VARIABLES]
+        dates = band_dates(read_headers(paths, options | {"bands": names}, like))
+    return open_dated_files(dates, options, like)
+
+
+def open_dated_files(
+    dates: BandDates, options: PixelOptions, like: Imagery | None, products: Sequence[Scene] = ()
+) -> SeriesSource:
+    """Make a series of files, dated or not, and of the scenes of any products."""
+    paths = [path for file in dates for path in file.files]
     wanted = [*listed_bands(options.get("bands") or ()), *(like.band_names if like else ())]
     quality = set_aside_files(dates, wanted)
     undated = [file for file, own in dates.items() if not any(own)]
     dates = {file: own for file, own in dates.items() if any(own)}
     check_misspelt(undated, list(dates))
     scenes, layers = sort_into_scenes(dates)
-    scenes = set_aside_bands(scenes, wanted, quality)
-    scenes, single = _without_single_dates(scenes)
+    scenes, single = _without_single_dates(set_aside_bands(scenes, wanted, quality), products)
     layers += _undated_scenes([*undated, *single], like)
+    if options.get("keep_clouds"):
+        if not products and not quality.masks:
+            raise InputError(
+                "--keep-clouds turns off the cloud masks that come with the imagery, and this "
+                "series has none. Leave it out."
+            )
+        quality.masks.clear()
     scenes, masks, notices = apply_masks(scenes, quality, options)
-    source = open_scenes(scenes, layers, masks, options, like)
-    own = [path for file in files for path in file.files]
-    source.files = tuple(dict.fromkeys([*own, *source.files]))
+    source = _open_scenes(scenes, layers, masks, options, like)
+    source.files = tuple(dict.fromkeys([*paths, *source.files]))
     source.notices += notices
     return source
 
 
-def open_scenes(
+def _open_scenes(
     scenes: Sequence[Scene],
     layers: Sequence[Scene],
     masks: Sequence[Mask],
@@ -116,18 +128,22 @@ def open_scenes(
     return source
 
 
-def _without_single_dates(scenes: list[Scene]) -> tuple[list[Scene], list[RasterFile]]:
-    """Take out the files of a layer that has one date only, such as dem_2011-02-03.tif."""
-    _, placed, _ = join_bands(scenes)
+def _without_single_dates(
+    scenes: list[Scene], products: Sequence[Scene]
+) -> tuple[list[Scene], list[RasterFile]]:
+    """All scenes in order of date, and apart from them the files of any layer that has one date
+    only, such as dem_2011-02-03.tif."""
+    _, placed, _ = join_bands([*scenes, *products])
     seen = Counter(at for _, at in {(s.date, at) for s in placed for at in s.positions})
     single = [
         file
-        for scene in placed
+        for scene in placed[: len(scenes)]
         if all(seen[at] == 1 for at in scene.positions) and max(seen.values()) > 1
         for file in scene.files
         if len({band.date for band in file.all_bands}) == 1
     ]
-    return [scene for scene in scenes if scene.files[0] not in single], single
+    kept = [scene for scene in (*products, *scenes) if scene.files[0] not in single]
+    return sorted(kept, key=lambda scene: str(scene.date)), single
 
 
 def _undated_scenes(files: Sequence[RasterFile], like: Imagery | None) -> list[Scene]:

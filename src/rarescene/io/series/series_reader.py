@@ -9,7 +9,9 @@ from itertools import groupby
 from typing import Any, TypeVar
 
 from rarescene.io.grid import Grid
+from rarescene.io.products.product_file import ProductFile
 from rarescene.io.rasters.mosaic import ONE_PASS_BLOCK
+from rarescene.io.rasters.raster_file import RasterFile
 from rarescene.io.series.reading import DateReader
 from rarescene.io.series.scenes import Scene
 from rarescene.threads import ahead, thread_count
@@ -69,7 +71,7 @@ class SeriesReader:
         with self._lock:
             files = {file for reader in self._open for file in reader.files}
             for reader in (reader for reader in readers if reader not in self._open):
-                if len(files.union(reader.files)) <= _OPEN_FILES:
+                if sum(map(_handles, files.union(reader.files))) <= _OPEN_FILES:
                     files.update(reader.files)
                     self._open.add(reader)
             with ahead(run, readers, threads) as results:
@@ -99,6 +101,10 @@ class SeriesReader:
         """Release all file handles."""
         for reader in self.all:
             reader.close()
+
+
+def _handles(file: RasterFile) -> int:
+    return file.count + 1 if isinstance(file, ProductFile) else 1
 
 
 def _band_count(scenes: Sequence[Scene]) -> int:

@@ -15,6 +15,7 @@ from rarescene.formatting import count
 from rarescene.imagery import Band, Imagery, bands_of_series
 from rarescene.io.bands.names import FileBand
 from rarescene.io.bands.rgb import choose_rgb
+from rarescene.io.products.product_file import ProductFile
 from rarescene.io.series.masks import Mask
 from rarescene.io.series.reading import Box, DateReader
 from rarescene.io.series.series_reader import SeriesReader
@@ -228,6 +229,7 @@ class SeriesSource(RasterSource):
                 for scene in scenes
                 for own in (tile.origins for tile in scene.tiles)
             ]
+            states += [file.contents for file in files if isinstance(file, ProductFile)]
             facts = states, bands, nodata, self.transform[:6], self.season, self.start
             self.key = hashlib.sha256(repr((facts, self.conversion.steps)).encode()).hexdigest()
 

@@ -14,10 +14,11 @@ from rarescene.io.archives.paths import stored_in, user_path
 from rarescene.io.bands.names import FileBand
 from rarescene.io.grid import Grid
 from rarescene.io.options import PixelOptions
-from rarescene.io.rasters.band_choice import choose_bands, read_headers
+from rarescene.io.rasters.band_choice import choose_bands
 from rarescene.io.rasters.footprints import covering_grid, cropped_to_stacks, shared_grid
 from rarescene.io.rasters.mask_file import MaskFile, open_mask
 from rarescene.io.rasters.mosaic import Mosaic
+from rarescene.io.rasters.raster_file import RasterFile
 from rarescene.io.rasters.tiles import Tile, arrange_tiles, placements
 from rarescene.io.sources.base import RasterSource
 from rarescene.io.sources.mask_coverage import check_coverage
@@ -46,7 +47,7 @@ class FileSource(RasterSource):
         self.nodata = ", ".join(dict.fromkeys(nodata)) or "none"
         if all(file.has_only_known_files for file in opened):
             numbers = [[(tile.files.index(file), n) for file, n in tile.origins] for tile in tiles]
-            states = [_file_state(path) for file in opened for path in file.files]
+            states = [file_state(path) for file in opened for path in file.files]
             storage = [file.storage(n) for tile in tiles for file, n in tile.origins]
             facts = repr((states, numbers, storage, nodata, grid.transform[:6]))
             self.key = hashlib.sha256(facts.encode()).hexdigest()
@@ -73,10 +74,9 @@ S = TypeVar("S", bound=FileSource)
 
 
 def open_files(
-    paths: Sequence[PathLike], options: PixelOptions, like: Imagery | None = None
+    files: Sequence[RasterFile], options: PixelOptions, like: Imagery | None = None
 ) -> FileSource:
-    """Open files or URLs as one raster, with the bands and pixel size of `like` if given."""
-    files = read_headers(paths, options, like)
+    """Open the files of `read_headers` as one raster, with the bands and pixel size of `like`."""
     arranged = arrange_tiles(files, like)
     tiles, band_notices = choose_bands(arranged.tiles, options, like)
 
@@ -100,7 +100,7 @@ def on_grid(
     kind: type[S], tiles: Sequence[Tile], grid: Grid, native: Grid, options: PixelOptions
 ) -> S:
     """The tiles on any grid, with the mask that the options name. `native` is their own grid."""
-    _check_size(grid, native, tiles)
+    check_size(grid, native, tiles)
     if not (path := options.get("mask")):
         return kind(tiles, grid, None)
     mask = open_mask(path, placements(tiles, native), tiles[0].name)
@@ -115,7 +115,7 @@ def on_grid(
     return source
 
 
-def _check_size(grid: Grid, native: Grid, tiles: Sequence[Tile]) -> None:
+def check_size(grid: Grid, native: Grid, tiles: Sequence[Tile]) -> None:
     """Refuse a grid that is far larger than its files, and would take days to map."""
     files = list(dict.fromkeys(file for tile in tiles for file in tile.files))
     most = max(_MOST_PIXELS, _MOST_TIMES_THE_FILES * sum(f.width * f.height for f in files))
@@ -133,7 +133,7 @@ def _check_size(grid: Grid, native: Grid, tiles: Sequence[Tile]) -> None:
         )
 
 
-def _file_state(path: Path) -> tuple[object, ...]:
+def file_state(path: Path) -> tuple[object, ...]:
     """A file's path, size and times. A copy can keep its original's mtime, but not its ctime."""
     state = stored_in(path).stat()
     return str(user_path(path).resolve()), state.st_size, state.st_mtime_ns, state.st_ctime_ns

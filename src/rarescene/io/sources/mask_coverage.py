@@ -10,6 +10,7 @@ from rarescene.imagery import valid_pixels
 from rarescene.io.grid import Grid
 from rarescene.io.rasters.empty_bands import whole_windows
 from rarescene.io.rasters.mask_file import MaskFile
+from rarescene.io.rasters.raster_file import RasterFile
 from rarescene.io.sources.base import RasterSource
 from rarescene.outputs import PathLike
 
@@ -20,7 +21,7 @@ _SIDE_SHARE_FOR_TWO, _MOST_SIDE_SHARE = 0.02, 0.1
 _PROBES = 256  # along each side of the imagery
 
 
-def check_coverage(mask: MaskFile, raster: RasterSource, area: PathLike | None) -> None:
+def check_coverage(mask: RasterFile, raster: RasterSource, area: PathLike | None) -> None:
     """Refuse a mask that leaves out valid pixels, since these may be clear or cloud.
 
     `area` is a file of polygons, if only the pixels in them are needed.
@@ -89,7 +90,7 @@ def _within(area: PathLike, raster: RasterSource) -> np.ndarray:
     return np.vstack([lattice[shapely.contains_xy(outline, *lattice.T)], inside])
 
 
-def _is_covered(mask: MaskFile, grid: Grid, pixels: np.ndarray, rim: float) -> np.ndarray:
+def _is_covered(mask: RasterFile, grid: Grid, pixels: np.ndarray, rim: float) -> np.ndarray:
     """Whether each of the grid's (n, 2) columns and rows lies on the mask, or within `rim`."""
     if not len(pixels):
         return np.ones(0, bool)

@@ -111,7 +111,7 @@ def product_tiles(
     chosen, matching = choose_product_bands(products, options.get("bands"), expected)
     check_chip_limits(len(chosen[0]), 1)
     products = [product.settled() for product in products]
-    tiles = [_tile(*pair, options, like) for pair in zip(products, chosen, strict=True)]
+    tiles = [product_tile(*pair, options, like) for pair in zip(products, chosen, strict=True)]
     return tiles, [*_notices(products, tiles, options, like, expected), *matching]
 
 
@@ -119,9 +119,10 @@ def _keeps_clouds(options: PixelOptions, like: Imagery | None) -> bool:
     return bool(options.get("keep_clouds"))
 
 
-def _tile(
+def product_tile(
     product: Product, positions: Sequence[int], options: PixelOptions, like: Imagery | None
 ) -> Tile:
+    """The bands at these positions of a settled product, with its clouds masked."""
     keep_clouds = _keeps_clouds(options, like)
     file = ProductFile(product, positions, options.get("nodata"), like, keep_clouds)
     named = chosen_bands(product.file_bands(), positions)
@@ -167,7 +168,7 @@ def _with_layers(
         products, [at + 1 for at in offered] if is_choice else None, None
     )
     products = [product.settled() for product in products]
-    own = [_tile(*pair, options, like) for pair in zip(products, chosen, strict=True)]
+    own = [product_tile(*pair, options, like) for pair in zip(products, chosen, strict=True)]
     layers = arrange_tiles(read_headers(paths, options, like))
     files = [file for tile in (*own, *layers.tiles) for file in tile.files]
     overlaps, before = find_overlaps(files), len(products[0].bands)
