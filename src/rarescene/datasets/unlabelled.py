@@ -10,7 +10,12 @@ from rarescene.datasets.dataset import Dataset
 from rarescene.datasets.images.folders import list_images, read_unlabelled_folder
 from rarescene.datasets.images.image_lists import ImageEntry, read_unlabelled_list
 from rarescene.datasets.images.label_tables import label_sheets
-from rarescene.datasets.input_kinds import are_photos, find_rasters, georeferenced_shape
+from rarescene.datasets.input_kinds import (
+    are_photos,
+    find_rasters,
+    georeferenced_shape,
+    holds_products,
+)
 from rarescene.datasets.labels.legend import label_key
 from rarescene.datasets.notice_paths import shorten_paths
 from rarescene.datasets.rasters.raster_chips import RasterChips
@@ -197,6 +202,8 @@ def _is_one_raster(path: PathLike) -> bool:
 
 def _are_tiles(sources: Sequence[PathLike], imagery: Imagery) -> bool:
     """Whether folders or tables hold the parts of a raster, and not a scene in each file."""
+    if any(map(holds_products, sources)):
+        return True
     first = next(list_images(sources), None)
     shape = georeferenced_shape(first) if first else None
     if first is None or shape is None:

@@ -33,7 +33,7 @@ def predict_series(
             f"{source} is a table of series, which makes no map. End the output's name in .csv or "
             ".gpkg."
         )
-    if flags := flags_in_use(options, (*RASTER_OPTIONS, "mask", "scheduler")):
+    if flags := flags_in_use(options, (*RASTER_OPTIONS, "mask", "keep_clouds", "scheduler")):
         raise InputError(
             f"{flags[0]} does not apply to {source}, which is a table of series. Leave it out."
         )

@@ -59,7 +59,7 @@ class SelfTraining(Method):
         if not real.learnable:
             return np.full(len(pool_values), NO_CLASS)
         # Whatever the recipe's classifier, pseudo-labels come from a head with equal class priors.
-        standardiser = Standardiser.of(values)
+        standardiser = Standardiser.of(values, real.targets)
         features = Features(standardiser(values), real.targets, real.classes)
         (head,) = SMALL_HEAD.fit(features, context)
         training_scores, scores = (

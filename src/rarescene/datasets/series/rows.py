@@ -22,7 +22,7 @@ from rarescene.io.headings import find, plain
 from rarescene.io.number_cells import holds_numbers, parse_numbers
 from rarescene.io.options import DataOptions
 from rarescene.io.point_tables import places_in
-from rarescene.io.quality_flags import HIDDEN_BY
+from rarescene.io.quality_layers import kind_named
 from rarescene.io.tables import TextTable, read_table
 
 # The ids of Sentinel-2, Landsat and MODIS images, within Earth Engine's system:index.
@@ -213,10 +213,10 @@ def _flagged(
     """Mask of the rows that a quality column, such as SCL, marks as cloud or shadow."""
     hidden = np.zeros(len(table.rows), bool)
     for name in numeric:
-        if decode := HIDDEN_BY.get(plain(name)):
+        if kind := kind_named(name):
             flags = parse_numbers(table.columns[name], _namer(path, table, name))
-            whole = (np.abs(flags) < 2**31) & (flags == np.rint(flags))  # a mean is no flag
-            marked = whole & decode(np.where(whole, flags, 0).astype(int))
+            whole = flags == np.rint(flags)  # a mean is no flag
+            marked = whole & kind.hidden(flags)
             findings.notices.append(
                 f"{path}: {name} marks {marked.sum():,} rows as cloud, shadow or fill."
             )

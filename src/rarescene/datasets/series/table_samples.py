@@ -29,7 +29,15 @@ from rarescene.samples import Chip, Samples, Spot
 _SAME_FIELD = 300.0
 _SAME_PIXEL = 30.0
 _FIELDS_ACROSS = 30  # in a small study area the distances shrink, so that there are still folds
-_NOT_FOR_TABLES = ("labels", "mask", "min_cover", "label_separator", "categorical", "skip_bad")
+_NOT_FOR_TABLES = (
+    "labels",
+    "mask",
+    "min_cover",
+    "label_separator",
+    "categorical",
+    "skip_bad",
+    "keep_clouds",
+)
 
 
 def load_series_tables(
