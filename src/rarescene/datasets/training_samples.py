@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from rarescene.datasets.changed_sites import have_changed, with_looks
 from rarescene.datasets.dataset import Dataset
 from rarescene.datasets.sites import near_sites, places_of, places_on, raster_of, sites_of
 from rarescene.errors import InputError
@@ -19,6 +20,10 @@ from rarescene.unknown_classes import known_count
 SEEN = "on, beside or a copy of a training sample"  # a reason in `Findings.dropped`
 
 _ENOUGH_LEFT = 20
+_CHANGED = (
+    "Samples on training sites were kept: this imagery looks no more like training's at the same "
+    "site than at other sites of the class, so the model cannot have learnt them."
+)
 
 
 def record_of(
@@ -31,7 +36,7 @@ def record_of(
         fingerprints=fingerprints_of(chips),
         signatures=np.stack(signatures) if signatures else np.zeros((0, 0)),
         groups=sorted({chip.group for chip in samples.chips} - {""}),
-        sites=[sites] if sites else [],
+        sites=[with_looks(sites, samples)] if sites else [],
         examples=examples,
     )
 
@@ -43,7 +48,12 @@ def seen_in_training(dataset: Dataset, record: TrainingRecord) -> np.ndarray:
     places, ground = places_of(samples), None
     if raster and dataset.overview:
         ground = places_on(raster, ground_points(dataset.overview))
-    seen, _ = near_sites(record.sites, places, ground)
+    remembered = list(record.sites)
+    if raster and not record.holds(samples.chips).any():
+        remembered = [sites for sites in remembered if not have_changed(sites, samples, places)]
+    if len(remembered) < len(record.sites) and _CHANGED not in dataset.findings.notices:
+        dataset.findings.notices.append(_CHANGED)
+    seen, _ = near_sites(remembered, places, ground)
     if raster and any(sites.system == places.system for sites in record.sites):
         return seen  # equal pixels at another place, as in open water, are no copy
     groups, flat = set(record.groups), keys_at_several_places(samples)

@@ -12,11 +12,20 @@ import numpy as np
 from pydantic import NonNegativeFloat, model_validator
 
 from rarescene.model.examples import Examples
-from rarescene.model.part import Bytes, Doubles, Integers, Part, WeightStore
+from rarescene.model.part import Bytes, Doubles, Floats, Integers, Part, WeightStore
 from rarescene.samples import Chip
 
 EARTH = "earth"
 RECORD_TAG = "training_record"  # the tag in which a map names the id of its model's record
+
+
+class Looks(Part):
+    """A summary of the training chips at some sites, with a row for each."""
+
+    sites: Integers  # indices into the points of the `Sites`
+    labels: Integers
+    levels: Floats  # the means of some bands, and the contrast
+    patterns: Floats  # grey values in a few cells
 
 
 class Sites(Part):
@@ -26,11 +35,17 @@ class Sites(Part):
     points: Doubles  # (n, 3)
     touching: NonNegativeFloat  # another sample this near is on the same spot
     vicinity: NonNegativeFloat  # and this near, it shares pixels or a cluster with one
+    looks: Looks | None = None
 
     @model_validator(mode="after")
     def _are_points(self) -> Self:
         if self.points.shape[1:] != (3,):
             raise ValueError("its sites are not points")
+        if looks := self.looks:
+            shapes = [each.shape[:-1] for each in (looks.levels, looks.patterns)]
+            known = (looks.sites >= 0) & (looks.sites < len(self.points))
+            if {looks.labels.shape, *shapes} != {looks.sites.shape} or not known.all():
+                raise ValueError("its looks are not those of its sites")
         return self
 
 
