@@ -9,7 +9,7 @@ from rarescene.io.gdal import is_remote
 from rarescene.io.products.listing import files_under, gdal_path, is_archive
 from rarescene.io.products.product import Item, Product, ProductReader, without_twins
 from rarescene.io.products.readers import READERS
-from rarescene.io.products.stac import Sign, item_product, read_item
+from rarescene.io.products.stac import Sign, item_product, read_items
 from rarescene.io.remote.web_files import WebFile, download
 from rarescene.outputs import PathLike
 from rarescene.urls import suffix_of
@@ -39,7 +39,7 @@ def find_products(inputs: Sequence[PathLike]) -> Found:
     named: dict[tuple[ProductReader, Hashable], list[Path]] = {}
     for given in dict.fromkeys(inputs):
         if _is_item(given):
-            products.append(_open_item(given))
+            products += _open_items(given)
             continue
         files = [] if is_remote(str(given)) else _files_of(Path(given))
         owned = [(owner, file) for file in files if (owner := _owner(file))]
@@ -137,12 +137,13 @@ def _is_item(path: PathLike) -> bool:
         is_in_api = address is not None and Path(address.location).parent.name == "items"
         return address is not None and (suffix == ".json" or (is_in_api and not suffix))
     is_json = suffix_of(path) in (".json", ".geojson") and Path(path).is_file()
-    return is_json and read_item(Path(path)) is not None
+    return is_json and bool(read_items(Path(path)))
 
 
-def _open_item(path: PathLike) -> Product:
+def _open_items(path: PathLike) -> list[Product]:
     address = WebFile.at(str(path))
-    item = read_item(Path(download(str(path), address) if address else path))
-    if item is None:
+    items = read_items(Path(download(str(path), address) if address else path))
+    if not items:
         raise InputError(f"{path} is not a STAC item. Give the address of one item, or a raster.")
-    return product_of_item(item, address.location + address.query if address else Path(path))
+    location = address.location + address.query if address else Path(path)
+    return [product_of_item(item, location) for item in items]

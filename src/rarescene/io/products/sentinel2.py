@@ -34,7 +34,7 @@ from rarescene.io.products.product import (
     in_sensor_order,
     sensor_band,
 )
-from rarescene.io.products.stac import item_product, read_item
+from rarescene.io.products.stac import item_product, read_items
 from rarescene.io.quality_layers import MSK_CLASSI, MSK_CLOUDS, SCL
 from rarescene.io.rasters.band_storage import BandStorage
 from rarescene.urls import name_of, suffix_of
@@ -336,5 +336,6 @@ def _shows_a_product(folder: Path) -> bool:
 
 def _items_in(folder: Path) -> list[tuple[Path, Item]]:
     """The STAC items of Sentinel-2 in a folder."""
-    items = [(file, read_item(file)) for file in files_in(folder) if file.suffix == ".json"]
-    return [(file, item) for file, item in items if item and _id_facts(str(item.get("id"))).id]
+    files = {file: read_items(file) for file in files_in(folder) if file.suffix == ".json"}
+    alone = [(file, items[0]) for file, items in files.items() if len(items) == 1]
+    return [(file, item) for file, item in alone if _id_facts(str(item.get("id"))).id]

@@ -36,13 +36,17 @@ _NOT_HIDING = re.compile(r"confidence|free|(?<![a-z])(not?|non|clear)(?![a-z])|t
 _FILL = re.compile(r"fill|no.?data")
 
 
-def read_item(file: Path) -> Item | None:
-    """The STAC item in a JSON file, or None if the file holds anything else."""
+def read_items(file: Path) -> list[Item]:
+    """The STAC item in a JSON file, or the items of a saved search. Any other file has none."""
     try:
-        item = json.loads(read_metadata(file))
-    except ValueError:
-        return None
-    return item if isinstance(item, dict) and isinstance(item.get("assets"), dict) else None
+        content = json.loads(read_metadata(file))
+    except (InputError, ValueError, RecursionError):
+        return []
+    items = content.get("features", [content]) if isinstance(content, dict) else []
+    has_assets = isinstance(items, list) and all(
+        isinstance(item, dict) and isinstance(item.get("assets"), dict) for item in items
+    )
+    return items if has_assets else []
 
 
 def item_product(item: Item, location: Path | str | None, sign: Sign | None = None) -> Product:
