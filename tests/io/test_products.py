@@ -3,19 +3,18 @@ import pickle
 
 import numpy as np
 import pytest
-import rasterio
 import shapely
 from numpy.testing import assert_allclose, assert_array_equal
 from pyproj import Transformer
 
-import rarescene
 from rarescene.datasets.input_kinds import find_rasters
 from rarescene.errors import InputError
 from rarescene.io.products.finding import find_products
+from rarescene.io.rasters.band_choice import read_headers
 from rarescene.io.source import open_source
 from rarescene.io.sources.files import open_files
 from rarescene.io.sources.products import open_products
-from tests.labelled_files import write_features
+from rarescene.pipeline.archive_inputs import takes_archives
 from tests.pixel_files import NORTH, UTM, WEST, north_up, said, whole, write
 from tests.product_files import (
     LANDSAT,
@@ -83,7 +82,7 @@ def test_landsat_level_1_is_corrected_for_the_sun_and_opens_by_its_mtl(tmp_path,
 
 def test_landsat_level_1_without_its_mtl_says_that_it_is_no_reflectance(tmp_path):
     pixels, source = read(landsat(tmp_path, LANDSAT.replace("L2SP", "L1TP"), None, [4]))
-    assert_array_equal(pixels, landsat_values([4], 1, 0))
+    assert_array_equal(pixels, landsat_values([4], 1.0, 0))
     assert said(source, "Warning") and said(source, "digital numbers")
 
 
@@ -108,7 +107,7 @@ def test_band_files_named_one_by_one_are_those_bands_of_their_product(tmp_path):
 
 def test_a_model_of_stored_numbers_reads_a_product_as_a_plain_stack(tmp_path):
     files = sorted(landsat(tmp_path).glob("*.TIF"))
-    with open_files(files, {}) as stack:
+    with open_files(read_headers(files, {}, None), {}) as stack:
         like = stack.describe(5).model_copy(update={"as_stored": True})
     pixels, _ = read(tmp_path, like=like)
     assert len(pixels) == 10
@@ -160,8 +159,10 @@ def test_damaged_metadata_and_missing_bands_are_refused(tmp_path):
     mtl.write_text(mtl.read_text()[:200])
     with pytest.raises(InputError, match=r"MTL\.txt cannot be read as a product's metadata"):
         read(tmp_path / "a")
+    root = safe(tmp_path, LEVEL_1C, bands=[])
+    next(root.rglob("*TCI.jp2")).unlink()
     with pytest.raises(InputError, match="none of its bands"):
-        read(safe(tmp_path, bands=[], name=LEVEL_1C))
+        read(root)
 
 
 @pytest.mark.parametrize("name", [SENTINEL, SENTINEL.replace("N0509", "N0214")])
@@ -178,8 +179,10 @@ def test_a_safe_gives_each_band_once_at_its_finest(tmp_path, name):
 
 
 def test_windows_overviews_and_copies_of_a_product_agree(tmp_path):
-    expected = sentinel_values(("B01", "B04", "B11"))
-    with open_source([safe(tmp_path, bands=("B01", "B04", "B11"), suffix=".tif")], {}) as source:
+    bands = ("B01", "B02", "B11")
+    expected = sentinel_values(bands)
+    with open_source([safe(tmp_path, bands=bands)], {}) as source:
+        source.describe(5)  # after which small windows are kept
         assert_values(source.read_once(3, 7, 11, 13), expected[:, 3:14, 7:20])
         assert source.read_once(0, 0, 4, 9) is None
         assert_array_equal(np.isnan(source.read_reduced(2)), np.isnan(expected[:, 1::2, 1::2]))
@@ -268,9 +271,13 @@ def test_a_reprocessed_twin_is_used_once(tmp_path):
     assert said(source, "a newer product has its scene")
     old = safe(tmp_path, SENTINEL.replace("N0509", "N0214"), ["B04"], ".tif")
     new = safe(tmp_path, SENTINEL, ["B04"], ".tif")
-    assert [each.id for each in find_products([old, new, packed(new, "zip")]).products] == [
-        SENTINEL
-    ]
+    assert said(read(old, new, packed(new, "zip"))[1], f"product {SENTINEL}, of")
+
+
+def test_clips_of_one_product_are_tiles(tmp_path):
+    landsat(tmp_path / "a", numbers=[4])
+    landsat(tmp_path / "b", numbers=[4], west=WEST + 30 * SIDE)
+    assert_values(read(tmp_path)[0], np.dstack([landsat_values([4])] * 2))
 
 
 def test_sentinel_2_serves_a_model_of_landsat(tmp_path):
@@ -281,16 +288,16 @@ def test_sentinel_2_serves_a_model_of_landsat(tmp_path):
     assert_allclose(pixels[:, 2:], averages[:, 2:], atol=1e-5)
 
 
-def test_commands_read_an_archive_in_place(tmp_path, monkeypatch):
+def test_a_command_reads_an_archive_in_place(tmp_path, monkeypatch):
     archive = packed(landsat(tmp_path / "scene"), "tar", inside=True)
-    points = [
-        (shapely.Point(WEST + 30 * column + 15, NORTH - 30 * row - 15), "ab"[row > 20])
-        for row in range(4, SIDE, 5)
-        for column in range(1, SIDE - 1, 5)
-    ]
-    labels = write_features(tmp_path / "points.geojson", points, UTM)
     monkeypatch.setattr("rarescene.io.archives.unpacking.unpack", None)
-    rarescene.train(archive, labels=labels, output=tmp_path / "model")
-    rarescene.predict(tmp_path / "model", archive, output=tmp_path / "map.tif")
-    with rasterio.open(tmp_path / "map.tif") as written:
-        assert_array_equal(written.read_masks(1) > 0, np.isfinite(landsat_values()[0]))
+    command = takes_archives(lambda *data: read(*data)[0])
+    assert_values(command(archive), landsat_values())
+    (downloads := tmp_path / "downloads").mkdir()
+    archive.rename(downloads / archive.name)
+    assert_values(command(downloads), landsat_values())
+
+
+def test_a_model_remembers_that_clouds_were_kept(tmp_path):
+    like = described(landsat(tmp_path), keep_clouds=True)
+    assert_values(read(tmp_path, like=like)[0], landsat_values(hidden_rows=0))

@@ -93,7 +93,9 @@ def test_an_unknown_collection_is_read_by_its_own_metadata(tmp_path, version):
                 {"name": "a", "eo:common_name": "red"},
                 {"name": "b", "eo:common_name": "nir"},
             ],
-            "raster:scale": 0.002, "raster:offset": 0.01, "nodata": -1,
+            "raster:scale": 0.002,
+            "raster:offset": 0.01,
+            "nodata": -1,
         },
     }[version]
     classes = [(1, "cloud_free"), (4, "cloud"), (5, "snow")]

@@ -17,10 +17,11 @@ from rarescene.io.images.decoding import HEIF_SUFFIXES, PHOTO_SUFFIXES
 from rarescene.io.images.listing import is_image, walk
 from rarescene.io.images.passed_over import passed_over
 from rarescene.io.options import DataOptions, label_files
-from rarescene.io.products.finding import is_part_of_product, stands_for_product
+from rarescene.io.products.finding import find_products, is_part_of_product, stands_for_product
 from rarescene.io.products.listing import is_archive
 from rarescene.io.rasters.variable_files import VARIABLE_SUFFIXES, subdatasets_of
 from rarescene.io.tables import is_table
+from rarescene.io.unfinished_downloads import check_finished
 from rarescene.outputs import PathLike
 from rarescene.urls import name_of, suffix_of, without_keys
 
@@ -43,6 +44,7 @@ def are_photos(inputs: Sequence[PathLike]) -> bool:
     """Whether the inputs are separate pictures rather than the parts of one raster. Files named
     one by one in a raster format are a raster even without a place, unless a camera geotagged them.
     """
+    check_finished(inputs)
     if any(map(_is_georeferenced, _files(inputs))):
         return False
     return any(_lists_files(path) or _is_photo_format(path) or _has_gps(path) for path in inputs)
@@ -57,6 +59,7 @@ def find_rasters(
     mask files, which a folder or `*.tif` may include by accident. `advice` tells the user what to
     do if the inputs are separate pictures.
     """
+    check_finished(inputs)
     if len(inputs) == 1 and not _lists_files(inputs[0]):
         if suffix_of(inputs[0]) in HEIF_SUFFIXES:
             raise InputError(
@@ -65,6 +68,7 @@ def find_rasters(
             )
         return list(inputs), []  # one large photo can be mapped, in pixel coordinates
     if next(_files(inputs), None) is None:
+        find_products(inputs)  # which has its own error for metadata without bands
         raise no_images_error(inputs)
     if are_photos(inputs):
         raise InputError(

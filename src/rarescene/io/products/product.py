@@ -126,6 +126,7 @@ def without_twins(products: Sequence[Product]) -> tuple[list[Product], list[Prod
     """The products to read, in order of date and scene, and those that a reprocessed twin replaces.
 
     Products of one scene and version all stay: Sentinel-2 splits a tile where a downlink ends.
+    So do copies of one product, which may be clipped to different ground, unless one lacks bands.
     """
     scenes: dict[object, list[Product]] = {}
     for product in products:
@@ -135,9 +136,10 @@ def without_twins(products: Sequence[Product]) -> tuple[list[Product], list[Prod
     replaced: list[Product] = []
     for twins in scenes.values():
         newest = max(twin.version for twin in twins)
-        # Of two copies of one product, the one with more bands comes last, and so is kept.
-        by_id = {twin.id: twin for twin in sorted(twins, key=lambda twin: len(twin.bands))}
-        for twin in sorted(by_id.values(), key=lambda twin: twin.processed, reverse=True):
-            (kept if twin.version == newest else replaced).append(twin)
+        distinct = {twin.bands: twin for twin in twins}.values()
+        for twin in sorted(distinct, key=lambda twin: twin.processed, reverse=True):
+            copies = [copy for copy in distinct if copy.id == twin.id]
+            if len(twin.bands) == max(len(copy.bands) for copy in copies):
+                (kept if twin.version == newest else replaced).append(twin)
     kept.sort(key=lambda product: (product.date or datetime.date.min, product.scene))
     return kept, replaced

@@ -10,51 +10,19 @@ from rasterio.windows import Window
 
 from rarescene.errors import InputError
 from rarescene.imagery import Imagery
+from rarescene.io.products.band_file import BandFile
 from rarescene.io.products.cloud_polygons import CloudPolygons
-from rarescene.io.products.product import Product, ProductBand
+from rarescene.io.products.product import Product
 from rarescene.io.quality_layers import MSK_CLOUDS, QualityKind
 from rarescene.io.rasters.band_storage import BandStorage
 from rarescene.io.rasters.mask_file import every_nth, read_codes
 from rarescene.io.rasters.raster_file import RasterFile
-from rarescene.io.values.scales import LARGEST_FRACTION
 
 Shape = tuple[int, int]
 # Reads a window in a shape: some arrays (..., *shape), and last the mask of missing pixels.
 _Reader = Callable[[Window, Shape], tuple[np.ndarray, ...]]
 
-_PROBE = 64  # pixels a side
 _IN_ARCHIVE = ("/vsizip/", "/vsitar/")
-
-
-class _BandFile(RasterFile):
-    """A file of a product. Its provider says what marks missing pixels, so nothing is inferred."""
-
-    fill: float | None = None
-
-    def nodata(self, number: int) -> list[float]:
-        own = super().nodata(number)
-        return own if self.fill is None or self.fill in own else [*own, self.fill]
-
-    def may_have_true_zeros(self, number: int) -> bool:
-        return False
-
-    def store_as(self, band: ProductBand) -> None:
-        """Take the product's scale and offset, unless the file was converted with them already."""
-        if band.storage is None:
-            return
-        self.fill = band.storage.nodata
-        is_reflectance = "reflectance" in (band.units or "")
-        if band.storage.is_scaled and not (is_reflectance and self._holds_fractions(band.number)):
-            declared = self.storage(band.number).nodata
-            self.set_storage(band.number, replace(band.storage, nodata=declared))
-
-    def _holds_fractions(self, number: int) -> bool:
-        if "float" not in self.stored_dtype(number):
-            return False
-        shape = min(self.height, _PROBE), min(self.width, _PROBE)
-        values = self.read_stored([number], Window(0, 0, self.width, self.height), shape)
-        values = values[np.isfinite(values) & ~np.isin(values, self.nodata(number))]
-        return bool(values.size and np.abs(values).max() < LARGEST_FRACTION)
 
 
 class ProductFile(RasterFile):
@@ -75,8 +43,7 @@ class ProductFile(RasterFile):
         paths = list(dict.fromkeys(band.path for band in bands))
         files = {}
         for path in paths:
-            files[path] = file = _BandFile(path, nodata, like)
-            file.palette = None
+            files[path] = file = BandFile(path, nodata, like)
             for band in (band for band in bands if band.path == path):
                 if band.number > file.count:
                     raise InputError(
@@ -162,6 +129,12 @@ class ProductFile(RasterFile):
 
     def has_values(self, numbers: Sequence[int], window: Window) -> np.ndarray:
         return np.ones(len(numbers), bool)
+
+    def keep_small_windows(self, most_bytes: int) -> None:
+        """As `BandFile.keep_small_windows`, with the size shared by the bands' files."""
+        pixels = {file: file.width * file.height for file, _ in self._origins}
+        for file, own in pixels.items():
+            file.keep_small_windows(most_bytes * own // sum(pixels.values()))
 
     def prepare_for_windows(self) -> None:
         for part in self._parts:

@@ -11,6 +11,7 @@ import numpy as np
 from rarescene.errors import InputError
 from rarescene.imagery import Band, Imagery
 from rarescene.io.bands.choosing import chosen_bands
+from rarescene.io.bands.file_names import name_stack
 from rarescene.io.bands.identity import sensor_notice
 from rarescene.io.chip_limits import check_chip_limits
 from rarescene.io.grid import Grid
@@ -20,12 +21,14 @@ from rarescene.io.products.notices import level_notices, missing_mask_notices, r
 from rarescene.io.products.product import Product
 from rarescene.io.products.product_file import ProductFile
 from rarescene.io.rasters.band_choice import choose_bands, read_headers
+from rarescene.io.rasters.categories import resolve_palettes
 from rarescene.io.rasters.footprints import (
     covering_grid,
     find_overlaps,
     no_shared_ground,
     shared_grid,
 )
+from rarescene.io.rasters.layers import layer_path
 from rarescene.io.rasters.mask_file import MaskFile
 from rarescene.io.rasters.tiles import Tile, arrange_tiles
 from rarescene.io.scaling import PixelSample
@@ -35,6 +38,7 @@ from rarescene.outputs import PathLike
 
 _LARGE_BLOCK, _LARGE_RASTER, _SAMPLED = 1024, 4096, 512  # pixels a side
 _ENOUGH_PIXELS = 1024
+_KEPT_BYTES = 2**28
 
 
 class ProductSource(FileSource):
@@ -45,6 +49,7 @@ class ProductSource(FileSource):
     def __init__(self, tiles: Sequence[Tile], grid: Grid, mask: MaskFile | None) -> None:
         super().__init__(tiles, grid, mask)
         products = [file for tile in tiles for file in tile.files if isinstance(file, ProductFile)]
+        self._products = products
         if self.key:
             facts = repr((self.key, [file.contents for file in products]))
             self.key = hashlib.sha256(facts.encode()).hexdigest()
@@ -53,6 +58,12 @@ class ProductSource(FileSource):
             and (file.block_height >= _LARGE_BLOCK or not file.has_only_known_files)
             for file in products
         )
+
+    def describe(self, chip_size: int, rgb: Sequence[int | str] | None = None) -> Imagery:
+        for file in self._products:  # chips are about to be read
+            file.keep_small_windows(_KEPT_BYTES // len(self._products))
+        imagery = super().describe(chip_size, rgb)
+        return imagery.model_copy(update={"keeps_clouds": self.keeps_clouds})
 
     @cached_property
     def sample(self) -> np.ndarray:
@@ -110,13 +121,27 @@ def product_tiles(
     """
     chosen, matching = choose_product_bands(products, options.get("bands"), expected)
     check_chip_limits(len(chosen[0]), 1)
-    products = [product.settled() for product in products]
-    tiles = [product_tile(*pair, options, like) for pair in zip(products, chosen, strict=True)]
+    products, tiles = _distinct_tiles(products, chosen, options, like)
     return tiles, [*_notices(products, tiles, options, like, expected), *matching]
 
 
 def _keeps_clouds(options: PixelOptions, like: Imagery | None) -> bool:
-    return bool(options.get("keep_clouds"))
+    return bool(options.get("keep_clouds") or (like and like.keeps_clouds))
+
+
+def _distinct_tiles(
+    products: Sequence[Product],
+    chosen: Sequence[Sequence[int]],
+    options: PixelOptions,
+    like: Imagery | None,
+) -> tuple[list[Product], list[Tile]]:
+    """The products with their offsets settled, and their tiles. Of copies that cover the same
+    ground, such as an archive and its unpacked folder, one is kept."""
+    distinct: dict[object, tuple[Product, Tile]] = {}
+    for product, positions in zip(map(Product.settled, products), chosen, strict=True):
+        tile = product_tile(product, positions, options, like)
+        distinct.setdefault((product.id, tile.files[0].grid), (product, tile))
+    return [product for product, _ in distinct.values()], [tile for _, tile in distinct.values()]
 
 
 def product_tile(
@@ -167,16 +192,18 @@ def _with_layers(
     chosen, _ = choose_product_bands(
         products, [at + 1 for at in offered] if is_choice else None, None
     )
-    products = [product.settled() for product in products]
-    own = [product_tile(*pair, options, like) for pair in zip(products, chosen, strict=True)]
-    layers = arrange_tiles(read_headers(paths, options, like))
-    files = [file for tile in (*own, *layers.tiles) for file in tile.files]
-    overlaps, before = find_overlaps(files), len(products[0].bands)
+    products, own = _distinct_tiles(products, chosen, options, like)
+    files = read_headers(paths, options, like)
+    resolve_palettes(files, True, like)  # beside a product, a colour table is never a picture
+    layers = arrange_tiles(files)
+    overlaps = find_overlaps([*(tile.files[0] for tile in own), *files])
+    names = layers.tiles[0].bands
+    if len(layers.tiles[0].files) == 1:  # which no stack has named yet
+        path = layer_path([tile.files[0] for tile in layers.tiles])
+        names = name_stack(["product", path], [[], names])[1]
+    after = [replace(band, number=len(products[0].bands) + band.number) for band in names]
     stacked = [
-        Tile(
-            [*tile.bands, *(replace(band, number=before + band.number) for band in layer.bands)],
-            [*tile.origins, *layer.origins],
-        )
+        Tile([*tile.bands, *after], [*tile.origins, *layer.origins])
         for tile in own
         for layer in layers.tiles
         if all(file in overlaps[tile.files[0]] for file in layer.files)
