@@ -9,7 +9,10 @@ from rarescene.augmentation.series import OtherYears
 from rarescene.encode.temporal import TemporalKernels
 from rarescene.imagery import Band, Imagery, Scaling, bands_of_series
 from rarescene.method import Context
+from rarescene.model.byte_products import product, product_as_bytes, to_bytes
+from rarescene.model.temporal import INPUT_LEVELS, WEIGHT_LEVELS
 from rarescene.season import Season
+from tests.fits import fitted
 from tests.synthetic import samples_of
 
 UNDATED = (Band(name="height"), Band(name="soil", categories=((1, "sand"), (2, "clay"))))
@@ -32,15 +35,41 @@ def encoder_of(samples, seed=0, **settings):
 
 def test_features_are_the_pooled_responses_of_the_kernels():
     samples = series_samples(steps=5)
-    encoder, chips = encoder_of(samples, kernels=3, periods=2), samples.read([0])
+    encoder, chips = encoder_of(samples, kernels=8, periods=3), samples.read([0])
     series = np.pad(chips.reshape(5, 2), ((2, 2), (0, 0)), "edge")
-    responses = np.array(
-        [(encoder.weights * series[step : step + 5]).sum(axis=(1, 2)) for step in range(5)]
+    weights = (encoder.weights - 128.0) / WEIGHT_LEVELS
+    kernels, biases = weights[:, :-1], weights[:, -1] * 127 / INPUT_LEVELS
+    responses = np.array([kernels @ series[step : step + 5].ravel() + biases for step in range(5)])
+    pooled = np.array([[2, 1, 0, 0, 0], [0, 1, 2, 1, 0], [0, 0, 0, 1, 2]]) @ responses.clip(0, 1)
+    expected = np.append(16 * pooled, 128 + 16 * responses.max(axis=0))
+    assert_allclose(encoder.encode(chips, samples.imagery)[0], expected, atol=3)
+
+
+def test_products_of_bytes_are_exact_even_at_their_limits():
+    left, right = np.random.default_rng(0).choice([-127, -3, 0, 50, 127], (2, 300, 300))
+    exact = left @ right
+    assert_array_equal(product(to_bytes(left), to_bytes(right)), exact)
+    found = product_as_bytes(to_bytes(left), to_bytes(right), 1024)
+    assert_array_equal(found, (np.rint(exact / 1024) + 128).clip(0, 255))
+
+
+@pytest.mark.parametrize("settings", [{}, {"select": "random-subset"}, {"classify": "extra-trees"}])
+def test_a_model_classifies_as_its_members_do_from_the_features(settings):
+    samples = series_samples(count=24)
+    samples.chips[0].source.pixels[samples.labels == 1, :6] += 2
+    quick = {"encode": {"method": "temporal", "kernels": 16}, "validation.rounds": 1}
+    model = fitted(samples, quick | settings, "auto").model()
+    chips = series_samples(count=600).read(range(600)) * 1.5
+    found, expected = (
+        model.classify(chips),
+        model.judge([model.encoders[0].encode(chips, samples.imagery)]),
     )
-    responses += encoder.biases
-    early, limited = np.array([4, 3, 2, 1, 0]) / 10, responses.clip(0, 1)
-    expected = [early @ limited, early[::-1] @ limited, responses.max(0), responses.min(0)]
-    assert_allclose(encoder.encode(chips, samples.imagery)[0], np.ravel(expected), atol=0.02)
+    assert_allclose(found.probabilities, expected.probabilities, atol=2e-3)
+    assert_allclose(found.novelty, expected.novelty, rtol=1e-4)
+    assert_allclose(
+        model.classify(chips[555:556]).probabilities[0], found.probabilities[555], 1e-12
+    )
+    assert np.median(found.novelty) < model.classify(chips[:1] + 9).novelty[0] > 1
 
 
 @pytest.mark.parametrize(

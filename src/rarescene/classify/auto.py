@@ -19,7 +19,10 @@ _TREES_TIMES_LABELS, _FEWEST_TREES, _MOST_TREES = 256_000, 64, 200
 
 
 class DefaultClassifier(Logistic):
-    """Logit-adjusted logistic regression, with extra trees for pixels, or LDA for even scenes."""
+    """Logit-adjusted logistic regression, with extra trees for pixels or LDA for even scenes.
+
+    Time series get LDA too.
+    """
 
     loss: AnyLoss = LogitAdjusted()
     borrow: NonNegativeFloat | None = None  # type: ignore[assignment]
@@ -27,7 +30,7 @@ class DefaultClassifier(Logistic):
     def resolve(self, samples: Samples) -> tuple[Classifier, ...]:
         if samples.imagery.season:
             borrow = _BORROW_FOR_SERIES if self.borrow is None else self.borrow
-            return (Logistic(loss=self.loss, penalty=self.penalty, borrow=borrow),)
+            return Logistic(loss=self.loss, penalty=self.penalty, borrow=borrow), ShrunkLda()
         small_chips = not samples.imagery.fits_backbone
         borrow = 0 if small_chips or samples.classes.several else BORROW
         borrow = borrow if self.borrow is None else self.borrow

@@ -19,7 +19,7 @@ def fault_of(graph: bytes) -> str | None:
     """Why the graph must not be run, or None if it is standard ONNX that holds all of its data."""
     if graph[4:8] == b"ORTM":  # whatever else the bytes may be, ONNX Runtime goes by this mark
         return "it is in ONNX Runtime's own format, which cannot be checked"
-    schema = _schema()
+    schema = onnx_schema()
     try:
         pending = [schema.ModelProto.FromString(graph)]
     except DecodeError:
@@ -42,7 +42,7 @@ def fault_of(graph: bytes) -> str | None:
 
 
 @cache
-def _schema() -> Any:
+def onnx_schema() -> Any:
     """onnx's message classes, without `import onnx`, which would double a prediction's start."""
     package: Any = find_spec("onnx")
     spec: Any = PathFinder.find_spec("onnx_ml_pb2", package.submodule_search_locations)

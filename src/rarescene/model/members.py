@@ -54,7 +54,10 @@ class Average(Part):
     calibration: AnyCalibration
 
     def scores(self, probabilities: Sequence[np.ndarray]) -> np.ndarray:
-        return self.calibration.logits(np.average(probabilities, axis=0, weights=self.weights))
+        # Unlike `np.average`, this keeps classes apart in memory, which makes softmax quick.
+        weights = self.weights.astype(np.float64)
+        total = sum(weight * each for weight, each in zip(weights, probabilities, strict=True))
+        return self.calibration.logits(np.asarray(total) / weights.sum())
 
     def __call__(self, probabilities: Sequence[np.ndarray]) -> np.ndarray:
         return self.calibration(self.scores(probabilities))

@@ -13,13 +13,14 @@ from rarescene.errors import InputError
 from rarescene.imagery import Imagery
 from rarescene.model.coverage import Coverage
 from rarescene.model.decision import Rule, Thresholds
+from rarescene.model.linear_readout import LinearReadout
 from rarescene.model.members import Cascade, Combiner, Member, SubModel
 from rarescene.model.network import Network
 from rarescene.model.novelty import Novelty
 from rarescene.model.part import Part
 from rarescene.model.record import TrainingRecord
 from rarescene.model.spectral import Spectral
-from rarescene.model.temporal import Temporal
+from rarescene.model.temporal import Series, Temporal, series_of_chips, series_of_grid
 from rarescene.samples import Predictions
 
 Encoder = Annotated[Network | Spectral | Temporal, Field(discriminator="form")]
@@ -79,8 +80,11 @@ class Model(Part):
 
     @property
     def width(self) -> int:
-        """The number of features that every chip gets, which sets its memory while classifying."""
-        return len(self.novelty.standardiser.centre)
+        """The number of features that every chip gets, which sets its memory while classifying.
+        Those of a linear model of series are never held, so its scores count instead."""
+        if self._readout():
+            return len(self.members) * len(self.classes)
+        return len(self.novelty.standardiser.centre) * self.novelty.every
 
     def with_record(self, record: TrainingRecord) -> Self:
         """The same model, with this training record."""
@@ -114,6 +118,8 @@ class Model(Part):
                 f"size) = (n, {wanted[0]}, {wanted[1]}, {wanted[2]}) with n of 1 or more. For "
                 "images and rasters of other sizes, use `predict`."
             )
+        if readout := self._readout():
+            return self._read_out(readout, series_of_chips(chips, self.imagery))
         return self._classify(lambda encoder, rows: encoder.encode(chips[rows], self.imagery))
 
     def classify_grid(self, block: np.ndarray, stride: int, wanted: np.ndarray) -> Predictions:
@@ -122,6 +128,8 @@ class Model(Part):
         `wanted` is a (rows, columns) mask of those chips with at least one true cell. The block
         is (rows − 1) × stride + chip_size high, and likewise wide. Results are in row-major order.
         """
+        if readout := self._readout():
+            return self._read_out(readout, series_of_grid(block, self.imagery, stride, wanted))
 
         def encode(encoder: Encoder, rows: Rows) -> np.ndarray:
             some = np.zeros(wanted.shape, bool)
@@ -154,6 +162,23 @@ class Model(Part):
             others = [member.probabilities(more) for member in self.members[:-1]]
             probabilities[doubtful] = cascade.full(others)
         return self._decide(probabilities, encoded)
+
+    def _readout(self) -> LinearReadout | None:
+        """The quick way to classify series, if the model is the temporal encoder and linear."""
+        if len(self.encoders) > 1 or not isinstance(self.encoders[0], Temporal):
+            return None
+        return LinearReadout.of(self.members)
+
+    def _read_out(self, readout: LinearReadout, series: Series) -> Predictions:
+        (encoder,) = self.encoders
+        assert isinstance(encoder, Temporal)
+        scores, novelty = [], []
+        for features in encoder.batches(series):
+            scores.append(readout(features))
+            novelty.append(self.novelty(features.T))
+        members = zip(self.members, np.concatenate(scores, axis=2), strict=True)
+        probabilities = self.combiner([member.calibration(own.T) for member, own in members])
+        return self.rule.predictions(probabilities, np.concatenate(novelty))
 
     def _decide(self, probabilities: np.ndarray, encoded: Sequence[np.ndarray]) -> Predictions:
         seen = np.hstack([encoded[place] for place in self._first_encoders])

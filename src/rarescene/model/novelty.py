@@ -1,7 +1,9 @@
 """The novelty score, which says how unlike the training chips a chip is."""
 
+from functools import cached_property
+
 import numpy as np
-from pydantic import PositiveFloat
+from pydantic import PositiveFloat, PositiveInt
 
 from rarescene.model.decision import Standardiser
 from rarescene.model.part import Floats, Part
@@ -20,11 +22,11 @@ class Novelty(Part):
     axes: Floats  # (width, axes), orthonormal
     examples: Floats  # (centroids, axes), projected
     unit: PositiveFloat
+    every: PositiveInt = 1  # it reads only every so many features, where the others say the same
 
     @np.errstate(over="ignore", invalid="ignore")  # the square of a wild value
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        # One product of these rows with (along, 1) gives 2 along·example − |example|².
-        targets = np.column_stack([2 * self.examples, -_squares(self.examples)])
+        features, targets = features[:, :: self.every], self._targets
         step = max(1, _VALUES_AT_ONCE // max(len(self.examples), len(self.axes)))
         squared = np.empty(len(features), np.float32)
         for start in range(0, len(features), step):
@@ -34,6 +36,11 @@ class Novelty(Part):
             squared[start : start + step] = _squares(standard) - (targets @ along).max(axis=0)
         squared[~np.isfinite(squared)] = np.finfo(np.float32).max
         return np.sqrt(np.maximum(squared, 0)) / self.unit
+
+    @cached_property
+    def _targets(self) -> np.ndarray:
+        """One product of these rows with (along, 1) gives 2 along·example − |example|²."""
+        return np.column_stack([2 * self.examples, -_squares(self.examples)])
 
 
 def _squares(rows: np.ndarray) -> np.ndarray:

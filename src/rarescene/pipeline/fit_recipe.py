@@ -16,6 +16,7 @@ from rarescene.evaluation.scored import Scored
 from rarescene.method import Context
 from rarescene.model.members import Member, SubModel
 from rarescene.model.model import Encoder, Model, first_encoders
+from rarescene.model.temporal import NOVELTY_EVERY, Temporal
 from rarescene.model_selection.folds import Folds
 from rarescene.model_selection.hold_out import hold_out
 from rarescene.notices import warning
@@ -59,7 +60,9 @@ class FittedRecipe:
         members = [self.members[index] for index in step.fusion.members]
         first = first_encoders(step.fusion.combiner, members, len(encoded))
         values = np.hstack([encoded[index] for index in first])
-        features = Features(values, samples.targets, samples.classes)
+        every = NOVELTY_EVERY if all(isinstance(each, Temporal) for each in self.encoders) else 1
+        features = Features(values[:, ::every], samples.targets, samples.classes)
+        novelty = fit_novelty(features, self.splits, fitter.seed)
         examples = choose_examples(samples, encoded, fitter.seed, fitter.recipe.examples)
         return Model(
             classes=samples.classes,
@@ -72,7 +75,7 @@ class FittedRecipe:
             members=members,
             combiner=step.fusion.combiner,
             rule=step.rule,
-            novelty=fit_novelty(features, self.splits, fitter.seed),
+            novelty=novelty.model_copy(update={"every": every}),
             coverage=task_of(samples).coverage(self.held_out, fitter.seed),
         ).with_record(record_of(samples, fitter.pool, examples))
 

@@ -16,6 +16,7 @@ from rarescene.model.decision import Standardiser, uncalibrated
 from rarescene.model.heads import Dense, softmax
 from rarescene.model.members import Inputs, Member, SubModel
 from rarescene.model.spectral import Spectral
+from rarescene.model.temporal import Temporal
 from rarescene.pipeline.fold_masks import new_splits
 from rarescene.recipe.cascades import SMALL_HEAD
 from rarescene.recipe.schema import Recipe
@@ -115,6 +116,8 @@ def _selected_features(
     blocks, expanded = [encoded.values[index] for index in encoder_indices], encoded.expanded
     values = np.hstack(blocks)
     standardiser = Standardiser.of(values, encoded.real.targets)
+    if all(isinstance(encoded.encodings[at].encoder, Temporal) for at in encoder_indices):
+        standardiser = standardiser.model_copy(update={"fences": None})  # it caps its own inputs
     if standardiser.fences and (wild := standardiser.fences.wild_rows(values[: len(encoded.real)])):
         context.notices.append(
             f"Values far beyond those of every class were capped in {count(wild, 'sample')}."

@@ -1,0 +1,55 @@
+"""Products of matrices of bytes, which ONNX Runtime computes several times as fast as of floats.
+
+They are exact, so a column's result does not depend on the other columns or on the processor.
+"""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from rarescene.model.graph_check import onnx_schema
+from rarescene.model.runtime import session
+
+ZERO = 128  # the byte that stands for 0
+LARGEST = 127  # on either side of it
+
+
+def to_bytes(values: np.ndarray) -> np.ndarray:
+    """The bytes that stand for the nearest whole numbers within ±LARGEST."""
+    return (np.rint(values).clip(-LARGEST, LARGEST) + ZERO).astype(np.uint8)
+
+
+def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The matrix product of the numbers that two arrays of bytes stand for, as int32."""
+    feed = {"left": left, "right": right, "zero": np.array(ZERO, np.uint8)}
+    return _session("MatMulInteger", "left right zero zero", "INT32").run(None, feed)[0]
+
+
+def product_as_bytes(left: np.ndarray, right: np.ndarray, divisor: int) -> np.ndarray:
+    """The same product over a power of two, rounded to bytes. Values beyond those saturate."""
+    feed = {"left": left, "right": right, "zero": np.array(ZERO, np.uint8)}
+    feed |= {"one": np.array(1, np.float32), "divisor": np.array(divisor, np.float32)}
+    inputs = "left one zero right one zero divisor zero"
+    return _session("QLinearMatMul", inputs, "UINT8").run(None, feed)[0]
+
+
+@cache
+def _session(operator: str, inputs: str, result_type: str) -> Any:
+    """A session that runs one operator on the named inputs."""
+    schema = onnx_schema()
+
+    def tensor(name: str, kind: str) -> dict[str, Any]:
+        element = getattr(schema.TensorProto, kind)
+        return {"name": name, "type": {"tensor_type": {"elem_type": element}}}
+
+    names = inputs.split()
+    kinds = {name: "FLOAT" if name in ("one", "divisor") else "UINT8" for name in names}
+    graph = {
+        "name": operator,
+        "node": [{"op_type": operator, "input": names, "output": ["result"]}],
+        "input": [tensor(name, kind) for name, kind in kinds.items()],
+        "output": [tensor("result", result_type)],
+    }
+    model = schema.ModelProto(ir_version=8, opset_import=[{"version": 17}], graph=graph)
+    return session(model.SerializeToString())
