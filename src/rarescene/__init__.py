@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from rarescene.api.cache import cache
     from rarescene.api.compare import compare
     from rarescene.api.demo import demo
+    from rarescene.api.download import download
     from rarescene.api.evaluate import evaluate
     from rarescene.api.explain import explain
     from rarescene.api.fuse import fuse
@@ -33,6 +34,7 @@ __all__ = [
     "cache",
     "compare",
     "demo",
+    "download",
     "evaluate",
     "explain",
     "fuse",

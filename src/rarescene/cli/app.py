@@ -6,7 +6,7 @@ from typing import Any
 from typer import Typer
 from typer.core import TyperCommand, TyperOption
 
-from rarescene.cli import areas, commands, explaining, labelling, predicting
+from rarescene.cli import areas, commands, downloading, explaining, labelling, predicting
 from rarescene.cli.help import usage_pieces, write_help
 
 
@@ -44,7 +44,7 @@ app = Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for module in (commands, predicting, labelling, areas, explaining):
+for module in (commands, predicting, labelling, areas, explaining, downloading):
     app.registered_commands += module.app.registered_commands
 for command in app.registered_commands:
     command.cls = _Command

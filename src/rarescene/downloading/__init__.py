@@ -1,0 +1,1 @@
+"""Fetching an area and a period from a STAC catalogue into a folder with a raster for each date."""
