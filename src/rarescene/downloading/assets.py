@@ -23,7 +23,7 @@ from rarescene.io.remote.web_files import WebFile
 
 R = TypeVar("R")
 
-# Other formats such as VRT, and a GeoTIFF's tag OVERVIEW_FILE, can refer to files on this machine.
+# Other formats, such as VRT, can refer to files on this machine. So can sidecars and overviews.
 _DRIVERS = ("GTiff", "JP2OpenJPEG")
 _FIRST_BYTES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"\0\0\0\x0cjP  ")
 _REFUSED = (401, 403)
@@ -48,13 +48,6 @@ class Asset:
     def storage(self) -> BandStorage:
         """The scale, offset and nodata value that the file declares."""
         return self._use(declared_storage)[self._number - 1]
-
-    def sample(self, target: Grid) -> np.ndarray:
-        """The stored values of the smallest overview, or else those on the target."""
-        if not (factors := self._use(lambda file: file.overviews(self._number))):
-            return self.read(target)
-        grid = self.grid().scaled(max(factors))
-        return self._use(lambda file: file.read(self._number, out_shape=(grid.height, grid.width)))
 
     def read(self, target: Grid) -> np.ndarray:
         """The stored values nearest to the target's pixels, as floats. NaN outside the file."""
@@ -109,8 +102,7 @@ def _open(address: str, number: int) -> RemoteDataset:
 def _open_raster(address: str, file: WebFile, number: int) -> RemoteDataset:
     if file.head().startswith(_FIRST_BYTES):
         dataset = RemoteDataset(address, file.path, "EMPTY_DIR")
-        stands_alone = dataset.driver in _DRIVERS and not dataset.tags(ns="OVERVIEWS")
-        if stands_alone and dataset.crs and dataset.count >= number:
+        if dataset.driver in _DRIVERS and dataset.crs and dataset.count >= number:
             return dataset
         dataset.close()
     raise BadAssetError(f"{address} is not a georeferenced GeoTIFF or JPEG 2000 with the band.")

@@ -7,10 +7,10 @@ from itertools import islice
 from typing import Any
 from urllib.parse import parse_qsl, quote, urljoin
 
-import requests
 from pystac_client import ItemSearch
 from pystac_client.exceptions import APIError
 from pystac_client.stac_api_io import StacApiIO
+from requests.exceptions import InvalidSchema, MissingSchema
 
 from rarescene.downloading.area import Area
 from rarescene.downloading.period import Period
@@ -178,7 +178,7 @@ def _asking(address: str) -> Iterator[None]:
     except APIError as error:
         if isinstance(error.__context__, UnavailableError):
             raise error.__context__ from None
-        if isinstance(error.__context__, requests.exceptions.InvalidSchema):
+        if isinstance(error.__context__, InvalidSchema | MissingSchema):
             cause = "links to something that is not on a web server"
         elif status := getattr(error, "status_code", None):
             cause = f"answers with HTTP {status}"

@@ -99,7 +99,7 @@ class DateFetcher:
 
         def sample(band: ProductBand) -> np.ndarray:
             with self._band_file(scene, band) as file:
-                return file.sample(self.layout.part(window))
+                return file.read(self.layout.part(window))
 
         return scene.product.settled(sample)
 
