@@ -11,7 +11,7 @@ import rarescene
 from tests.files import run, write_photos
 
 COMMANDS = (
-    *("areas", "augment", "cache", "compare", "demo", "evaluate", "explain"),
+    *("areas", "augment", "cache", "compare", "demo", "download", "evaluate", "explain"),
     *("fuse", "inspect", "label", "predict", "recipes", "sample", "train"),
 )
 STAGES = {

@@ -80,6 +80,7 @@ def plan_download(
     if earlier := folder.record:
         folder.check_same("from another catalogue", earlier.catalog, catalog.address)
         folder.check_same("of another collection", earlier.collection, catalog.collection)
+        layout = _layout_of(earlier, area, folder)
     log.info(f"Searching '{catalog.collection}' at {catalog.address}.")
     scenes = find_scenes(catalog, area, period, notices)
     products, source = [scene.product for scene in scenes], f"'{catalog.collection}'"
@@ -88,7 +89,7 @@ def plan_download(
             names = choose_bands(products, bands, source)
             if set(names) != set(choose_bands(products, earlier.bands, source)):
                 raise folder.other_request(f"of other bands ({listed(earlier.bands, 13)})")
-        record, layout = earlier.model_copy(deep=True), _layout_of(earlier, area, folder)
+        record = earlier.model_copy(deep=True)
     else:
         names = choose_bands(products, bands, source)
         layout = Layout(area, _grid(catalog, scenes, names, area))

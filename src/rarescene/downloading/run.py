@@ -14,6 +14,7 @@ from rarescene.downloading.results import Download
 from rarescene.errors import InputError, ServerError
 from rarescene.formatting import count, listed, percent
 from rarescene.io.products.product import Product
+from rarescene.io.remote.dataset import no_georeferencing_warning
 from rarescene.io.unfinished_downloads import MARKER
 from rarescene.notices import warning
 from rarescene.progress import announce, console, log, log_notices, progress
@@ -88,7 +89,8 @@ def _fetch_dates(plan: Plan, catalog: Catalog, folder: DownloadFolder, skip_bad:
     faults: dict[date, BadAssetError] = {}
     notices: list[str] = []
     steps = sum(map(len, plan.wanted.values())) * (len(plan.record.bands) + 1)
-    with progress("Downloading", steps) as advance:
+    # rasterio hides this warning of its own in a way that threads undo for each other.
+    with progress("Downloading", steps) as advance, no_georeferencing_warning():
         fetcher = DateFetcher(catalog, plan.layout, plan.record.bands, plan.has_quality, advance)
 
         def fetch(day: date) -> None:
