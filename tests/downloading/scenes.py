@@ -116,7 +116,7 @@ def sentinel(
     bands=SENTINEL,
     **place,
 ):
-    """An item of Earth Search's sentinel-2-l2a, of its "c1", or of the Planetary Computer ("pc")."""
+    """An item of Earth Search's sentinel-2-l2a, of its "c1", or of Planetary Computer ("pc")."""
     files, compact = Tile(server, **place), day.replace("-", "")
     is_added = provider != "earth-search" and baseline >= "04.00"
     assets = {}

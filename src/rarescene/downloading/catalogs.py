@@ -78,8 +78,8 @@ class Catalog:
                     yield item
                 if len(seen) > MAX_DOWNLOAD_SCENES:
                     raise InputError(
-                        f"{self.address} has over {MAX_DOWNLOAD_SCENES:,} scenes of {area.name} from "
-                        f"{period}, which is the limit. Shorten the period, or split the area."
+                        f"{self.address} has over {MAX_DOWNLOAD_SCENES:,} scenes for this request, "
+                        "which is the limit. Shorten the period, or split the area."
                     )
 
     def nothing_found(self, area: Area, period: Period) -> InputError:
@@ -133,7 +133,7 @@ class Catalog:
         query |= {"collections": [self.collection], "limit": _PAGE_SIZE}
         with _asking(address):
             pages = ItemSearch(address, method=method, stac_io=self._io, **query).pages_as_dicts()
-            earlier = set()
+            earlier: set[tuple[str, ...]] = set()
             for page in pages:
                 ids = tuple(item["id"] for item in page["features"])
                 if ids in earlier or len(earlier) == _MOST_PAGES:
@@ -163,7 +163,7 @@ class Catalog:
         )
 
     def _collections(self) -> list[str]:
-        """The ids of the catalogue's collections. None if it does not list them."""
+        """The ids of the catalogue's collections, if it lists them."""
         with suppress(APIError, *_MALFORMED):
             pages = islice(self._io.get_pages(f"{self._root}/collections"), _MOST_PAGES)
             return [str(each["id"]) for page in pages for each in page["collections"]]

@@ -37,13 +37,13 @@ class Layout:
         return hashlib.sha256(np.unique(vertices, axis=0).tobytes()).hexdigest()
 
     def windows(self, scenes: Sequence[Scene]) -> dict[Window, list[Scene]]:
-        """The area's windows row by row, each with those of the scenes that may have pixels there."""
+        """The area's windows row by row, each with the scenes that may have pixels there."""
         outlines = [self._outline([scene]) for scene in scenes]
         near = shapely.dwithin(self._blocks[:, None], outlines, self._margin)
         corners = shapely.bounds(self._blocks).astype(int).tolist()
         return {
             Window(left, top, right - left, bottom - top): [
-                scenes[at] for at in np.flatnonzero(row)
+                scenes[at] for at in np.flatnonzero(row).tolist()
             ]
             for (left, top, right, bottom), row in zip(corners, near, strict=True)
             if row.any()

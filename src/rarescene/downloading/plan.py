@@ -1,7 +1,7 @@
 """What a download will fetch: its grid, its bands, the windows of each date, and their size."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import date
@@ -36,7 +36,7 @@ class Plan:
     record: Record  # the folder's, or a new one
     layout: Layout
     scenes: dict[date, list[Scene]]
-    wanted: dict[date, Windows]  # the dates that the folder lacks
+    wanted: Mapping[date, Windows]  # the dates that the folder lacks
     has_quality: bool
     size: int  # in bytes, before compression
 
@@ -135,7 +135,8 @@ def _grid(catalog: Catalog, scenes: Sequence[Scene], names: Sequence[str], area:
         if max(grid.width, grid.height) > MAX_DOWNLOAD_SIDE:
             raise InputError(
                 f"{area.name} would be {grid.width:,} × {grid.height:,} pixels of "
-                f"'{catalog.collection}', and the limit is {MAX_DOWNLOAD_SIDE:,} each way. Split it."
+                f"'{catalog.collection}', and the limit is {MAX_DOWNLOAD_SIDE:,} each way. "
+                "Split the area."
             )
         return grid
     raise InputError(f"{faults[0]} Choose other --bands, or another --collection or --catalog.")

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from typing import Any
 from urllib.parse import urlsplit
 
 import requests
@@ -36,13 +37,13 @@ class UnavailableError(ServerError):
 class PatientSession(requests.Session):
     """A session that repeats a request that breaks off, or is answered with 429 or 5xx."""
 
-    def send(self, request: requests.PreparedRequest, **settings: object) -> requests.Response:  # type: ignore[override]
+    def send(self, request: requests.PreparedRequest, **settings: Any) -> requests.Response:
         server = urlsplit(str(request.url)).hostname
         settings["timeout"] = TIMEOUT
         waits: Iterator[float] = iter(WAITS)
         while True:
             try:
-                reply = interruptible(partial(super().send, request, **settings))  # type: ignore[arg-type]
+                reply = interruptible(partial(super().send, request, **settings))
                 if reply.status_code not in _BUSY:
                     return reply
                 cause, asked = f"answers with HTTP {reply.status_code}", _retry_after(reply)

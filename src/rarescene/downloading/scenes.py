@@ -74,8 +74,8 @@ def _scene(item: Item, area: Area) -> Scene:
     if elsewhere := [band.path for band in product.bands if not is_web_address(band.path)]:
         raise InputError(
             f"The files of {item['id']} are in a bucket that needs an account, and may charge the "
-            f"reader ({elsewhere[0]}). Choose another --collection or --catalog: Landsat is free at "
-            "--catalog planetary-computer."
+            f"reader ({elsewhere[0]}). Choose another --collection or --catalog: Landsat is free "
+            "at --catalog planetary-computer."
         )
     try:
         assert product.date
