@@ -13,6 +13,7 @@ from rasterio.windows import Window
 from rarescene.downloading import retries
 from rarescene.downloading.catalogs import Catalog, is_web_address
 from rarescene.errors import InputError, ServerError, reason_of
+from rarescene.io.gdal import limit_cache
 from rarescene.io.grid import Grid
 from rarescene.io.rasters.band_storage import BandStorage, declared_storage
 from rarescene.io.rasters.georeferencing import Georeferencing
@@ -96,6 +97,7 @@ def _open(address: str, number: int) -> RemoteDataset:
     file = WebFile.at(requests.utils.requote_uri(address)) if is_web_address(address) else None
     if file is None:
         raise BadAssetError(f"{address} is not on a web server.")
+    limit_cache()
     return fetch(address, partial(_open_raster, address, file, number))
 
 
@@ -115,7 +117,7 @@ def _grid_of(file: DatasetReader) -> Grid:
 def _status_of(address: str) -> int:
     """The status of a request for a file's first byte, once the server is no longer busy."""
     try:
-        with retries.PatientSession() as session:
+        with retries.PatientSession(has_answered=True) as session:
             reply = session.get(address, headers={"Range": "bytes=0-0"}, stream=True)
             reply.close()
     except requests.RequestException as error:

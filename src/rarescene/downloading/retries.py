@@ -1,7 +1,6 @@
 """Requests to a catalogue and its servers, repeated while they are busy or out of reach."""
 
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -18,6 +17,7 @@ from rarescene.urls import keep_keys_out_of
 
 WAITS = (1, 2, 4, 8, 16, 32)  # seconds before each further attempt, unless the server asks for more
 TIMEOUT = (15, 60)  # seconds to connect, and of silence
+_UNANSWERED_RETRIES = 2
 _LONGEST_WAIT = 600
 _BUSY = (408, 429, *range(500, 600))
 _BROKEN = (
@@ -35,15 +35,23 @@ class UnavailableError(ServerError):
 
 
 class PatientSession(requests.Session):
-    """A session that repeats a request that breaks off, or is answered with 429 or 5xx."""
+    """A session that repeats a request that breaks off, or is answered with 429 or 5xx.
+
+    It gives up sooner on a server that has never answered, whose address may well be wrong.
+    """
+
+    def __init__(self, has_answered: bool = False) -> None:
+        super().__init__()
+        self._has_answered = has_answered
 
     def send(self, request: requests.PreparedRequest, **settings: Any) -> requests.Response:
         server = urlsplit(str(request.url)).hostname
         settings["timeout"] = TIMEOUT
-        waits: Iterator[float] = iter(WAITS)
+        attempts = 0
         while True:
             try:
                 reply = interruptible(partial(super().send, request, **settings))
+                self._has_answered = True
                 if reply.status_code not in _BUSY:
                     return reply
                 cause, asked = f"answers with HTTP {reply.status_code}", _retry_after(reply)
@@ -60,13 +68,15 @@ class PatientSession(requests.Session):
                     f"{server} {cause}, and asks for a pause of {asked / 60:,.0f} minutes. Run the "
                     "same command again after that."
                 )
-            if (wait := next(waits, None)) is None:
+            attempts += 1
+            if attempts > (len(WAITS) if self._has_answered else _UNANSWERED_RETRIES):
                 raise UnavailableError(
-                    f"{server} {cause}, after {len(WAITS) + 1} attempts. Check the address and the "
+                    f"{server} {cause}, after {attempts} attempts. Check the address and the "
                     "connection, or run the same command again later."
                 )
-            log.info(f"{server} {cause}. Trying again in {max(wait, asked):.0f} s.")
-            pause(max(wait, asked))
+            wait = max(WAITS[attempts - 1], asked)
+            log.info(f"{server} {cause}. Trying again in {wait:.0f} s.")
+            pause(wait)
 
 
 def pause(seconds: float) -> None:

@@ -61,14 +61,19 @@ def open_dataset(path: str) -> DatasetReader:
 
 def open_unchecked(path: str) -> DatasetReader:
     """Open a raster with its sidecars. Reads from a server get a timeout and retries."""
-    if "GDAL_CACHEMAX" not in os.environ and get_gdal_config("GDAL_CACHEMAX") > _CACHE_BYTES:
-        set_gdal_config("GDAL_CACHEMAX", _CACHE_BYTES)
+    limit_cache()
     if not is_on_server(path):
         dataset = _open_local(path)
         if dataset.driver != "VRT" or not any(map(is_on_server, files_of(dataset))):
             return dataset
         dataset.close()
     return open_remote(path)
+
+
+def limit_cache() -> None:
+    """Bound the memory that GDAL keeps blocks in, unless the user has set it."""
+    if "GDAL_CACHEMAX" not in os.environ and get_gdal_config("GDAL_CACHEMAX") > _CACHE_BYTES:
+        set_gdal_config("GDAL_CACHEMAX", _CACHE_BYTES)
 
 
 def _open_local(path: str) -> DatasetReader:
