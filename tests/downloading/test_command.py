@@ -47,7 +47,7 @@ def test_the_command_says_the_size_first(server, cube, tmp_path, caplog):
 
 def test_a_model_of_one_season_maps_another_from_another_provider(server, download, tmp_path):
     server.offer(season(server, 2023, "earth-search"))
-    cube = download(start="2023-03-01", end="2023-10-31")
+    cube = download(start="2023-03-01", end="2023-10-31").folder
     places = [(x, y) for x in (245, 335, 465, 555) for y in range(225, 600, 50)]
     points = [shapely.Point(WEST + x, NORTH - y) for x, y in places]
     crops = ["wheat" if x < 400 else "maize" for x, _ in places]
@@ -61,7 +61,7 @@ def test_a_model_of_one_season_maps_another_from_another_provider(server, downlo
 
     server.offer(season(server, 2022, "pc"), signing="token")
     earlier = download(start="2022-03-01", end="2022-10-31", output=tmp_path / "2022")
-    rarescene.predict(model, earlier, output=tmp_path / "map.tif")
+    rarescene.predict(model, earlier.folder, output=tmp_path / "map.tif")
     with rasterio.open(tmp_path / "map.tif") as file:
         codes = {name: int(code) for code, name in json.loads(file.tags()["classes"]).items()}
     mapped, x, _ = read(tmp_path / "map.tif")

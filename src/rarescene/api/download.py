@@ -59,12 +59,11 @@ def download(
     -------
     Download
         `dates` has the dates with a file, and `clouded` those without a clear pixel in the area.
-        The result can stand for its folder.
 
     Examples
     --------
     >>> cube = rarescene.download("farm.gpkg", "2023-03-01", "2023-10-31", output="season")
-    >>> model = rarescene.train(cube, labels="parcels.gpkg")
+    >>> model = rarescene.train(cube.folder, labels="parcels.gpkg")
     """
     notices: list[str] = []
     period, folder = Period.between(start, end), DownloadFolder(output)

@@ -26,10 +26,6 @@ class Download(BaseModel):
     pending: list[date]  # not fetched, since this was a dry run
     notices: list[str]
 
-    def __fspath__(self) -> str:
-        """The result stands for its folder, so it can be passed to `train` as the data."""
-        return str(self.folder)
-
     def lines(self) -> list[str]:
         """The result as text for a terminal."""
         if self.pending:
