@@ -86,3 +86,9 @@ def test_train_predict_and_explain_read_a_list_of_images(tmp_path):
         assert [row["path"] for row in csv.DictReader(file)] == names
     found = rarescene.explain(model, tmp_path / "one.csv", cells=2, encoding="cp1252")
     assert found.chips[0].name.endswith("pré 0.png")
+
+
+def test_the_encoding_applies_to_the_table_in_a_folder(tmp_path):
+    write_photos(tmp_path, "a.png", "b.png")
+    (tmp_path / "l.csv").write_bytes("path,label\na.png,forêt\nb.png,lac\n".encode("cp1252"))
+    assert "forêt" in str(rarescene.inspect(tmp_path, encoding="cp1252").classes)

@@ -440,3 +440,112 @@ def test_the_domains_of_a_geodatabase(read, tmp_path, monkeypatch):
 
     monkeypatch.setattr(field_domains, "query", with_domain)
     assert read(tmp_path / "l.gdb") == PLANTED
+
+
+ARCGIS = (
+    "<name>{side}</name><description><![CDATA[<html><body><table><tr><td>{side}</td></tr><tr><td>"
+    '<table>\n<tr>\n<td>FID</td>\n<td>{n}</td>\n</tr>\n<tr bgcolor="#D4E4F3"><td>Classname</td>'
+    "<td>{label}</td></tr><tr><td>Remark</td><td>&lt;Null&gt;</td></tr></table></td></tr></table>"
+    "</body></html>]]></description>"
+)
+
+
+def test_the_table_in_a_description_from_arcgis_gives_fields(read, tmp_path):
+    path = placemarks(tmp_path / "l.kmz", [], ARCGIS)
+    assert read(path) == PLANTED
+    assert not any(read_layer(path, None, None, Findings()).columns["Remark"])
+
+
+def test_a_notice_shows_that_names_lose_their_numbers(ruler, tmp_path):
+    path = placemarks(tmp_path / "l.kml", [], "<name>{label} {n}</name>")
+    assert "'forêt 0' is 'forêt'. To keep them" in said(load_ground(ruler, path))
+
+
+def test_links_to_other_kml_files_are_reported(tmp_path):
+    link = "<NetworkLink><name>sand</name><Link><href>files/b%20c.kml</href></Link></NetworkLink>"
+    with pytest.raises(InputError, match=r"links to other files \(sand\)"):
+        read_layer(write_kml(tmp_path / "l.kml", link), None, None, Findings())
+    body = f"{link}<Placemark><Point><coordinates/></Point></Placemark>"
+    path, findings = write_kml(tmp_path / "l.kmz", body), Findings()
+    assert read_layer(path, None, SCENE.crs, findings).shapes.tolist() == [None]
+    assert findings.notices[0].startswith("Warning: ")
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("./files/b c.kml", "<kml><Placemark/></kml>")
+    assert len(read_layer(path, None, SCENE.crs, findings := Findings()).shapes) == 2
+    assert not findings.notices
+
+
+@pytest.mark.parametrize("name", ["l.kml", "l.kmz"])
+def test_oversized_kml_is_refused(read, tmp_path, monkeypatch, name):
+    monkeypatch.setattr("rarescene.io.kml.MAX_KML_BYTES", 100)
+    with pytest.raises(InputError, match="of KML, which is the limit"):
+        read(placemarks(tmp_path / name, [], "<name>{label}</name>"))
+
+
+def test_garmin_categories_may_hold_the_class(read, tmp_path):
+    body = "".join(
+        f'<wpt lat="{place.y}" lon="{place.x}"><name>{n}</name><type>user</type><extensions>'
+        f"<gpxx:WaypointExtension><gpxx:Categories><gpxx:Category>{label}</gpxx:Category>"
+        "</gpxx:Categories></gpxx:WaypointExtension></extensions></wpt>"
+        for n, (place, label) in enumerate(zip(DEGREES, LABELS, strict=True))
+    )
+    text = f'<?xml version="1.0"?><gpx version="1.1" xmlns:gpxx="x">{body}</gpx>'
+    (tmp_path / "l.gpx").write_text(text, encoding="utf-8")
+    assert read(tmp_path / "l.gpx") == PLANTED
+
+
+@pytest.mark.parametrize("folder", ["./", "survey\\"])
+def test_names_in_a_zip_may_be_spelt_oddly(read, tmp_path, folder):
+    write_shapefile(tmp_path, "cp1252", "1252")
+    with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
+        for file in tmp_path.glob("l.*"):
+            archive.writestr(folder + file.name, file.read_bytes())
+    assert read(tmp_path / "all.zip") == PLANTED
+
+
+@pytest.mark.parametrize("word", [b"wet land", b"UTF-8"])
+def test_a_damaged_zip_of_a_shapefile_is_refused(read, tmp_path, word):
+    path = zipped(write_shapefile(tmp_path, cpg="UTF-8"), "")
+    path.write_bytes(path.read_bytes().replace(word, b"X" + word[1:], 1))
+    with pytest.raises(InputError, match="is damaged"):
+        read(path)
+
+
+@pytest.mark.parametrize("cpg", ["hex", "\ufeffUTF-8"])
+def test_a_wrong_cpg_file_loses_no_letter(read, tmp_path, cpg):
+    path = write_shapefile(tmp_path, "cp1252")
+    path.with_suffix(".cpg").write_bytes(cpg.encode())
+    with pytest.raises(InputError, match="--encoding"):
+        read(path)
+
+
+def test_missing_files_are_named(read, tmp_path):
+    with pytest.raises(InputError, match=r"l\.shp does not exist"):
+        read(tmp_path / "l.shp")
+    write_shapefile(tmp_path).with_suffix(".shx").unlink()
+    with pytest.raises(InputError, match=r"without its \.shx file"):
+        read(tmp_path / "l.shp")
+
+
+@pytest.mark.parametrize("heading", ["GPS{}", "_gps_{}", "{} [deg]"])
+def test_headings_of_cameras_and_survey_apps(read, tmp_path, heading):
+    x, y = shapely.get_coordinates(DEGREES).T
+    columns = {heading.format("Longitude"): x, heading.format("Latitude"): y, "label": LABELS}
+    assert read(write_table(tmp_path / "l.csv", columns)) == PLANTED
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"),
+    [("SRID=999999;POINT (1 2)", "is not known"), ('{"a":' * 100_000, "as a geometry")],
+    ids=["unknown system", "nested"],
+)
+def test_unusable_geometry_is_explained(read, tmp_path, cell, cause):
+    with pytest.raises(InputError, match=cause):
+        read(write_table(tmp_path / "l.csv", {"geom": [cell], "label": ["a"]}))
+
+
+def test_a_closed_line_in_an_area_of_interest_is_reported(tmp_path):
+    line = shapely.LineString(block(50, 50, 60, 60).exterior.coords)
+    path, notices = write_features(tmp_path / "a.geojson", [(SQUARE, ""), (line, "")]), []
+    assert read_area(path, SCENE, "scene.tif", notices).area == pytest.approx(SQUARE.area)
+    assert "closed lines are no part of the area (1)" in notices[0]

@@ -8,6 +8,7 @@ from rarescene.io.grid import Grid
 from rarescene.io.reprojection import outlines_on
 from rarescene.io.shapes import footprint, simple_parts
 from rarescene.io.vectors import read_all_shapes
+from rarescene.notices import warning
 from rarescene.outputs import PathLike
 
 
@@ -21,6 +22,13 @@ def read_area(path: PathLike, grid: Grid, raster_name: str, notices: list[str]) 
     for layer in read_all_shapes(path, grid.crs, findings, extent):
         parts = simple_parts(outlines_on(layer, grid, raster_name))[0]
         polygons += list(parts[shapely.get_dimensions(parts) == 2])
+        if lines := int(shapely.is_closed(simple_parts(layer.shapes)[0]).sum()):
+            findings.notices.append(
+                warning(
+                    f"{layer.source}: closed lines are no part of the area ({lines:,}). Draw them "
+                    "as polygons."
+                )
+            )
     if not polygons:
         raise InputError(
             f"{path} holds no polygons that can be placed on the imagery, or they do not overlap "

@@ -54,9 +54,9 @@ def text_encoding(encoding: str | None, inputs: Iterable[PathLike | None]) -> It
 
 
 def takes_encoding(path: PathLike) -> bool:
-    """Whether --encoding can apply to a file, or to a folder because it holds a shapefile."""
+    """Whether --encoding can apply to a file, or to a table or a shapefile in a folder."""
     if Path(path).is_dir():
-        return any(Path(path).glob("*.[sS][hH][pP]"))
+        return any(file.suffix.lower() in _SUFFIXES for file in Path(path).rglob("*"))
     return suffix_of(path) in _SUFFIXES
 
 

@@ -28,7 +28,7 @@ def parse_geometry(cell: str) -> tuple[shapely.Geometry, str | None]:
             prefix = _SRID.match(cell)
             geometry = shapely.from_wkt(cell[prefix.end() if prefix else 0 :], on_invalid="fix")
             code = int(prefix[1]) if prefix else 0
-    except (ShapelyError, NotImplementedError, LookupError, TypeError, AttributeError) as error:
+    except (ShapelyError, RuntimeError, LookupError, TypeError, AttributeError) as error:
         raise ValueError(str(error)) from error
     if geometry is None:
         raise ValueError("It is no geometry.")

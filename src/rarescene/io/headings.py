@@ -22,8 +22,9 @@ LONGITUDE = (
     "longdms",
     "londd",
     "longdd",
+    "gpslongitude",
 )
-LATITUDE = ("latitude", "lat", "decimallatitude", "latdms", "latdd")
+LATITUDE = ("latitude", "lat", "decimallatitude", "latdms", "latdd", "gpslatitude")
 EASTING = ("x", "easting", "pointx", "xcoord")
 NORTHING = ("y", "northing", "pointy", "ycoord")
 _WKT = ("wkt", "ewkt", "wktgeom", "wktgeometry", "geomwkt", "geometrywkt", "stastext")
@@ -44,7 +45,7 @@ def plain(heading: str) -> str:
     cell, `File name \\ Label`, whose first part names the column below it.
     """
     heading = re.sub(r"\\[\w ]*$", "", heading)
-    return re.sub(r"\([^()]*\)\W*$|[\W_]", "", heading).casefold()
+    return re.sub(r"(?:\([^()]*\)|(?<= )\[[^\[\]]*\])\W*$|[\W_]", "", heading).casefold()
 
 
 def is_never_class(heading: str) -> bool:

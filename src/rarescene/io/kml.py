@@ -4,6 +4,7 @@ GDAL reads these files too, but makes a flat list of layers out of the tree of f
 where the classes often are.
 """
 
+import html
 import re
 import zipfile
 import zlib
@@ -11,6 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
@@ -21,10 +23,16 @@ from shapely.errors import ShapelyError
 from rarescene.errors import InputError
 from rarescene.io import headings
 from rarescene.io.waypoint_fields import name_columns
+from rarescene.limits import MAX_KML_BYTES
 
 KML_SUFFIXES = (".kml", ".kmz")
 _SPLITS = {"train", "training", "val", "validation", "test", "testing"}
 _HTML_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
+_TABLE_ROW = re.compile(  # a field's name and its value, side by side in a table of HTML
+    r"<tr[^<>]*>\s*<t[dh][^<>]*>(?:<b>)?([^<>]+)(?:</b>)?</t[dh]>\s*<td[^<>]*>([^<>]*)</td>\s*</tr>",
+    re.IGNORECASE,
+)
+_NULL = re.compile(r"<Nul[lo]?>")  # as ArcGIS shows an empty field
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,21 +42,27 @@ class Placemark:
     folders: tuple[str, ...]  # the names of the documents and folders around it, outermost first
     name: str
     description: str
-    data: dict[str, str]  # its ExtendedData
+    data: dict[str, str]  # its ExtendedData, or else the table in its description
     shape: shapely.Geometry | None  # in WGS 84
 
 
-def read_placemarks(path: Path, shown: str) -> list[Placemark]:
-    """Every placemark of a file, hidden or not. Messages call the file `shown`.
+def read_placemarks(path: Path, shown: str) -> tuple[list[Placemark], list[str]]:
+    """Every placemark of a file, hidden or not, and the names of its links to other files, which
+    are not followed. Messages call the file `shown`.
 
-    The file's own name stands for a folder around them all.
+    The file's own name stands for a folder around all placemarks.
     """
     try:
-        return [
-            _placemark(element, folders)
-            for document in _documents(path)
-            for element, folders in _walk(_parse(document), (path.stem,))
-        ]
+        documents = _documents(path, shown)
+        packed = {PurePosixPath(name).name for name in documents}
+        placemarks, links = [], []
+        for root in map(_parse, documents.values()):
+            placemarks += [_placemark(*found) for found in _walk(root, (path.stem,))]
+            for link in root.iter("NetworkLink"):
+                target = PurePosixPath(unquote(_text(link, "*/href"))).name
+                if target not in packed:
+                    links.append(_text(link, "name") or "unnamed")
+        return placemarks, links
     except OSError as error:
         raise InputError(f"Cannot read {shown}: {error.strerror}. Check the path.") from error
     except (
@@ -101,16 +115,30 @@ def _folder_columns(paths: list[tuple[str, ...]]) -> dict[str, list[str]]:
     return columns
 
 
-def _documents(path: Path) -> list[bytes]:
-    if not zipfile.is_zipfile(path):
-        return [path.read_bytes()]
+def _documents(path: Path, shown: str) -> dict[str, bytes]:
+    """The KML documents in a file, by name."""
+    with path.open("rb") as file:
+        is_zip = file.read(2) == b"PK"
+    if not is_zip:
+        _check_size(shown, path.stat().st_size)
+        return {path.name: path.read_bytes()}
     with zipfile.ZipFile(path) as archive:
-        members = map(PurePosixPath, archive.namelist())
-        return [
-            archive.read(str(member))
-            for member in members
-            if member.suffix.lower() == ".kml" and not member.name.startswith(".")
+        members = [
+            member
+            for member in archive.infolist()
+            if member.filename.lower().endswith(".kml")
+            and not PurePosixPath(member.filename).name.startswith(".")
         ]
+        _check_size(shown, sum(member.file_size for member in members))
+        return {member.filename: archive.read(member) for member in members}
+
+
+def _check_size(shown: str, size: int) -> None:
+    if size > MAX_KML_BYTES:
+        raise InputError(
+            f"{shown} holds more than {MAX_KML_BYTES / 1e6:,.0f} MB of KML, which is the limit. "
+            "Convert it to a GeoPackage."
+        )
 
 
 def _parse(document: bytes) -> Element:
@@ -135,8 +163,16 @@ def _walk(element: Element, folders: tuple[str, ...]) -> Iterator[tuple[Element,
 def _placemark(element: Element, folders: tuple[str, ...]) -> Placemark:
     data = {each.get("name", ""): _text(each, "value") for each in element.iter("Data")}
     data |= {each.get("name", ""): _text(each, ".") for each in element.iter("SimpleData")}
-    description = " ".join(_HTML_TAG.sub(" ", _text(element, "description")).split())
+    description = _text(element, "description")
+    if rows := _TABLE_ROW.findall(description):  # ArcGIS writes the attributes nowhere else
+        table = {_shown_text(name): _NULL.sub("", _shown_text(value)) for name, value in rows}
+        data, description = data or table, ""
+    description = _shown_text(description)
     return Placemark(folders, _text(element, "name"), description, data, _shape(element))
+
+
+def _shown_text(markup: str) -> str:
+    return " ".join(html.unescape(_HTML_TAG.sub(" ", markup)).split())
 
 
 def _shape(element: Element) -> shapely.Geometry | None:
@@ -155,7 +191,7 @@ def _shape(element: Element) -> shapely.Geometry | None:
 def _part(element: Element) -> shapely.Geometry | None:
     match element.tag:
         case "Point":
-            return shapely.Point(_vertices(element)[:1])
+            return next(iter(shapely.points(_vertices(element))), None)
         case "LineString" | "Track":
             vertices = _vertices(element)
             return shapely.LineString(vertices) if len(vertices) > 1 else None

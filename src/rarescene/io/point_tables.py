@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pyproj
 import shapely
 
 from rarescene.errors import InputError
@@ -122,9 +123,17 @@ def _geometries(path: Path, table: TextTable, heading: str) -> tuple[np.ndarray,
             shapes[place] = shape
             systems.add(crs)
     if len(systems) > 1:
-        each = listing(sorted(crs or "none" for crs in systems))
+        each = listing(sorted(str(crs or "none") for crs in systems))
         raise InputError(
             f"{path}: the rows of '{heading}' state different coordinate systems ({each}). Export "
             "them all in one."
         )
-    return shapely.force_2d(shapes), next(iter(systems), None)
+    if crs := next(iter(systems), None):
+        try:
+            pyproj.CRS.from_user_input(crs)
+        except pyproj.exceptions.CRSError:
+            raise InputError(
+                f"{path}: '{heading}' states the coordinate system {crs!s:.40}, which is not "
+                "known. Export the table in one that has an EPSG code."
+            ) from None
+    return shapely.force_2d(shapes), crs

@@ -191,6 +191,12 @@ def _unreadable(path: str, error: Exception) -> InputError:
         if takes_encoding(path):
             return undecodable(path)
         return InputError(f"{path} holds text that is not UTF-8. Save it again as UTF-8.")
+    if str(error).endswith("No such file or directory"):
+        return InputError(f"{path} does not exist. Check the path.")
+    if "SHAPE_RESTORE_SHX" in str(error):
+        return InputError(
+            f"{path} comes without its .shx file. Copy the .shx, .dbf and .prj files with it."
+        )
     cause = str(error).split("; It might help")[0].rstrip(".")
     return InputError(
         f"{path} cannot be read: {cause}. Check the path, or save it again as a GeoPackage or as "

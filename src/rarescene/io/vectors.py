@@ -10,6 +10,7 @@ import shapely
 from rasterio.crs import CRS
 
 from rarescene.errors import InputError, suggest
+from rarescene.formatting import listing
 from rarescene.io.crs import LON_LAT
 from rarescene.io.field_domains import read_domains, with_names
 from rarescene.io.findings import Findings
@@ -63,7 +64,7 @@ def read_layer(
     if is_table(path):
         found = _read_table(path, layer)
     elif is_kml(path):
-        found = read_kml(path, layer)
+        found = read_kml(path, layer, findings)
     else:
         name = choose_layer(str(path), layer, partial(_with_labels, str(path)))
         found = _read_named_layer(str(path), name)
@@ -112,13 +113,23 @@ def is_kml(path: PathLike) -> bool:
 def layer_names(path: PathLike) -> list[str]:
     """The names of the layers that have geometry. Those of a KML file are its folders."""
     if is_kml(path):
-        return list(dict.fromkeys(name for each in _placemarks(path) for name in each.folders))
+        return list(dict.fromkeys(name for each in _placemarks(path)[0] for name in each.folders))
     return list(geometry_types(path))
 
 
-def read_kml(path: PathLike, folder: str | None, as_written: bool = False) -> Layer:
+def read_kml(
+    path: PathLike, folder: str | None, findings: Findings, as_written: bool = False
+) -> Layer:
     """The placemarks of a KML or KMZ file, or those within the folders of one name."""
-    shown, placemarks = without_keys(str(path)), _placemarks(path)
+    shown, (placemarks, links) = without_keys(str(path)), _placemarks(path)
+    if links:
+        unread = (
+            f"{shown} links to other files ({listing(links, 3)}), which are not read. Give those "
+            "files, or export the map with its data and without a network link."
+        )
+        if not placemarks:
+            raise InputError(unread)
+        findings.notices.append(warning(unread))
     names = [f"placemark {number}" for number in range(1, len(placemarks) + 1)]
     if folder is not None:
         if not (inside := [at for at, each in enumerate(placemarks) if folder in each.folders]):
@@ -132,7 +143,7 @@ def read_kml(path: PathLike, folder: str | None, as_written: bool = False) -> La
     return Layer(shown, shapes, LON_LAT, columns, names, incidental=unlikely_classes(columns))
 
 
-def _placemarks(path: PathLike) -> list[Placemark]:
+def _placemarks(path: PathLike) -> tuple[list[Placemark], list[str]]:
     return read_placemarks(Path(readable(path)), without_keys(str(path)))
 
 

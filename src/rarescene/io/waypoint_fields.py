@@ -4,6 +4,7 @@ These formats have no field for a class. It may be in a name, a comment or a fol
 others then hold serial numbers, dates and remarks.
 """
 
+import html
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -11,7 +12,7 @@ from typing import NamedTuple
 
 from rarescene.io import headings
 
-_FULL_NAME = "full name"
+FULL_NAME = "full name"
 _GPX_TYPED = ("cmt", "desc", "type", "name", "sym")  # the other standard fields are the receiver's
 _NUMBER = re.compile(r"^[#(]?\d[\d.]*[\W_]*(?=[^\W\d_])|(?<=[^\W\d_])[\W_]*\d+\)?$")
 _SERIAL = re.compile(r"[\W\d_]+|(?<=\w[ _-])[A-Z]\b")  # as in Day 2 and Site B
@@ -19,12 +20,16 @@ _DATE = re.compile(r"\d+[-/. ]\w+[-/. ]\d+(?:[ T]+\d+:\d+.*)?")
 _DEFAULT_NAME = re.compile(
     r"untitled(?: \w+)?|(?:placemark|waypoint|wpt?|point|line|polygon|path)[\W_]*\d*", re.IGNORECASE
 )
+_GARMIN_CATEGORY = re.compile(r"<gpxx:Category>([^<]*)<")
 _REPEATS_OF_A_CLASS = 3  # serial numbers repeat less, though they may start again each day
 
 
 def waypoint_columns(stored: dict[str, list[str]]) -> tuple[dict[str, list[str]], frozenset[str]]:
     """The fields of a GPX layer, and those of them that are unlikely to hold the class."""
     typed = {name: stored[name] for name in _GPX_TYPED} | name_columns("name", stored["name"])
+    if extensions := stored.get("gpxx_WaypointExtension"):  # GDAL gives its XML
+        found = map(_GARMIN_CATEGORY.findall, extensions)
+        typed["categories"] = [html.unescape(", ".join(own)) for own in found]
     others = {name: cells for name, cells in stored.items() if name not in typed}
     if headings.find(others, headings.CLASS + headings.CODE):  # an extension, as QGIS writes it
         return typed | others, frozenset(typed)
@@ -34,7 +39,7 @@ def waypoint_columns(stored: dict[str, list[str]]) -> tuple[dict[str, list[str]]
 def name_columns(heading: str, names: list[str]) -> dict[str, list[str]]:
     """A column of the names less their serial numbers, and one of the full names if they differ."""
     short = _without_numbers(names)
-    return {heading: short} | ({} if short == names else {_FULL_NAME: names})
+    return {heading: short} | ({} if short == names else {FULL_NAME: names})
 
 
 def _without_numbers(names: Sequence[str]) -> list[str]:
@@ -60,8 +65,8 @@ def unlikely_classes(
     """The fields that are less like a column of classes than some other field is, and those
     that merely number the features."""
     if headings.find(columns, headings.CLASS + headings.CODE):
-        return frozenset([_FULL_NAME])
-    free = [name for name in columns if name != _FULL_NAME and not headings.is_never_class(name)]
+        return frozenset([FULL_NAME])
+    free = [name for name in columns if name != FULL_NAME and not headings.is_never_class(name)]
     likeness = {name: _likeness(columns[name], name in last_resorts) for name in free}
     best = max(likeness.values(), default=None)
     varied = {name for name in free if len(set(columns[name]) - {""}) > 1}

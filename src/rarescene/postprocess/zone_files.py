@@ -39,7 +39,7 @@ def read_zones(
     """Read the layer named `wanted`, or else the only polygon layer. `crs` and `extent` are the
     imagery's."""
     if is_kml(path):
-        return _with_text_fields(read_kml(path, wanted, as_written=True))
+        return _with_text_fields(read_kml(path, wanted, findings, as_written=True))
     if is_table(path):
         if wanted is not None and is_text_table(path):
             raise InputError(

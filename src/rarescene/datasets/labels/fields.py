@@ -10,6 +10,7 @@ from rarescene.formatting import listing
 from rarescene.io import headings
 from rarescene.io.findings import Findings
 from rarescene.io.headings import find, plain
+from rarescene.io.waypoint_fields import FULL_NAME
 
 Columns = Mapping[str, Sequence[str]]
 File = TypeVar("File")
@@ -42,7 +43,9 @@ def read_attributes(
     if class_field is None:
         field = _infer_class_field(source, columns, incidental)
         if plain(field) not in _CLASS_HEADINGS:
-            findings.notices.append(f"{source}: the classes are taken from '{field}'.")
+            findings.notices.append(
+                f"{source}: the classes are taken from '{field}'{_lost_numbers(field, columns)}."
+            )
     else:
         field = _find_field(source, columns, class_field)
     blank = [""] * len(columns[field])
@@ -104,6 +107,18 @@ def option_per_file(
         f"There is no '{name}' in {listing(lacking)}, so the labels are found there without it."
     )
     return [None if source in lacking else name for source in files]
+
+
+def _lost_numbers(field: str, columns: Columns) -> str:
+    """Words on the serial numbers that a KML or GPX file's names have lost, with an example."""
+    if plain(field) == "name" and FULL_NAME in columns:
+        for short, full in zip(columns[field], columns[FULL_NAME], strict=True):
+            if short and short != full:
+                return (
+                    f", less their numbers: '{full}' is '{short}'. "
+                    f'To keep them, add --class-field "{FULL_NAME}"'
+                )
+    return ""
 
 
 def _find_field(source: str, columns: Columns, name: str) -> str:
