@@ -24,6 +24,7 @@ _BOOKKEEPING = {
     *("state", "was_cancelled", "skipped"),
 }
 _OF_A_REGION = {"x", "points", "rle", "vertices"}  # boxes and key points, polygons, brushes, lines
+_SERVED = ("/data/upload/", "/data/local-files")  # where it serves images from
 _USUAL_QUESTION = "choice"  # as Label Studio's template for classifying images names it
 
 
@@ -33,6 +34,7 @@ class Export(TextTable):
 
     annotated: list[bool] = field(default_factory=list)  # false if skipped or not yet done
     regions: frozenset[str] = frozenset()  # the columns left out, as they hold boxes or outlines
+    questions: frozenset[str] = frozenset()  # the columns that are known to hold choices
     incidental: frozenset[str] = frozenset()  # columns that are the class only if they are named
 
 
@@ -45,7 +47,9 @@ class _Annotation:
 
 def is_export(table: TextTable) -> bool:
     """Whether Label Studio wrote this table."""
-    return _has_tasks(table) or {"annotation_id", "annotator"} <= table.columns.keys()
+    if _has_tasks(table) or {"annotation_id", "annotator"} <= table.columns.keys():
+        return True
+    return table.columns.get("image", [""])[0].startswith(_SERVED)
 
 
 def read_export(path: Path, table: TextTable) -> Export:
@@ -78,6 +82,7 @@ def read_export(path: Path, table: TextTable) -> Export:
         rows=[each.row for each in found],
         annotated=[each.answers is not None for each in found],
         regions=frozenset(regions),
+        questions=frozenset(choices.keys() & columns.keys() if _has_tasks(table) else ()),
         incidental=frozenset(columns.keys() - likely),
     )
 
@@ -106,7 +111,7 @@ def _of_rows(table: TextTable) -> Iterator[_Annotation]:
         data = {key: cell for key, cell in record.items() if key not in _BOOKKEEPING}
         values = {key: _value(cell) for key, cell in data.items() if cell}
         answers = {key: own if isinstance(own, list) else [own] for key, own in values.items()}
-        done = record["annotation_id"] and not _is_skipped(record)
+        done = record.get("annotation_id", True) and not _is_skipped(record)
         yield _Annotation(row, data, answers if done else None)
 
 

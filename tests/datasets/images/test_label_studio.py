@@ -166,3 +166,23 @@ def test_faulty_exports_are_explained(photos, text, message):
     (photos.parent / "export.json").write_text(text)
     with pytest.raises(InputError, match=message):
         load(photos, photos.parent / "export.json")
+
+
+def test_a_question_that_was_renamed_is_warned_of(photos):
+    export = write_export(photos.parent, "json", [*SIMPLE, [annotation("wood", question="cover")]])
+    assert "Warning: export.json: annotations that answer only 'cover'" in said(
+        load(photos, export)
+    )
+
+
+def test_labels_of_images_that_are_missing_are_counted(photos):
+    (photos / "c.jpg").unlink()
+    export = write_export(photos.parent, "json", [*SIMPLE, [annotation("wood")]])
+    assert "Warning: export.json names 1 image that the data lack" in said(load(photos, export))
+
+
+def test_an_export_without_its_bookkeeping_is_known_by_its_addresses(photos):
+    records = [{"image": UPLOADS[n], "id": n, "choice": "ab"[n]} for n in range(2)]
+    (photos.parent / "export.json").write_text(json.dumps(records))
+    found = by_file(load(photos, photos.parent / "export.json").samples)
+    assert found == {"a.jpg": "a", "b (1).jpg": "b"}

@@ -40,6 +40,7 @@ def agreed_choices(
         findings.notices.append(
             f"{source}: images that were skipped or got no choice have no label ({unanswered:,})."
         )
+    _warn_of_other_questions(source, export, cells, findings)
     if disputed := [file for file, own in answers.items() if len(set(map(frozenset, own))) > 1]:
         ties = sum(votes[file] is None for file in disputed)
         findings.notices.append(
@@ -50,6 +51,23 @@ def agreed_choices(
             )
         )
     return {file: own for file, own in votes.items() if own is not None}, several
+
+
+def _warn_of_other_questions(
+    source: str, export: Export, cells: Sequence[str], findings: Findings
+) -> None:
+    """Warn of annotations that answer only a question that the others lack, as happens when the
+    question is renamed while the work goes on."""
+    for question in sorted(export.questions):
+        beside = [cell for cell, own in zip(cells, export.columns[question], strict=True) if own]
+        if beside and not any(beside):
+            findings.notices.append(
+                warning(
+                    f"{source}: annotations that answer only '{question}' are not used "
+                    f"({len(beside):,}). If that is the same question, give it the same name in "
+                    "the export."
+                )
+            )
 
 
 def _class_cells(

@@ -12,9 +12,12 @@ from rarescene.datasets.labels.label_sets import LabelSet
 from rarescene.datasets.labels.legend import label_key
 from rarescene.datasets.labels.merged_classes import FileLabels, join_classes
 from rarescene.errors import InputError
+from rarescene.formatting import count, listing
+from rarescene.io.archives.paths import on_disk
 from rarescene.io.findings import Findings
 from rarescene.io.options import DataOptions, distinct_label_files
 from rarescene.io.tables import TextTable, sheet_names
+from rarescene.notices import warning
 
 
 def label_images(
@@ -52,10 +55,26 @@ def read_label_tables(
                 f"{path} names none of the images: it starts with '{names[0]}', and they start "
                 f"with {images[0].name}. Check that the table belongs to these images."
             )
+        _warn_of_missing(path, names, files, findings)
         # Other rows are read too: what the columns mean must not depend on the images chosen.
         every = [file or path / name for file, name in zip(files, names, strict=True)]
         lists[path] = table_entries(path, table, every, options | {"class_field": field}, findings)
     return _join_tables(lists, findings) if len(lists) > 1 else lists[paths[0]]
+
+
+def _warn_of_missing(
+    path: Path, names: Sequence[str], files: Sequence[Path | None], findings: Findings
+) -> None:
+    """Count the images that a table names and that are not found. Those that exist elsewhere were
+    left out on purpose."""
+    unmatched = dict.fromkeys(name for name, file in zip(names, files, strict=True) if not file)
+    if missing := [name for name in unmatched if not on_disk(path.parent / name).is_file()]:
+        findings.notices.append(
+            warning(
+                f"{path} names {count(len(missing), 'image')} that the data lack, so those labels "
+                f"are not used: {listing(missing, 3)}."
+            )
+        )
 
 
 def label_sheets(options: DataOptions, findings: Findings) -> dict[Path, str | None]:
