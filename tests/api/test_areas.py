@@ -227,3 +227,13 @@ def test_a_layer_is_refused_for_a_csv_and_chosen_in_a_workbook(points, measure):
     with pytest.raises(InputError, match=r"--layer .* none in .*reference\.csv"):
         measure(points, "reference.csv", layer="points")
     assert measure(points, "reference.xlsx", layer="Sheet1").corrected
+
+
+def test_a_marker_at_a_reference_point_is_no_label(sampled, points, tmp_path):
+    found = []
+    for name, marker in {"blank.gpkg": "", "marked.gpkg": "-9999"}.items():
+        points.loc[:4, "label"] = marker
+        points.to_file(tmp_path / name)
+        found.append(rarescene.areas(sampled / "map.tif", tmp_path / name))
+    assert found[0].classes == found[1].classes
+    assert found[1].points == len(points) - 5

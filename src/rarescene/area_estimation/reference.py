@@ -15,6 +15,7 @@ from rarescene.area_estimation.results import Design
 from rarescene.area_estimation.training_points import near_training
 from rarescene.datasets.labels.fields import read_attributes
 from rarescene.datasets.labels.legend import check_class_count
+from rarescene.datasets.labels.unlabelled_codes import without_markers
 from rarescene.datasets.training_samples import refuse_too_few
 from rarescene.errors import InputError
 from rarescene.formatting import count, listed
@@ -30,9 +31,11 @@ from rarescene.outputs import PathLike
 _DRAW_ADVICE = "Draw points with `rarescene sample`, and label those."
 _FEW = 10  # points in a stratum, below which a normal interval is rough
 _DESIGN_NOTICES = {
-    "assumed": "These points do not carry a design from `rarescene sample`. They are assumed to "
-    "be a simple random sample of this map, or one stratified by its classes. If they were chosen "
-    "by eye, every figure here is biased and the intervals mean nothing.",
+    "assumed": warning(
+        "These points do not carry a design from `rarescene sample`. They are assumed to be a "
+        "simple random sample of this map, or one stratified by its classes. If they were chosen "
+        "by eye, every figure here is biased and the intervals mean nothing."
+    ),
     "redrawn": "This is not the map that the points were drawn from. The estimates allow for that "
     "by keeping the strata of the draw.",
 }
@@ -143,6 +146,7 @@ def _reference_classes(
     else:
         attributes = read_attributes(layer.source, columns, class_field, findings, layer.incidental)
         labels, codes = list(attributes.labels), list(attributes.codes)
+    labels = without_markers(layer.source, labels, class_map.codes.tolist(), findings)
     names, truth = match_labels(layer.source, labels, codes, class_map)
     if (truth == NO_CLASS).all():
         raise InputError(

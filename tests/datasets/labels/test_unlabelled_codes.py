@@ -7,7 +7,14 @@ import rasterio
 from rarescene.datasets.labels.unlabelled_codes import unlabelled_codes
 from rarescene.datasets.load import load_dataset
 from rarescene.errors import InputError
-from tests.labelled_files import by_pixel, load_ground, said, write_raster, write_ruler
+from tests.labelled_files import (
+    by_pixel,
+    load_ground,
+    said,
+    write_photos,
+    write_raster,
+    write_ruler,
+)
 
 CODES = np.kron([[0, 1], [2, -1]], np.ones((4, 4), int))
 
@@ -68,3 +75,20 @@ def test_one_class_and_a_marker_are_refused_with_the_cause(ruler, tmp_path):
     path = write_raster(tmp_path / "l.tif", np.where(CODES < 0, 255, 1).astype("uint8"))
     with pytest.raises(InputError, match=r'only the class .*255, which means "not labelled"'):
         load_ground(ruler, path)
+
+
+@pytest.mark.parametrize(
+    ("labels", "kept"),
+    [
+        *((["1", "2", word], 2) for word in ("-100", "NA", "<Null>", "-3.4028235e+38")),
+        (["wood", "lake", "NA"], 3),
+        (["1", "2", "none"], 3),
+    ],
+)
+def test_markers_in_a_table_of_images(tmp_path, labels, kept):
+    write_photos(tmp_path, "0.png", "1.png", "2.png")
+    rows = "".join(f"{n}.png,{label}\n" for n, label in enumerate(labels))
+    (tmp_path / "l.csv").write_text(f"path,label\n{rows}")
+    dataset = load_dataset([tmp_path / "l.csv"], {})
+    assert set(dataset.samples.classes.names) == set(labels[:kept])
+    assert ('"not labelled"' in said(dataset)) == (kept == 2)

@@ -11,6 +11,7 @@ from rarescene.datasets.images.footprints import origins_if_overlapping
 from rarescene.datasets.images.image_lists import ImageEntry
 from rarescene.datasets.labels.label_sets import legend_of_sets
 from rarescene.datasets.labels.legend import NO_LABEL, Legend, label_key, make_legend
+from rarescene.datasets.labels.unlabelled_codes import without_markers
 from rarescene.datasets.labels.user_split import split_rows
 from rarescene.errors import InputError
 from rarescene.imagery import Imagery
@@ -33,9 +34,11 @@ def sample_images(
     options: DataOptions,
     like: Imagery | None,
     findings: Findings,
+    codes: Sequence[int] = (),
 ) -> LabelledChips:
-    """Check every labelled image, and group the images that are not independent of each other."""
-    entries, legend, labels = _with_labels(source, entries, findings)
+    """Check every labelled image, and group the images that are not independent of each other.
+    `codes` are those of the model that is being scored."""
+    entries, legend, labels = _with_labels(source, entries, codes, findings)
     rows = np.arange(len(entries))
     if not len(rows):
         raise InputError(
@@ -78,7 +81,7 @@ def sample_images(
 
 
 def _with_labels(
-    source: str, entries: Sequence[ImageEntry], findings: Findings
+    source: str, entries: Sequence[ImageEntry], codes: Sequence[int], findings: Findings
 ) -> tuple[list[ImageEntry], Legend, np.ndarray]:
     """The entries that have labels, their legend, and the labels as `LabelledChips` holds them.
     Entries are sorted, so that the order of a table's rows changes nothing."""
@@ -94,9 +97,8 @@ def _with_labels(
         legend.count_dropped(findings, "no label", np.full(len(entries) - len(several), NO_LABEL))
         return several, legend, targets
     entries = sorted(entries)
-    legend, labels = make_legend(
-        source, [entry.label for entry in entries], [entry.code for entry in entries], findings
-    )
+    written = without_markers(source, [entry.label for entry in entries], codes, findings)
+    legend, labels = make_legend(source, written, [entry.code for entry in entries], findings)
     legend.count_dropped(findings, "no label", labels[labels == NO_LABEL])
     return list(compress(entries, labels != NO_LABEL)), legend, labels[labels != NO_LABEL]
 

@@ -28,6 +28,7 @@ from rarescene.formatting import count, listing
 from rarescene.imagery import valid_pixels
 from rarescene.io.findings import Findings
 from rarescene.io.headings import plain
+from rarescene.notices import warning
 from rarescene.progress import track
 
 _UNLABELLED = ("nodata", "unlabelled", "unlabeled", "unclassified")
@@ -176,8 +177,10 @@ def _set_aside_unlabelled(
     for coding in coded:
         if coding.declares_nodata and (kept := [code for code in markers if code in coding.counts]):
             findings.notices.append(
-                f"{coding.source}: {listing(kept)} is a class, since another value is declared as "
-                "nodata."
+                warning(
+                    f"{coding.source}: {listing(kept)} is a class, since another value is declared "
+                    'as nodata. If it means "not labelled" too, recode it to that value.'
+                )
             )
         unlabelled = {*EXTREMES} if coding.declares_nodata else {*EXTREMES, *markers}
         for code in sorted(coding.counts):

@@ -1,18 +1,13 @@
 """A layer's features, ready to sample: labelled, in pixel coordinates, clipped to the raster."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import shapely
 
 from rarescene.datasets.labels.fields import LabelAttributes
-from rarescene.datasets.labels.legend import NO_LABEL, Legend, label_key, make_legend, whole_number
-from rarescene.datasets.labels.unlabelled_codes import (
-    EXTREMES,
-    describe_unlabelled,
-    unlabelled_codes,
-)
+from rarescene.datasets.labels.legend import NO_LABEL, Legend, label_key, make_legend
+from rarescene.datasets.labels.unlabelled_codes import without_markers
 from rarescene.datasets.labels.user_split import split_rows
 from rarescene.datasets.rasters.extents import no_overlap_error
 from rarescene.datasets.rasters.feature_parts import group_parts
@@ -55,7 +50,7 @@ def prepare_features(
     """Read the features' labels, give each its own ground, and count the dropped ones in the
     findings."""
     attributes = attributes_of(layer, class_field, findings)
-    written = _without_markers(layer.source, attributes.labels, sampling, findings)
+    written = without_markers(layer.source, attributes.labels, sampling.codes, findings)
     legend, labels = make_legend(layer.source, written, attributes.codes, findings)
     used, test = split_rows(attributes.splits, sampling.evaluating, findings)
 
@@ -96,21 +91,6 @@ def prepare_features(
     legend.count_dropped(findings, "off the raster", labels[rows[off]])
     rows = rows[~off]
     return LabelledFeatures(attributes, legend, rows, labels[rows], shapes[~off], test[rows])
-
-
-def _without_markers(
-    source: str, labels: Sequence[str], sampling: SamplingContext, findings: Findings
-) -> list[str]:
-    """The labels, with a blank for each number that means "not labelled"."""
-    numbers = {label: whole_number(label) for label in set(labels)}
-    codes = {code for code in numbers.values() if code is not None}
-    markers = unlabelled_codes({*codes, *sampling.codes}, sampling.codes)
-    blank = {label for label, code in numbers.items() if code in markers}
-    blank |= numbers.keys() & set(map(str, EXTREMES))
-    if blank:
-        values = sorted({numbers[label] or float(label) for label in blank})
-        findings.notices.append(describe_unlabelled(source, values, "label it with a name"))
-    return ["" if label in blank else label for label in labels]
 
 
 def _parts_in_pixels(
