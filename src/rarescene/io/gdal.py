@@ -86,6 +86,18 @@ def _open_local(path: str) -> DatasetReader:
         raise unreadable(path, error) from None
 
 
+@contextmanager
+def cache_within(size: int) -> Iterator[None]:
+    """Within the block, GDAL caches at most `size` bytes, unless the user has set its cache."""
+    before = get_gdal_config("GDAL_CACHEMAX")
+    if "GDAL_CACHEMAX" not in os.environ:
+        set_gdal_config("GDAL_CACHEMAX", min(before, size))
+    try:
+        yield
+    finally:
+        set_gdal_config("GDAL_CACHEMAX", before)
+
+
 def with_retries(dataset: DatasetReader, work: Callable[[DatasetReader], R]) -> R:
     """Call `work(dataset)`, with a timeout and retries if the dataset is on a server.
 

@@ -52,5 +52,6 @@ def shift_notice(values: np.ndarray, like: Imagery, tolerance: float = 1) -> str
 
     `tolerance` multiplies the shift that is allowed.
     """
-    shift = describe_shift(Ranges.of(values, like.bands, like, ""), tolerance)
+    ranges = Ranges.of(values, like.bands, like, "")
+    shift = describe_shift(ranges.over_season() if like.season else ranges, tolerance)
     return shift and warning(shift)

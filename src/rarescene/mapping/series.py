@@ -16,7 +16,7 @@ from rasterio.windows import Window
 from rarescene.formatting import count, percent
 from rarescene.io.series.source import SeriesSource
 from rarescene.io.series.windows import HeldWindow
-from rarescene.mapping.window_size import window_shape, windows_at_once
+from rarescene.mapping.window_size import part_shape, windows_at_once
 from rarescene.mapping.windows import (
     PredictedWindow,
     WindowPixels,
@@ -71,7 +71,7 @@ class SeriesPredictor(WindowPredictor):
             top=grid.top + window.row_off,
             left=grid.left + window.col_off,
         )
-        shape = window_shape(self.model, self.source, grid)
+        shape = part_shape(self.model, self.source.values_per_pixel, own)
         parts = [part for part in own.windows(*shape) if task.selected[part.toslices()].any()]
         boxes, overlap = list(map(own.pixel_box, parts)), grid.chip_size - grid.stride
         held = self.source.hold(grid.pixel_box(window), boxes, overlap)

@@ -19,6 +19,7 @@ from rarescene.model.network import Network
 from rarescene.threads import thread_count
 
 _BLOCK_VALUES = 2**22  # pixels × bands of a window
+_PART_VALUES = 2**20  # the same of a part of a window, in a series
 _CELL_VALUES = 2**23  # cells × the values each takes while it is classified
 _WORKING_VALUES = 300  # per cell beyond features and probabilities, mostly novelty's distances
 _NETWORK_PIXELS = 2**21  # that a window gives a network, so that Ctrl-C need not wait long
@@ -31,10 +32,7 @@ def window_shape(model: Model, source: RasterSource, grid: CellGrid) -> tuple[in
     since chips reach beyond a window on every side."""
     bands = len(source.band_names)
     most_pixels = _BLOCK_VALUES // bands
-    most_cells = _CELL_VALUES // (model.width + len(model.classes) + _WORKING_VALUES)
-    for encoder in model.encoders:
-        if isinstance(encoder, Network):
-            most_cells = max(1, min(most_cells, _NETWORK_PIXELS // encoder.size**2))
+    most_cells = _most_cells(model)
     row_bytes = source.width * bands * np.dtype(source.dtype).itemsize
     cached_rows = _CACHE_SHARE * get_gdal_config("GDAL_CACHEMAX") / row_bytes
 
@@ -50,9 +48,26 @@ def window_shape(model: Model, source: RasterSource, grid: CellGrid) -> tuple[in
     return rows, _in_whole_tiles(columns, columns, source, grid)
 
 
+def part_shape(model: Model, values_per_pixel: int, grid: CellGrid) -> tuple[int, int]:
+    """Return the rows and columns of cells that are aligned and classified at once in a window of
+    a series, whose cells are those of `grid`. Parts are wide, since rows are quick to copy."""
+    cells = max(1, min(_most_cells(model), _PART_VALUES // values_per_pixel // grid.stride**2))
+    overlap = max(grid.chip_size - grid.stride, 0) // grid.stride
+    rows = min(grid.rows, max(cells // grid.columns, min(8 * overlap + 1, math.isqrt(cells))))
+    return rows, math.ceil(grid.columns / math.ceil(grid.columns / max(cells // rows, 1)))
+
+
 def windows_at_once() -> int:
     """Return how many windows are classified in parallel. Their networks share all the cores."""
     return min(thread_count(), _MOST_WINDOWS)
+
+
+def _most_cells(model: Model) -> int:
+    cells = _CELL_VALUES // (model.width + len(model.classes) + _WORKING_VALUES)
+    for encoder in model.encoders:
+        if isinstance(encoder, Network):
+            cells = max(1, min(cells, _NETWORK_PIXELS // encoder.size**2))
+    return cells
 
 
 def _in_whole_tiles(cells: int, most: int, source: RasterSource, grid: CellGrid) -> int:

@@ -77,11 +77,11 @@ class InferredNodata:
         """Add to `missing` the pixels at which one of these bands has a sentinel."""
         if stored.dtype.kind == "u" or stored.itemsize == 1:
             return
-        low = stored <= max(SENTINELS)
+        low = (np.fmin.reduce(stored) <= max(SENTINELS)) & ~missing
         if not low.any():
             return
-        for number, band, own in zip(numbers, stored, low & ~missing, strict=True):
-            for value in np.intersect1d(band[own], SENTINELS).tolist():
+        for number, band in zip(numbers, stored, strict=True):
+            for value in np.intersect1d(band[low], SENTINELS).tolist():
                 if (number, value) not in self._sentinels:
                     sample = BandGroup([(self._file, number)]).sample
                     self._sentinels[number, value] = is_sentinel(value, sample)

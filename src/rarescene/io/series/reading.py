@@ -13,7 +13,7 @@ from rarescene.io.series.scenes import Scene
 
 Box = tuple[int, int, int, int]  # row, column, height, width
 
-_SATURATED = 2**16 - 1
+_HIGHEST = 65_000  # of 16 bits. Above lie the usual fill, and negative numbers that wrapped around.
 
 
 class DateReader:
@@ -28,6 +28,7 @@ class DateReader:
         self.files = list(dict.fromkeys(file for scene in scenes for file in _files(scene)))
         self._mosaics = [Mosaic(scene.tiles, grid, None, in_one_pass=True) for scene in scenes]
         self._is_prepared = False
+        self.marks_met: set[str] = set()  # the undeclared marks of missing pixels, in words
 
     def prepare(self) -> None:
         """Find how the files mark missing pixels. Call it before reading."""
@@ -57,7 +58,7 @@ class DateReader:
             for mask in scene.masks:
                 hidden |= mask.hidden(self.grid.part(*box))
             if not hidden.all() and (values := mosaic.read_once(*box)) is not None:
-                parts.append((scene, _without(values, hidden, scene)))
+                parts.append((scene, self._without(values, hidden, scene)))
         return self._joined(parts)
 
     def read_reduced(self, step: float) -> np.ndarray | None:
@@ -67,7 +68,7 @@ class DateReader:
             hidden = np.zeros((reduced.height, reduced.width), bool)
             for mask in scene.masks:
                 hidden |= mask.hidden(reduced, "overview")
-            parts.append((scene, _without(mosaic.read_reduced(step), hidden, scene)))
+            parts.append((scene, self._without(mosaic.read_reduced(step), hidden, scene)))
         return self._joined(parts)
 
     def close(self) -> None:
@@ -76,6 +77,22 @@ class DateReader:
             mosaic.close()
         for file in self.files:
             file.close()
+
+    def _without(self, values: np.ndarray, hidden: np.ndarray, scene: Scene) -> np.ndarray:
+        """The values with NaN where they are hidden, or have what exports leave in place of a
+        cloud without declaring it."""
+        file, number = scene.tiles[0].origins[0]
+        marks = {}
+        if scene.date and file.may_have_fill:
+            if sum(map(is_spectral, scene.bands)) > 1 and not file.nodata(number):
+                marks["0 in every band"] = ~values.any(axis=0)
+            if file.dtype(number) == "uint16" and np.fmax.reduce(values, axis=None) > _HIGHEST:
+                marks[f"a value above {_HIGHEST:,}"] = (values > _HIGHEST).any(axis=0)
+        for mark, marked in marks.items():
+            if (marked & ~hidden).any():
+                self.marks_met.add(mark)
+                hidden |= marked
+        return with_nan(values, hidden) if hidden.any() else values
 
     def _joined(self, parts: Sequence[tuple[Scene, np.ndarray]]) -> np.ndarray | None:
         if not parts:
@@ -99,15 +116,3 @@ def _is_cube(file: RasterFile) -> bool:
 
 def _declares_nodata(scene: Scene) -> bool:
     return all(file.nodata(number) for tile in scene.tiles for file, number in tile.origins)
-
-
-def _without(values: np.ndarray, hidden: np.ndarray, scene: Scene) -> np.ndarray:
-    """The values with NaN where they are hidden, or have what exports leave in place of a cloud:
-    0 in every band of light, or 65535."""
-    file, number = scene.tiles[0].origins[0]
-    if scene.date and file.may_have_fill:
-        if sum(map(is_spectral, scene.bands)) > 1 and not file.nodata(number):
-            hidden |= ~values.any(axis=0)
-        if file.dtype(number) == "uint16" and np.fmax.reduce(values, axis=None) == _SATURATED:
-            hidden |= (values == _SATURATED).any(axis=0)
-    return with_nan(values, hidden) if hidden.any() else values

@@ -4,10 +4,11 @@ import math
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import groupby
 from typing import Any, TypeVar
 
+from rarescene.io.gdal import cache_within
 from rarescene.io.grid import Grid
 from rarescene.io.products.product_file import ProductFile
 from rarescene.io.rasters.mosaic import ONE_PASS_BLOCK
@@ -19,6 +20,7 @@ from rarescene.threads import ahead, thread_count
 R = TypeVar("R")
 
 _OPEN_FILES = 170  # macOS allows a process 256
+_CACHE_BYTES = 2**25  # a block is used once, so a larger cache would only take fresh memory
 _MOST_THREADS = 4
 _WINDOW_PIXELS, _MOST_WINDOW_PIXELS = 2**18, 2**20
 _CACHED_VALUES = 2**24  # of a cube's bands, which may share blocks and must stay in GDAL's cache
@@ -74,7 +76,8 @@ class SeriesReader:
                 if sum(map(_handles, files.union(reader.files))) <= _OPEN_FILES:
                     files.update(reader.files)
                     self._open.add(reader)
-            with ahead(run, readers, threads) as results:
+            cache = nullcontext() if self.shares_files else cache_within(_CACHE_BYTES)
+            with cache, ahead(run, readers, threads) as results:
                 yield results
 
     def block_shape(self) -> tuple[int, int]:

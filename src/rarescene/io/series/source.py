@@ -11,7 +11,7 @@ import numpy as np
 
 from rarescene.alignment import align
 from rarescene.errors import InputError
-from rarescene.formatting import count
+from rarescene.formatting import count, listed
 from rarescene.imagery import Band, Imagery, bands_of_series
 from rarescene.io.bands.names import FileBand
 from rarescene.io.bands.rgb import choose_rgb
@@ -146,7 +146,7 @@ class SeriesSource(RasterSource):
         yield from ((at, self._chips[keys[at]]) for at in np.flatnonzero(known).tolist())
         order = np.lexsort((origins // self.window_shape()).T[::-1])
         order = order[~known[order]]
-        at_once = max(1, _VALUES_AT_ONCE // (self._values_per_pixel * size**2))
+        at_once = max(1, _VALUES_AT_ONCE // (self.values_per_pixel * size**2))
         offsets = np.moveaxis(np.mgrid[:size, :size], 0, -1)
         for start in range(0, len(order), at_once):
             batch = order[start : start + at_once]
@@ -183,6 +183,11 @@ class SeriesSource(RasterSource):
             found.append(values[:, np.isfinite(values[0])])
             if sum(each.shape[1] for each in found) >= _ENOUGH_PIXELS:
                 break
+        if marks := sorted({mark for layer in self._layers for mark in layer.marks_met}):
+            self.notices.append(
+                f"On single dates, {listed(marks)} marks a missing pixel, although no nodata value "
+                "says so. If that is real ground, give --nodata nan."
+            )
         return np.concatenate(found, axis=1)
 
     def describe(self, chip_size: int, rgb: Sequence[int | str] | None = None) -> Imagery:
@@ -234,7 +239,8 @@ class SeriesSource(RasterSource):
             self.key = hashlib.sha256(repr((facts, self.conversion.steps)).encode()).hexdigest()
 
     @property
-    def _values_per_pixel(self) -> int:
+    def values_per_pixel(self) -> int:
+        """How many values a pixel has at most, before or after it is aligned."""
         return max(len(self.bands), sum(layer.band_count for layer in self._layers))
 
     def _hidden(self, box: Box) -> np.ndarray | None:
@@ -295,4 +301,4 @@ class SeriesSource(RasterSource):
             pixels = np.concatenate([pixels, undated])
         if invalid.any():
             pixels[:, invalid] = np.nan
-        return self.conversion(pixels), clear_dates
+        return self.conversion.in_place(pixels), clear_dates

@@ -81,5 +81,16 @@ class Conversion:
             values[list(bands)] = step(values[list(bands)])
         return values
 
+    def in_place(self, values: np.ndarray) -> np.ndarray:
+        """Convert float32 values that are not needed again. Plain factors then take one pass."""
+        divisors = np.ones(len(values))
+        for bands, step in self.steps:
+            if not isinstance(step, Linear) or step.offset or step.whole:
+                return self(values)
+            divisors[list(bands)] /= step.scale
+        if self.steps:
+            np.divide(values.T, divisors.astype(np.float32), out=values.T)
+        return values
+
     def __add__(self, later: "Conversion") -> "Conversion":
         return Conversion(self.steps + later.steps, self.notices + later.notices)

@@ -77,6 +77,24 @@ class Ranges:
             rows.setdefault(key(self.take([row])), []).append(row)
         return [self.take(each) for each in rows.values()]
 
+    def over_season(self) -> Self:
+        """With one row for all steps of each band of a series: its extremes, and its mean median.
+
+        A single step says little, since another mix of crops moves it far.
+        """
+        count = len(self.like.dated_bands)
+        dated = len(self.like.bands) - len(self.like.undated_bands)
+        rows: dict[int, list[int]] = {}
+        for row, at in enumerate(self.positions):
+            rows.setdefault(at % count if at < dated else at, []).append(row)
+
+        def pooled(ranges: np.ndarray) -> np.ndarray:
+            own = [ranges[each].T for each in rows.values()]
+            return np.reshape([(a.min(), b.mean(), c.max()) for a, b, c in own], (-1, 3))
+
+        firsts = self.take([each[0] for each in rows.values()])
+        return replace(firsts, found=pooled(self.found), trained=pooled(self.trained))
+
     def after(self, step: Step) -> Self:
         """The ranges once a step has converted the values."""
         return replace(self, found=np.sort(step(self.found)))
