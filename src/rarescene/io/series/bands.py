@@ -33,9 +33,11 @@ class ChosenBands:
 
     def check_coverage(self, season: Season, start: datetime.date, name: str) -> None:
         """Refuse a band that only a part of the season has."""
+        every = sorted({scene.date for scene in self.scenes if scene.date})
+        least = LEAST_COVERAGE * season.coverage(days_since(start, every))
         for position, band in enumerate(self.dated):
             dates = _dates_with(position, self.scenes)
-            if season.coverage(days_since(start, dates)) < LEAST_COVERAGE:
+            if season.coverage(days_since(start, dates)) < least:
                 raise InputError(
                     f"{name} has {list_labels([band])} only on {count(len(dates), 'date')} from "
                     f"{dates[0]} to {dates[-1]}, which is too little of the season ({season}). Add "
@@ -183,7 +185,7 @@ def _place(scene: Scene, bands: list[FileBand]) -> tuple[list[int], str | None]:
     are_new = all(_is_other(band, other) for band in new for other in spare)
     if not are_new:
         expected = [band.record() for band in bands]
-        order, notice = match_bands(own, expected, scene.tiles[0].name, "the other dates")
+        order, notice = match_bands(own, expected, scene.tiles[0].name, "another date")
         return [order.index(at) for at in range(len(own))], notice
     for at, band in enumerate(own):
         if at not in places:

@@ -21,7 +21,8 @@ _YEAR = r"(?:19[7-9]|20\d)\d"
 _MONTHS = [name.casefold() for name in calendar.month_name[1:]]
 _MONTH_NAME = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS)
 _YEAR_FIRST = re.compile(
-    rf"(?<!\d)(?:{_YEAR}([-_./])\d\d?\1\d\d?|{_YEAR}\d{{4}}(?:\d{{6}})?)(?!\d)(?:T\d[\d:]{{3,}}Z?)?"
+    rf"(?<!\d)(?:{_YEAR}([-_./])\d\d?\1\d\d?|{_YEAR}\d{{4}}(?:\d{{6}})?)(?!\d|m(?![a-z]))"
+    rf"(?:T\d[\d:]{{3,}}Z?)?"
     rf"|(?:^|(?<![a-z])a|doy){_YEAR}\d{{3}}(?!\d)",
     re.IGNORECASE,
 )

@@ -23,11 +23,12 @@ from rarescene.io.series.bands import choose_bands, join_bands, list_labels
 from rarescene.io.series.dating import BandDates, band_dates, dates_if_series, no_dates_error
 from rarescene.io.series.masking import apply_masks, set_aside_bands, set_aside_files
 from rarescene.io.series.masks import CLOUD_VARIABLES, Mask
-from rarescene.io.series.scenes import Scene, check_misspelt, sort_into_scenes
+from rarescene.io.series.scenes import Scene, check_misspelt, lone_layers, sort_into_scenes
 from rarescene.io.series.series_reader import SeriesReader
 from rarescene.io.series.source import SeriesSource
 from rarescene.io.sources.files import check_size
 from rarescene.io.sources.pixel_sizes import at_pixel_size
+from rarescene.io.sources.products import keeps_clouds
 from rarescene.io.values.tiles import check_tiles
 from rarescene.outputs import PathLike
 from rarescene.season import Season
@@ -67,20 +68,24 @@ def open_dated_files(
     undated = [file for file, own in dates.items() if not any(own)]
     dates = {file: own for file, own in dates.items() if any(own)}
     check_misspelt(undated, list(dates))
-    scenes, layers = sort_into_scenes(dates)
-    scenes, single = _without_single_dates(set_aside_bands(scenes, wanted, quality), products)
-    layers += _undated_scenes([*undated, *single], like)
-    if options.get("keep_clouds"):
-        if not products and not quality.masks:
-            raise InputError(
-                "--keep-clouds turns off the cloud masks that come with the imagery, and this "
-                "series has none. Leave it out."
-            )
+    is_one_date = len({date for own in dates.values() for date in own}) == 1
+    undated += list(dates) if products and is_one_date else lone_layers(dates)
+    scenes, layers = sort_into_scenes({f: own for f, own in dates.items() if f not in undated})
+    scenes = [*products, *set_aside_bands(scenes, wanted, quality)]
+    scenes.sort(key=lambda scene: str(scene.date))
+    layers += _undated_scenes(undated, like)
+    if options.get("keep_clouds") and not products and not quality.masks:
+        raise InputError(
+            "--keep-clouds turns off the cloud masks that come with the imagery, and this series "
+            "has none. Leave it out."
+        )
+    if keeps_clouds(options, like):
         quality.masks.clear()
     scenes, masks, notices = apply_masks(scenes, quality, options)
     source = _open_scenes(scenes, layers, masks, options, like)
     source.files = tuple(dict.fromkeys([*paths, *source.files]))
     source.notices += notices
+    source.keeps_clouds = keeps_clouds(options, like)
     return source
 
 
@@ -108,10 +113,10 @@ def _open_scenes(
     dates = sorted({scene.date for scene in scenes if scene.date})
     if like and like.season:
         season, start = like.season, like.season.find_start(dates, name)
-        chosen.check_coverage(season, start, name)
     else:
         season = Season.of(dates, name, len(chosen.dated), len(chosen.undated))
         start = season.start
+    chosen.check_coverage(season, start, name)
     with ExitStack() as on_failure:
         reader = SeriesReader(scenes, layers, grid)
         on_failure.callback(reader.close)
@@ -126,24 +131,6 @@ def _open_scenes(
     texts = [summary, sensor_notice(chosen.dated), *of_files, *notices, *resampled]
     source.notices = list(dict.fromkeys(filter(None, texts)))
     return source
-
-
-def _without_single_dates(
-    scenes: list[Scene], products: Sequence[Scene]
-) -> tuple[list[Scene], list[RasterFile]]:
-    """All scenes in order of date, and apart from them the files of any layer that has one date
-    only, such as dem_2011-02-03.tif."""
-    _, placed, _ = join_bands([*scenes, *products])
-    seen = Counter(at for _, at in {(s.date, at) for s in placed for at in s.positions})
-    single = [
-        file
-        for scene in placed[: len(scenes)]
-        if all(seen[at] == 1 for at in scene.positions) and max(seen.values()) > 1
-        for file in scene.files
-        if len({band.date for band in file.all_bands}) == 1
-    ]
-    kept = [scene for scene in (*products, *scenes) if scene.files[0] not in single]
-    return sorted(kept, key=lambda scene: str(scene.date)), single
 
 
 def _undated_scenes(files: Sequence[RasterFile], like: Imagery | None) -> list[Scene]:

@@ -26,7 +26,13 @@ from rarescene.io.series.scenes import Scene
 from rarescene.io.sources.base import RasterSource
 from rarescene.io.sources.files import on_grid
 from rarescene.io.sources.pixel_sizes import at_pixel_size
-from rarescene.io.sources.products import ProductSource, open_products, product_tile, product_tiles
+from rarescene.io.sources.products import (
+    ProductSource,
+    keeps_clouds,
+    open_products,
+    product_tile,
+    product_tiles,
+)
 
 
 def open_dated_products(found: Found, options: PixelOptions, like: Imagery | None) -> RasterSource:
@@ -47,7 +53,7 @@ def open_dated_products(found: Found, options: PixelOptions, like: Imagery | Non
     if like.season if like else seen >= FEWEST_DATES:
         files = read_headers(found.others, options, like) if found.others else []
         source = open_dated_files(band_dates(files), options, like, scenes)
-        source.notices += _notices(products, scenes, options, expected)
+        source.notices += _notices(products, scenes, options, like)
         return source
     if seen < 2 and not (like and _date_count(like) > 1):
         return open_products(products, options, like, others=found.others)
@@ -74,24 +80,26 @@ def _notices(
     products: Sequence[Product],
     scenes: Sequence[Scene],
     options: PixelOptions,
-    expected: Sequence[Band] | None,
+    like: Imagery | None,
 ) -> list[str]:
     """One line on all the products and their masks, and any warnings."""
     sensors = listed(dict.fromkeys(product.sensor or "STAC" for product in products))
     units = listed(dict.fromkeys(band.units for band in scenes[0].bands if band.units))
     line = f"Read {len(products)} {sensors} products{f', as {units}' if units else ''}."
     kinds = dict.fromkeys(product.quality.kind for product in products if product.quality)
-    if options.get("keep_clouds"):
+    if keeps_clouds(options, like):
         line += " Clouds are kept."
     elif kinds:
         masked = "; ".join(f"{kind.name} masks {kind.hides}" for kind in kinds)
         line += f" On each date, {masked} (--keep-clouds keeps them)."
-    is_settled = options.get("keep_clouds") or options.get("mask")
+    is_settled = keeps_clouds(options, like) or options.get("mask")
     return [
         line,
         *dict.fromkeys(text for product in products for text in product.notices),
         *([] if is_settled else missing_mask_notices(products)),
-        *level_notices([*(band for scene in scenes for band in scene.bands), *(expected or ())]),
+        *level_notices(
+            [*(band for scene in scenes for band in scene.bands), *(like.bands if like else ())]
+        ),
     ]
 
 
@@ -136,6 +144,7 @@ def _as_stack(found: Found, options: PixelOptions, like: Imagery | None) -> Prod
     native = shared_grid([tile.files for tile in stacks])
     grid, resampled = at_pixel_size(native, like)
     source = on_grid(ProductSource, stacks, grid, native, options)
+    source.keeps_clouds = keeps_clouds(options, like)
     files = [path for tile in stacks for file in tile.files for path in file.files]
     source.files = tuple(dict.fromkeys([*files, *source.files]))
     notices.append(

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from rarescene.errors import InputError
-from rarescene.io.bands.file_names import name_stack
-from rarescene.io.bands.identity import identified, parse_name
+from rarescene.io.bands.file_names import band_in_file_name, name_stack
+from rarescene.io.bands.identity import band_number, identified, parse_name
 from rarescene.io.bands.names import FileBand
 from rarescene.io.rasters.band_group import is_spectral
 from rarescene.io.rasters.raster_file import RasterFile
@@ -46,7 +46,7 @@ class Scene:
 
 
 def sort_into_scenes(dates: BandDates) -> tuple[list[Scene], list[Scene]]:
-    """The scenes in order of date, and those of undated bands that lie in dated files."""
+    """The dated scenes, and those of undated bands that lie in dated files."""
     groups: dict[frozenset[datetime.date | None], list[RasterFile]] = defaultdict(list)
     for file, own in dates.items():
         groups[frozenset(own)].append(file)
@@ -71,13 +71,28 @@ def sort_into_scenes(dates: BandDates) -> tuple[list[Scene], list[Scene]]:
                 )
         for date, places in by_date.items():
             scenes += [Scene(date, own) for own in _split(tiles, places, names) if date]
-    return sorted(scenes, key=lambda scene: str(scene.date)), undated
+    return scenes, undated
 
 
-def subject_of(file: RasterFile) -> list[str]:
+def lone_layers(dates: BandDates) -> list[RasterFile]:
+    """The files of a layer that has one date only, such as dem_2011-02-03.tif. It shares no word
+    with the names of the other dates, and no band."""
+    traits = {
+        file: {*_subject(file), *(band.name or band.common_name for band in file.bands)} - {None}
+        for file in dates
+    }
+    seen: dict[str | None, set[datetime.date | None]] = defaultdict(set)
+    for file, own in traits.items():
+        for trait in own:
+            seen[trait].update(dates[file])
+    lone = [f for f, own in traits.items() if own and all(len(seen[each]) == 1 for each in own)]
+    lone = [file for file in lone if file.count == 1 and not band_number(file.bands[0])]
+    return lone if 2 * len(lone) < len(dates) else []
+
+
+def _subject(file: RasterFile) -> list[str]:
     """The words of a file's name, without its date and any others that have digits."""
-    words = _words(without_dates(PurePosixPath(file_path(file)).stem))
-    return [word for word in words if not re.search(r"\d", word)]
+    return [word for word in _words(_stem(file)) if not re.search(r"\d", word)]
 
 
 def check_misspelt(undated: Sequence[RasterFile], dated: Sequence[RasterFile]) -> None:
@@ -91,18 +106,25 @@ def check_misspelt(undated: Sequence[RasterFile], dated: Sequence[RasterFile]) -
             )
 
 
+def _stem(file: RasterFile) -> str:
+    return without_dates(PurePosixPath(file_path(file)).stem)
+
+
 def _pattern(file: RasterFile) -> str:
     return re.sub(r"\d", "#", PurePosixPath(file.path).name) if not file.bands[0].variable else ""
 
 
 def _name_by_files(files: Sequence[RasterFile]) -> None:
     """Take dates out of the bands' names. Give a file's only band, as an alias, the words that tell
-    the file from those of other layers."""
-    subjects = {file: subject_of(file) for file in files if file.count == 1}
+    the file from those of other layers, unless these tell dates apart, as "spring" does."""
+    subjects = {file: _subject(file) for file in files if file.count == 1}
     common = set.intersection(*map(set, subjects.values())) if subjects else set()
+    if 2 * len(set(map(tuple, subjects.values()))) > len(subjects):
+        subjects = {}
     for file in files:
+        told = band_in_file_name(_stem(file) + ".tif") if file.count == 1 else None
         for at, band in enumerate(file.all_bands):
-            name = band.name and _undated_name(band.name)
+            name = (band.name and _undated_name(band.name)) or told
             label = " ".join(word for word in subjects.get(file, ()) if word not in common)
             aliases = (*band.aliases, label) if label else band.aliases
             file.all_bands[at] = replace(band, name=name or None, aliases=aliases)

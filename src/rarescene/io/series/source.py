@@ -64,7 +64,7 @@ class SeriesSource(RasterSource):
         dtype = np.result_type(*{file.dtype(number) for file, number in origins}).name
         super().__init__(name, reader.grid, bands_of_series(season, *records), dtype)
         self.conversion = Conversion()
-        self.is_for_training = True
+        self.is_for_training, self.keeps_clouds = True, False
         self._chips: dict[tuple[int, int, int], np.ndarray] = {}
         self._overlaps: dict[tuple[DateReader, int], OverlapReader] = {}
         with reader.each(DateReader.prepare, self._layers) as prepared:
@@ -79,7 +79,7 @@ class SeriesSource(RasterSource):
         """
         other = SeriesSource(self.name, self._reader, *self._bands, self._masks, season, start)
         other.files, other.notices = self.files, list(self.notices)
-        other.is_for_training = self.is_for_training
+        other.is_for_training, other.keeps_clouds = self.is_for_training, self.keeps_clouds
         if self.conversion.steps:
             other.convert(self.conversion, self.bands)
         return other
@@ -198,7 +198,7 @@ class SeriesSource(RasterSource):
                 "0 where the ground is clear."
             )
         imagery = super().describe(chip_size, [at + 1 for at in self._colours(rgb)])
-        return imagery.model_copy(update={"season": self.season})
+        return imagery.model_copy(update={"season": self.season, "keeps_clouds": self.keeps_clouds})
 
     def default_chip_size(self) -> int:
         """A pixel and its neighbours: a season says more than a texture does."""

@@ -102,7 +102,7 @@ def open_products(
     native = shared_grid(stacks) if is_stack else covering_grid([file for (file,) in stacks])
     grid, resampled = (grid, []) if grid else at_pixel_size(native, like)
     source = on_grid(ProductSource, tiles, grid, native, options)
-    source.keeps_clouds = _keeps_clouds(options, like)
+    source.keeps_clouds = keeps_clouds(options, like)
     files = [path for stack in stacks for file in stack for path in file.files]
     source.files = tuple(dict.fromkeys([*files, *source.files]))
     source.notices = list(dict.fromkeys([*notices, *resampled, *source.notices]))
@@ -125,7 +125,8 @@ def product_tiles(
     return tiles, [*_notices(products, tiles, options, like, expected), *matching]
 
 
-def _keeps_clouds(options: PixelOptions, like: Imagery | None) -> bool:
+def keeps_clouds(options: PixelOptions, like: Imagery | None) -> bool:
+    """Whether the imagery's own cloud masks are off, by the user's word or as in training."""
     return bool(options.get("keep_clouds") or (like and like.keeps_clouds))
 
 
@@ -148,7 +149,7 @@ def product_tile(
     product: Product, positions: Sequence[int], options: PixelOptions, like: Imagery | None
 ) -> Tile:
     """The bands at these positions of a settled product, with its clouds masked."""
-    keep_clouds = _keeps_clouds(options, like)
+    keep_clouds = keeps_clouds(options, like)
     file = ProductFile(product, positions, options.get("nodata"), like, keep_clouds)
     named = chosen_bands(product.file_bands(), positions)
     bands = [
@@ -165,7 +166,7 @@ def _notices(
     like: Imagery | None,
     expected: Sequence[Band] | None,
 ) -> list[str]:
-    keep_clouds, first = _keeps_clouds(options, like), tiles[0]
+    keep_clouds, first = keeps_clouds(options, like), tiles[0]
     origins = zip(first.bands, first.origins, strict=True)
     own = [band for band, (file, _) in origins if isinstance(file, ProductFile)]
     if like and like.as_stored:
