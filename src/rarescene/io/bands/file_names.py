@@ -78,7 +78,9 @@ def _file_labels(paths: Sequence[str]) -> list[str]:
 
 def _words(path: str) -> list[str]:
     stem = PurePosixPath(path.partition("?")[0]).stem
-    stem = re.sub(r"(band|red|swir)[ _-](\d{1,3}|edge)(?![^\W_])", r"\1\2", stem, flags=re.IGNORECASE)
+    stem = re.sub(
+        r"(band|red|swir)[ _-](\d{1,3}|edge)(?![^\W_])", r"\1\2", stem, flags=re.IGNORECASE
+    )
     return re.findall(r"[^\W_]+", stem)
 
 

@@ -1,6 +1,5 @@
 """Opening files as a time series, if they are one."""
 
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
