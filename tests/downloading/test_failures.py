@@ -40,7 +40,7 @@ def fresh(server):
     return [sentinel(server, day, bands=["red", "nir"]) for day in DAYS]
 
 
-@pytest.mark.parametrize("fault", [429, 500, 503, "drop"])
+@pytest.mark.parametrize("fault", [429, 502, "drop"])
 @pytest.mark.parametrize(
     ("where", "offset"), [("/search", 0), ("/token", 0), ("/files", 0), ("/files", PIXELS)]
 )

@@ -102,12 +102,13 @@ def test_wrong_bands_are_refused_before_anything_is_written(server, download, cu
 
 
 def test_only_the_windows_of_the_area_are_fetched(server, download, tmp_path, cube):
-    server.offer([sentinel(server, "2023-05-02", bands=["red"], metres=20_480)])
+    item = sentinel(server, "2023-05-02", bands=["red"], metres=20_480, ground=slope)
+    server.offer([item])
     whole = 2048**2 * 2
     download()
     assert 0 < sum(each.size for each in server.requests("B04")) < whole / 100
 
-    server.offer([sentinel(server, "2023-05-02", bands=["red"], metres=20_480, ground=slope)])
+    server.offer([item])
     corners = [shapely.Point(WEST + far, NORTH - far).buffer(90) for far in (200, 16_000)]
     result = download(write_area(tmp_path / "two.geojson", *corners), output=tmp_path / "two")
     assert sum(each.size for each in server.requests("B04")) < whole / 6
