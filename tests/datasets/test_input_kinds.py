@@ -36,7 +36,7 @@ def test_labels_and_mask_among_the_band_files_are_not_bands(tmp_path, as_folder)
 
 def test_photos_with_polygons_as_labels_are_told_what_to_type(tmp_path):
     write_photos(tmp_path, "a.png", "b.png")
-    with pytest.raises(InputError, match="Leave out --labels"):
+    with pytest.raises(InputError, match="Photos take their labels from a folder per class"):
         load_dataset([tmp_path], {"labels": tmp_path / "labels.gpkg"})
 
 

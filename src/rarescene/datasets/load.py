@@ -79,7 +79,10 @@ def _load_raster_files(
     classes: Classes | None,
 ) -> Dataset:
     _check_raster_options(options)  # before any file is opened
-    advice = "Leave out --labels, and name only a folder per class or a table of path and label."
+    advice = (
+        "Photos take their labels from a folder per class, a table of path and label, or an export "
+        f"of Label Studio, and {listing(label_files(options), 3)} is none of those."
+    )
     rasters, notices = find_rasters(data, [*label_files(options), options.get("mask")], advice)
     with ExitStack() as on_failure:  # otherwise the chips go on reading from the raster
         raster = on_failure.enter_context(open_source(rasters, options, like))
@@ -175,7 +178,8 @@ def _load_images(
     entries = _list_entries(folders, tables, options, findings)
     if labels := list(map(Path, distinct_label_files(options))):
         paths, tables = labels, [*tables, *labels]
-    labelled = sample_images(listing(paths, 3), entries, options, like, findings)
+    codes = classes.codes if classes else ()
+    labelled = sample_images(listing(paths, 3), entries, options, like, findings, codes)
     if picked := {entry.path for entry in entries if entry.picked}:
         chosen = [on_disk(Path(chip.name)) in picked for chip in labelled.chips]
         labelled = replace(labelled, picked=np.array(chosen))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import rasterio
 
+from rarescene.classes import Classes
 from rarescene.datasets.labels.unlabelled_codes import unlabelled_codes
 from rarescene.datasets.load import load_dataset
 from rarescene.errors import InputError
@@ -92,3 +93,10 @@ def test_markers_in_a_table_of_images(tmp_path, labels, kept):
     dataset = load_dataset([tmp_path / "l.csv"], {})
     assert set(dataset.samples.classes.names) == set(labels[:kept])
     assert ('"not labelled"' in said(dataset)) == (kept == 2)
+
+
+def test_an_image_keeps_a_marker_that_is_a_class_of_the_model(tmp_path):
+    write_photos(tmp_path, "1/a.png", "2/b.png", "255/c.png")
+    imagery = load_dataset([tmp_path], {}).samples.imagery
+    classes = Classes(names=("1", "2", "255"), codes=(1, 2, 255))
+    assert len(load_dataset([tmp_path], {}, like=imagery, classes=classes).samples) == 3
