@@ -270,8 +270,8 @@ def _find_header(rows: Iterable[Row], layout: Layout) -> Row:
 
 def _no_header(path: Path, layout: Layout) -> InputError:
     return InputError(
-        f"{path} has no header row with {layout.description}. Add one, with commas, semicolons or "
-        "tabs between the cells. Text that is not UTF-8 needs --encoding."
+        f"{path} has no header row with {layout.description}. Rename the columns, or add a header "
+        "with commas, semicolons or tabs between its cells."
     )
 
 

@@ -10,7 +10,7 @@ from inspect import Parameter, signature
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
-from rarescene.datasets.input_kinds import VECTOR_SUFFIXES
+from rarescene.datasets.packed_labels import label_file_in
 from rarescene.errors import InputError, RaresceneError
 from rarescene.io.archives.paths import has_archive_ending, on_disk, removing_copies, user_text
 from rarescene.io.gdal import is_remote, open_dataset
@@ -23,6 +23,7 @@ R = TypeVar("R")
 
 _IMAGERY_KEYWORDS = {"unlabelled", "mask"}
 _VECTOR_KEYWORDS = {"labels", "test", "aoi", "zones", "points", "at"}  # which may be vectors
+_READ_FROM_A_ZIP = (".shp", ".gdbtable")  # whatever the encoding of their names
 _OTHER_ARCHIVES = (".7z", ".rar", ".tar.zst", ".zipx")
 
 
@@ -57,7 +58,7 @@ def _is_read_in_place(archive: Path, may_be_vectors: bool) -> bool:
         with suppress(zipfile.BadZipFile), zipfile.ZipFile(archive) as opened:
             files = [Path(name) for name in opened.namelist() if not name.endswith("/")]
             # Photos may come with the track of their flight, and a shapefile with a preview.
-            vectors = sum(file.suffix.lower() in VECTOR_SUFFIXES for file in files)
+            vectors = sum(file.suffix.lower() in _READ_FROM_A_ZIP for file in files)
             if vectors and sum(map(is_image, files)) <= vectors:
                 return True
     if not may_be_vectors and stands_for_product(archive):
@@ -83,6 +84,8 @@ def _to_read(value: Any, may_be_vectors: bool) -> Any:
     if has_archive_ending(path) and path.is_file() and _is_read_in_place(path, may_be_vectors):
         return value
     copy = on_disk(path)
+    if may_be_vectors and has_archive_ending(path) and path.is_file():
+        return label_file_in(copy)
     return value if copy == path else copy
 
 

@@ -1,0 +1,30 @@
+"""Finding the file of labels, of an area or of zones in an archive that was given in its place."""
+
+from pathlib import Path
+
+from rarescene.datasets.input_kinds import VECTOR_SUFFIXES
+from rarescene.errors import InputError
+from rarescene.formatting import listing
+from rarescene.io.images.listing import is_image, walk
+from rarescene.io.tables import is_table
+
+
+def label_file_in(folder: Path) -> Path:
+    """The one vector file in an unpacked archive, or else its one table. The folder itself if it
+    holds neither, or mostly images."""
+    files = list(walk(folder))
+    vectors = {
+        file.parent if file.suffix.lower() == ".gdbtable" else file
+        for file in files
+        if file.suffix.lower() in VECTOR_SUFFIXES
+    }
+    if sum(map(is_image, files)) > len(vectors):
+        return folder
+    others = [file for file in files if is_table(file) or file.suffix.lower() == ".json"]
+    found = sorted(vectors) or [file for file in others if file.stem.lower() != "readme"]
+    if len(found) > 1:
+        raise InputError(
+            f"{folder} holds several files that could be meant. Name one of them: "
+            f"{listing(found, 3)}."
+        )
+    return found[0] if found else folder
