@@ -45,3 +45,10 @@ def test_several_files_are_listed(folder):
     WRITERS["kmz"](folder)
     with pytest.raises(InputError, match=r"Name one of them: .*survey\.zip.l\.kml"):
         classes(folder, shutil.make_archive(folder, "zip", folder))
+
+
+def test_a_raster_beside_a_vector_file_is_ambiguous(folder):
+    WRITERS["kml"](folder)
+    write_ruler(folder / "mask.tif")
+    with pytest.raises(InputError, match=r"Name one of them: .*mask\.tif"):
+        classes(folder, shutil.make_archive(folder, "zip", folder))

@@ -8,6 +8,8 @@ from rarescene.formatting import listing
 from rarescene.io.images.listing import is_image, walk
 from rarescene.io.tables import is_table
 
+_OTHER_SUFFIXES = (".json", ".geojsonl", ".gml", ".sqlite", ".mif", ".dxf")
+
 
 def label_file_in(folder: Path) -> Path:
     """The one vector file in an unpacked archive, or else its one table. The folder itself if it
@@ -20,8 +22,10 @@ def label_file_in(folder: Path) -> Path:
     }
     if sum(map(is_image, files)) > len(vectors):
         return folder
-    others = [file for file in files if is_table(file) or file.suffix.lower() == ".json"]
-    found = sorted(vectors) or [file for file in others if file.stem.lower() != "readme"]
+    rasters = [file for file in files if file.suffix.lower() in (".tif", ".tiff")]
+    others = [file for file in files if is_table(file) or file.suffix.lower() in _OTHER_SUFFIXES]
+    # A TIFF beside a vector file may be the labels as well as that.
+    found = sorted([*vectors, *rasters]) or [f for f in others if f.stem.lower() != "readme"]
     if len(found) > 1:
         raise InputError(
             f"{folder} holds several files that could be meant. Name one of them: "
