@@ -19,8 +19,13 @@ def masked_rows(folder, name, values, dtype="uint16", **profile):
     ("name", "clear", "hidden"),
     [
         ("T32UNU_20230715_SCL_20m.tif", [2, 4, 5, 6, 7, 11], [0, 1, 3, 8, 9, 10]),
-        ("LC08_L2SP_195026_QA_PIXEL.TIF", [CLEAR, 21952, 30048], [1, 21762, 54596, CLOUD, SHADOW]),
+        (
+            "LC08_L2SP_195026_QA_PIXEL.TIF",
+            [CLEAR, 21952, 30048],
+            [0, 1, 21762, 54596, CLOUD, SHADOW],
+        ),
         ("HLS.S30.T32UNU.2023196T101031.v2.0.Fmask.tif", [0, 64, 96, 16], [66, 68, 72, 255]),
+        ("qa_pixel_flags_only.tif", [64, 192], [1, 8, 80]),
         ("qa60.tif", [0], [1024, 2048]),
         ("clouds_from_SCL.tif", [0], [1]),
         ("clouds_from_SCL.tif", [0], [3, 8, 9]),

@@ -51,7 +51,6 @@ QA_PIXEL = QualityKind(
     "QA_PIXEL",
     "cloud, its rim, cirrus and cloud shadow",
     bits=(1, 2, 3, 4),
-    fill_codes=(0,),  # no product has it, but clipping and warping leave it
     fill_bits=(0,),
     pattern="qa ?pixel",
     largest=2**16 - 2,

@@ -1,6 +1,7 @@
 """The cloud or quality raster that a user gives as `--mask`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from rasterio.windows import Window
@@ -28,7 +29,7 @@ class MaskFile(RasterFile):
         first = self.all_bands[0]
         names = (first.variable, first.name, name_of(self.path))
         named = next(filter(None, (kind_named(name) for name in names if name)), None)
-        self.kind = named if named and self._holds(named) else None
+        self.kind = self._confirmed(named) if named else None
 
     @property
     def notices(self) -> list[str]:
@@ -68,13 +69,15 @@ class MaskFile(RasterFile):
             return f"{cause} If it marks the ground to keep, invert it."
         return f"{cause} If these are classes or probabilities, set clear ground to 0."
 
-    def _holds(self, kind: QualityKind) -> bool:
-        """Whether the values are those of this kind, and not of a mask that was made from one."""
+    def _confirmed(self, kind: QualityKind) -> QualityKind | None:
+        """The kind if the values are its own, or None for a mask that was made from one."""
         values = self._values()
+        if kind == QA_PIXEL and values.max(initial=0) >= _LEAST_QA_PIXEL:
+            kind = replace(kind, fill_codes=(0,))  # no product has 0, but warping leaves it
+        elif self.count < len(kind.bands) or (kind == QA_PIXEL and 0 in values):
+            return None
         own = values[~np.isin(values, self.nodata(1))]
         is_odd = (own % 1 != 0) | (own < 0) | (own > kind.largest)
-        if kind == QA_PIXEL:
-            is_odd |= (own > 1) & (own < _LEAST_QA_PIXEL)
         # Where no value but 0 could be clear ground, 0 is. A real layer has 0 only over fill.
         is_derived = 0 in values and bool(kind.hidden(values).all())
         if is_odd.any() and not (is_derived or (0 in values and len(values) == 2)):
@@ -83,7 +86,7 @@ class MaskFile(RasterFile):
                 "which that never does. If it was resampled, do so with the nearest neighbour. If "
                 f"it is another mask, take {kind.name} out of its name."
             )
-        return not is_derived and not is_odd.any()
+        return None if is_derived or is_odd.any() else kind
 
     def _values(self) -> np.ndarray:
         """The distinct values of a sample of the pixels."""
