@@ -17,11 +17,13 @@ from rarescene.io.sources.products import open_products
 from rarescene.pipeline.archive_inputs import takes_archives
 from tests.pixel_files import NORTH, UTM, WEST, north_up, said, whole, write
 from tests.product_files import (
+    CLOUD,
     LANDSAT,
     ORDER,
     SENTINEL,
     SIDE,
     band_folder,
+    counts,
     landsat,
     landsat_numbers,
     layer,
@@ -296,6 +298,39 @@ def test_a_command_reads_an_archive_in_place(tmp_path, monkeypatch):
     (downloads := tmp_path / "downloads").mkdir()
     archive.rename(downloads / archive.name)
     assert_values(command(downloads), landsat_values())
+
+
+def test_a_tar_whose_names_gdal_cannot_find_is_unpacked(tmp_path):
+    archive = packed(landsat(tmp_path / "forêt"), "tar")
+    assert_values(takes_archives(lambda *data: read(*data)[0])(archive), landsat_values())
+
+
+def test_a_folder_inside_a_safe_has_its_offset_and_its_mask(tmp_path, monkeypatch):
+    monkeypatch.chdir(next(safe(tmp_path, suffix=".tif").rglob("R10m")))
+    pixels, source = read(".")
+    assert_values(pixels, sentinel_values(FOUR[:3]))
+    assert said(source, "as no bands of imagery")
+
+
+def test_a_safe_of_2016_holds_several_tiles(tmp_path):
+    for tile, west in (("32UNU", WEST), ("32UPU", WEST + 360)):
+        name = f"S2A_OPER_MSI_L1C_TL_SGS__20160607T154000_A004990_T{tile}"
+        band = tmp_path / "GRANULE" / f"{name}_N02.02" / "IMG_DATA" / f"{name}_B04.jp2"
+        layer(band, counts("B04"), 10, west)
+    (metadata := tmp_path / "S2A_OPER_MTD_SAFL1C_PDMC_20160607T050846_R022.xml").write_text(
+        "<a><PRODUCT_START_TIME>2016-06-06T10:20:26Z</PRODUCT_START_TIME>"
+        "<QUANTIFICATION_VALUE>10000</QUANTIFICATION_VALUE></a>"
+    )
+    pixels, source = read(metadata)
+    assert_values(pixels[0], np.hstack([reflectance("B04")] * 2))
+    assert said(source, "6 June 2016")
+
+
+def test_a_product_that_is_all_cloud_is_refused_as_such(tmp_path):
+    flags = np.full((1, SIDE, SIDE), CLOUD, "uint16")
+    write(landsat(tmp_path) / f"{LANDSAT}_QA_PIXEL.TIF", flags, transform=north_up(30))
+    with pytest.raises(InputError, match="no clear pixel"):
+        described(tmp_path)
 
 
 def test_a_model_remembers_that_clouds_were_kept(tmp_path):

@@ -1,15 +1,18 @@
 """Finding the products among a user's inputs."""
 
+import os
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rarescene.errors import InputError
+from rarescene.formatting import listed
 from rarescene.io.gdal import is_remote
 from rarescene.io.products.listing import files_under, gdal_path, is_archive
 from rarescene.io.products.product import Item, Product, ProductReader, without_twins
 from rarescene.io.products.readers import READERS
 from rarescene.io.products.stac import Sign, item_product, read_items
+from rarescene.io.remote import vsi
 from rarescene.io.remote.web_files import WebFile, download
 from rarescene.outputs import PathLike
 from rarescene.urls import suffix_of
@@ -41,17 +44,25 @@ def find_products(inputs: Sequence[PathLike]) -> Found:
         if _is_item(given):
             products += _open_items(given)
             continue
-        files = [] if is_remote(str(given)) else _files_of(Path(given))
+        files = [] if is_remote(str(given)) else _files_of(Path(os.path.abspath(given)))  # noqa: PTH100
         owned = [(owner, file) for file in files if (owner := _owner(file))]
+        has_bands = any(reader.band_in(file.name) for (reader, _), file in owned)
+        if not has_bands and any(file.suffix.lower() in _METADATA_SUFFIXES for _, file in owned):
+            raise InputError(
+                f"{given} has a product's metadata, but none of its bands. Download them, and keep "
+                "their names."
+            )
         for owner, file in owned:
             named.setdefault(owner, []).append(file)
         unowned = [gdal_path(file) for file in _rasters(files) if not _owner(file)]
         others += unowned if owned else [given]
+    bandless: list[PathLike] = []
     for (reader, _), files in named.items():
-        if product := _read(reader, files):
-            products.append(product)
-        else:  # such as a true-colour picture by itself
-            others += [gdal_path(file) for file in files]
+        if any(reader.band_in(file.name) for file in files):
+            products.append(_read(reader, files))
+        else:
+            bandless += map(gdal_path, _rasters(files))
+    others += [] if products else bandless  # such as a true-colour picture by itself
     products, replaced = without_twins(products)
     notices = [f"Left out, as a newer product has its scene: {old.id}." for old in replaced]
     return Found(products, others, notices)
@@ -72,7 +83,7 @@ def product_of_item(
 
 def is_part_of_product(file: Path) -> bool:
     """Whether a file's name, or its place in a SAFE, shows that it belongs to a product."""
-    return _owner(file) is not None
+    return _owner(file.absolute()) is not None
 
 
 def stands_for_product(path: PathLike) -> bool:
@@ -82,7 +93,8 @@ def stands_for_product(path: PathLike) -> bool:
     if is_archive(file := Path(path)):
         rasters = _rasters(files_under(file))
         has_band = any(reader.band_in(each.name) for each in rasters for reader in READERS)
-        return has_band and all(map(is_part_of_product, rasters))
+        # GDAL does not find all names in a tar. Such an archive is unpacked instead.
+        return has_band and all(is_part_of_product(r) and vsi.exists(gdal_path(r)) for r in rasters)
     is_metadata = file.suffix.lower() in _METADATA_SUFFIXES and file.is_file()
     return (is_metadata and is_part_of_product(file)) or _is_item(path)
 
@@ -92,9 +104,13 @@ def _rasters(files: Sequence[Path]) -> list[Path]:
 
 
 def _files_of(path: Path) -> list[Path]:
+    """The files that an input stands for. A metadata file stands for all those of its product."""
     if path.is_dir() or is_archive(path):
         return [member for file in files_under(path) for member in _members(file)]
-    return [path] if path.exists() else []
+    if not path.exists():
+        return []
+    owner = _owner(path) if path.suffix.lower() in _METADATA_SUFFIXES else None
+    return owner[0].files_of(path) if owner else [path]
 
 
 def _members(file: Path) -> list[Path]:
@@ -105,20 +121,10 @@ def _owner(file: Path) -> tuple[ProductReader, Hashable] | None:
     return next(((reader, key) for reader in READERS if (key := reader.product_of(file))), None)
 
 
-def _read(reader: ProductReader, named: Sequence[Path]) -> Product | None:
-    """The product that these files belong to, or None if they are rasters but no bands."""
-    files = reader.files_of(named[0])
-    has_metadata = any(file.suffix.lower() in _METADATA_SUFFIXES for file in named)
-    band_files = [file for file in named if reader.band_in(file.name)]
-    if has_metadata and not band_files:
-        named, band_files = files, [file for file in files if reader.band_in(file.name)]
-        if not band_files:
-            raise InputError(
-                f"{named[0].parent} has a product's metadata, but none of its bands. Download "
-                "them, and keep their names."
-            )
-    if not band_files:
-        return None
+def _read(reader: ProductReader, named: Sequence[Path]) -> Product:
+    """The product that these files belong to, with the bands that are among them."""
+    band_files = list(dict.fromkeys(file for file in named if reader.band_in(file.name)))
+    files = reader.files_of(band_files[0])
     product = reader.read(files, band_files)
     unnamed = {gdal_path(file) for file in set(_rasters(files)).difference(named)}
     if unnamed <= {product.quality and product.quality.path}:
@@ -127,7 +133,10 @@ def _read(reader: ProductReader, named: Sequence[Path]) -> Product | None:
     if band_files != sorted(band_files):  # a shell's order is no choice, and any other is
         order = [gdal_path(file) for file in band_files]
         bands.sort(key=lambda band: order.index(band.path))
-    return replace(product, bands=tuple(bands))
+    used = {*map(gdal_path, band_files), product.quality and product.quality.path}
+    unused = [file.name for file in _rasters(named) if gdal_path(file) not in used]
+    notices = [f"Left out, as no bands of imagery: {listed(unused, 4)}."] if unused else []
+    return replace(product, bands=tuple(bands), notices=(*product.notices, *notices))
 
 
 def _is_item(path: PathLike) -> bool:

@@ -98,7 +98,11 @@ class ProductFile(RasterFile):
 
     @property
     def nodata_descriptions(self) -> list[str]:
-        flags = [f"{self._quality[1].name} flags"] if self._quality else []
+        flags = (
+            [f"{'fill' if self._keep_clouds else 'clouds'} by {self._quality[1].name}"]
+            if self._quality
+            else []
+        )
         values = [text for file, _ in self._origins for text in file.nodata_descriptions]
         return list(dict.fromkeys([*values, *flags]))
 
@@ -129,6 +133,11 @@ class ProductFile(RasterFile):
 
     def has_values(self, numbers: Sequence[int], window: Window) -> np.ndarray:
         return np.ones(len(numbers), bool)
+
+    @property
+    def masks_clouds(self) -> bool:
+        """Whether a quality layer hides the product's clouds."""
+        return self._quality is not None and not self._keep_clouds
 
     def keep_small_windows(self, most_bytes: int) -> None:
         """As `BandFile.keep_small_windows`, with the size shared by the bands' files."""

@@ -84,9 +84,9 @@ class Sentinel2(ProductReader):
     """
 
     def product_of(self, file: Path) -> tuple[Path, str] | None:
-        if safe := _safe_around(file):
-            return safe, ""
         named = _LAYER.fullmatch(file.name)
+        if safe := _safe_around(file):  # which until December 2016 held several tiles
+            return safe, (named and named["granule"]) or ""
         if named and named.start("layer") > len("L2A_"):
             return _home(file), file.name[: named.start("layer")].upper()
         return (_home(file), "") if named and _shows_a_product(_home(file)) else None
@@ -94,6 +94,8 @@ class Sentinel2(ProductReader):
     def files_of(self, file: Path) -> list[Path]:
         key = self.product_of(file)
         assert key
+        if _safe_around(file) and not key[1]:
+            return files_under(key[0])
         return [other for other in files_under(key[0]) if self.product_of(other) == key]
 
     def band_in(self, name: str) -> str | None:
@@ -287,7 +289,7 @@ def _quality(files: Sequence[Path], band_file: Path) -> QualityLayer | None:
     layers = [file for file in files if _LAYER.fullmatch(file.name) and "SCL" in file.name.upper()]
     if layers:
         return QualityLayer(gdal_path(_coarsest_first(layers)[-1]), SCL)
-    for file in files_in(band_file.parent.with_name("QI_DATA")) + files_in(band_file.parent):
+    for file in files_in(band_file.parent.parent / "QI_DATA") + files_in(band_file.parent):
         for kind, suffixes in ((MSK_CLASSI, (".jp2", ".tif")), (MSK_CLOUDS, (".gml",))):
             if kind.name in file.name and file.suffix.lower() in suffixes:
                 return QualityLayer(gdal_path(file), kind)

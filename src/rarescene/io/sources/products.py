@@ -60,6 +60,11 @@ class ProductSource(FileSource):
         )
 
     def describe(self, chip_size: int, rgb: Sequence[int | str] | None = None) -> Imagery:
+        if not self.sample.size and any(file.masks_clouds for file in self._products):
+            raise InputError(
+                f"{self.name} has no clear pixel (missing: {self.nodata}). Use a clearer date, or "
+                "give --keep-clouds if its mask is wrong."
+            )
         for file in self._products:  # chips are about to be read
             file.keep_small_windows(_KEPT_BYTES // len(self._products))
         imagery = super().describe(chip_size, rgb)
