@@ -84,6 +84,14 @@ def test_files_that_may_be_images_are_counted_in_a_warning(tmp_path):
     assert any("2 .cr2" in notice for notice in load_dataset([tmp_path], {}).findings.notices)
 
 
+def test_photos_that_are_still_in_icloud_are_counted(tmp_path):
+    write_photos(tmp_path, "forest/a.png")
+    for name in (".IMG_1.HEIC.icloud", ".DS_Store"):
+        (tmp_path / "forest" / name).write_bytes(b"1")
+    (lost,) = passed_over(tmp_path)
+    assert is_warning(lost) and "1 file" in lost and "download them from iCloud" in lost
+
+
 def test_predict_counts_them_too(tmp_path):
     photos = tmp_path / "photos"
     photos.mkdir()

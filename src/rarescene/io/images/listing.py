@@ -10,6 +10,7 @@ from rarescene.io.images.reader import IMAGE_SUFFIXES
 from rarescene.limits import MAX_LABEL_FEATURES
 
 _SYSTEM_FILES = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"}
+IN_ICLOUD = ".icloud"  # macOS leaves .photo.jpg.icloud in place of a file that is not downloaded
 # Outputs of rarescene, which users write beside their data.
 _REPORT_FOLDER = {".rarescene.json", "report.html"}
 _MAP_LAYERS = ("confidence", "novelty", "probabilities", "possible", "clear-dates")
@@ -52,7 +53,8 @@ def walk(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[Pat
     outputs = {stem + ending for stem in maps for ending in _MAP_FILES}
     for child in children:
         name = child.name
-        if name.startswith(".") or name.lower() in _SYSTEM_FILES or name in outputs:
+        is_hidden = name.startswith(".") and not name.endswith(IN_ICLOUD)
+        if is_hidden or name.lower() in _SYSTEM_FILES or name in outputs:
             continue
         if child.is_dir():
             yield from walk(folder / name, ancestors | {real})

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rarescene.formatting import count, listing
 from rarescene.io.archives.paths import has_archive_ending
-from rarescene.io.images.listing import is_image, walk
+from rarescene.io.images.listing import IN_ICLOUD, is_image, walk
 from rarescene.io.tables import TABLE_SUFFIXES
 from rarescene.notices import warning
 
@@ -17,7 +17,7 @@ _CAMERA_RAW = ".dng .cr2 .cr3 .crw .nef .nrw .arw .srf .sr2 .raf .orf .rw2 .rwl 
 _CAMERA_RAW += " .3fr .iiq .gpr .erf .kdc .mrw"
 _PICTURES = ".ppm .pgm .pbm .pnm .pam .jxl .jxr .j2k .jpx .jpf .tga .pcx .psd .exr .dib .apng .jif"
 _RASTERS = ".img .bil .bsq .bip .dat .nc .hdf .h5 .asc .ecw .sid .ntf .vrt .gtiff .geotiff .npy"
-_LIKE_IMAGES = {"", *f"{_CAMERA_RAW} {_PICTURES} {_RASTERS}".split()}
+_LIKE_IMAGES = {"", IN_ICLOUD, *f"{_CAMERA_RAW} {_PICTURES} {_RASTERS}".split()}
 
 
 def passed_over(folder: Path, is_read: Callable[[Path], bool] = is_image) -> list[str]:
@@ -70,6 +70,8 @@ def _by_ending(files: Iterable[Path]) -> str:
 def _remedy(files: Iterable[Path]) -> str:
     endings = {path.suffix.lower() for path in files}
     remedies = ["add the missing endings"] if "" in endings else []
+    if IN_ICLOUD in endings:
+        remedies.append("download them from iCloud")
     if endings & {*_CAMERA_RAW.split(), *_PICTURES.split()}:
         remedies.append("export pictures as JPEG or TIFF")
     if endings & {*_RASTERS.split()}:
