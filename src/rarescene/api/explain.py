@@ -22,27 +22,35 @@ def explain(
     at: Place | Sequence[Place] | None = None,
     classes: str | Sequence[str] = (),
     cells: int | None = None,
+    id_field: str | None = None,
     encoding: str | None = None,
     overwrite: bool = False,
     **options: Unpack[PixelOptions],
 ) -> Explanations:
     """Show where in a chip the evidence for a class lies, and which training chips are similar.
 
+    For a time series, say which dates and bands matter.
+
     Parameters
     ----------
     model : Model or path
         A trained model, or its folder.
     *inputs : path
-        Images, or folders or tables of them. With `at`, the files of one raster.
+        Images, or folders or tables of them. With `at`, the files of one raster. For a model
+        of a time series, its rasters or tables.
     output : path, optional
         A folder to write report.html, explanation.json and the heat maps to.
     at : str, (x, y), path, or a sequence of these, optional
         The places on the raster to explain. Each is "X,Y" or a pair, in the raster's coordinates
-        or as longitude and latitude, or a file of points.
+        or as longitude and latitude, or a file of points. In a table of series, the ids of
+        samples. Without it, a series is explained from samples drawn at random.
     classes : str or sequence of str, optional
         The classes to explain, by name or code. By default the predicted ones.
     cells : int, optional
-        The number of cells along a heat map's side, from 2 to 32. More take longer.
+        The number of cells along a heat map's side, from 2 to 32. More take longer. For a time
+        series, the number of periods.
+    id_field : str, optional
+        In a table of series, the column that names each sample.
     overwrite : bool, default False
         Whether to replace an existing output.
     bands : sequence of int or str, optional
@@ -51,7 +59,10 @@ def explain(
         A value that marks missing pixels, in place of any fill that is found. NaN says that
         there is no fill. By default the model's.
     mask : path, optional
-        A cloud or quality raster. Pixels where it is not 0 are left out.
+        A cloud or quality raster. Pixels where it is not 0 are left out, but a product's SCL
+        or QA_PIXEL is decoded.
+    keep_clouds : bool, optional
+        Do not apply a satellite product's own cloud mask.
     encoding : str, optional
         The encoding of tables and shapefiles that are not UTF-8, such as "cp1252".
 
@@ -59,7 +70,8 @@ def explain(
     -------
     Explanations
         `chips` has an entry for each image or place, with its `labels`, its `probabilities`, the
-        `evidence` for each explained class in log-odds, and `similar` training chips.
+        `evidence` for each explained class in log-odds, and `similar` training chips. For
+        several samples of a time series, `overall` and `classes` have the mean evidence.
 
     Examples
     --------
@@ -77,5 +89,6 @@ def explain(
             at=at,
             classes=classes,
             cells=cells,
+            id_field=id_field,
             overwrite=overwrite,
         )

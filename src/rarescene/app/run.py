@@ -52,4 +52,5 @@ def _next_step(options: LabellingOptions, service: LabellingService, output: str
         if (value := reading.get(key)) is not None:
             text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
             words += [flag(key), text]
+    words += [flag("keep_clouds")] if reading.get("keep_clouds") else []
     return [*words, "-o", "model"]

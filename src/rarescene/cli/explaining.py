@@ -15,7 +15,7 @@ app = Typer()
 
 
 @app.command(epilog="Example: rarescene explain model scene.tif --at -78.64,35.78 -o why")
-@also_takes(shared.INPUTS)
+@also_takes({"id_field": shared.LABELLED["id_field"], **shared.INPUTS})
 def explain(
     context: Context,
     model: shared.ModelFolder,
@@ -25,27 +25,35 @@ def explain(
     output: Annotated[str, Option("--output", "-o", metavar="DIR", help="The folder to write.")],
     at: Annotated[
         list[str] | None,
-        Option(metavar="X,Y|FILE", help="A place on the raster, or a file of points. Repeatable."),
+        Option(
+            metavar="X,Y|FILE|ID",
+            help="A place on the raster, a file of points, or an id in a table. Repeatable.",
+        ),
     ] = None,
     classes: Annotated[
         list[str] | None,
         Option("--class", metavar="NAME", help="Explain this class, not the predicted one."),
     ] = None,
     cells: Annotated[
-        int | None, Option(metavar="N", help="Cells along a heat map's side. More take longer.")
+        int | None,
+        Option(metavar="N", help="Cells along a heat map's side, or periods of a series."),
     ] = None,
     as_json: shared.Json = False,
     overwrite: shared.Overwrite = False,
     **_: object,
 ) -> None:
-    """Show where the evidence for a class lies, and the most similar training chips."""
+    """Show where, or on which dates, the evidence for a class lies, and similar training chips."""
     found = rarescene.explain(model, *data, **keywords(context.params))
     if as_json:
         show_json(found)
     else:
-        show([*map(_line, found.chips), f"Wrote {Path(output) / 'report.html'}"])
+        means = [found.overall, *found.classes] if found.overall else []
+        lines = [mean.sentence for mean in means if mean.samples > 1]
+        lines += [""] if lines else []
+        show([*lines, *map(_line, found.chips), f"Wrote {Path(output) / 'report.html'}"])
 
 
 def _line(chip: Any) -> str:
     labels = [f"{label} ({percent(chip.probabilities[label])})" for label in chip.labels]
-    return f"{chip.name}: {listed(labels) or 'no label'}"
+    sentences = "".join(f"\n  {each.sentence}" for each in chip.evidence if each.sentence)
+    return f"{chip.name}: {listed(labels) or 'no label'}{sentences}"

@@ -20,6 +20,7 @@ from rarescene.model.network import Network
 from rarescene.model.spectral import Spectral
 
 MOST_CELLS = 32  # along a side
+DIGITS = 3
 _CELLS, _CELLS_IF_SLOW = 8, 7
 _SLOW_PIXELS = 128**2  # a model is slow if its networks read more than this per chip
 _MOST_BAND_GROUPS = 16
@@ -75,16 +76,34 @@ def band_groups(imagery: Imagery) -> list[np.ndarray]:
     is_photo = is_8_bit_rgb(count, imagery.dtype) and set(imagery.band_names) <= _COLOURS
     if count == 1 or is_photo:
         return []
+    return neighbour_groups(count)
+
+
+def neighbour_groups(count: int) -> list[np.ndarray]:
+    """The positions of some bands, one by one or, if there are many, in runs."""
     return np.array_split(np.arange(count), min(count, _MOST_BAND_GROUPS))
 
 
-def band_importance(model: Model, chip: np.ndarray, classes: Sequence[int]) -> np.ndarray:
+def group_name(imagery: Imagery, group: np.ndarray) -> str:
+    """The name of a band, or of a run of bands."""
+    if len(group) > 1:
+        return f"bands {group[0] + 1}–{group[-1] + 1}"
+    return imagery.bands[group[0]].name or f"band {group[0] + 1}"
+
+
+def rounded(values: np.ndarray) -> np.ndarray:
+    """Evidence as it is reported."""
+    return values.round(DIGITS) + 0.0  # without negative zeros
+
+
+def band_importance(
+    model: Model, chip: np.ndarray, classes: Sequence[int], groups: Sequence[np.ndarray]
+) -> np.ndarray:
     """(classes, band groups): the mean drop in log-odds when a group's values are replaced by a
     low, the median and a high value of training. One value alone might be typical of the class."""
     scaling = model.imagery.scaling
     median = np.array(scaling.median)
     levels = [(median + scaling.low) / 2, median, (median + scaling.high) / 2]
-    groups = band_groups(model.imagery)
     variants = (_with_bands_replaced(chip, bands, level) for bands in groups for level in levels)
     drops = _log_odds_drops(model, chip, variants, classes)
     return drops.reshape(len(groups), len(levels), len(classes)).mean(axis=1).T

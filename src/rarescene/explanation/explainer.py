@@ -1,24 +1,28 @@
 """Assembling the explanation of one chip: heat maps, band importance and similar training chips."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from rarescene.classes import fold_name
 from rarescene.errors import InputError, ModelError, suggest
 from rarescene.explanation import evidence
+from rarescene.explanation.periods import SeasonParts
 from rarescene.explanation.results import BandEvidence, Evidence, Explanation, SimilarChip
+from rarescene.io.output_files.fields import distinct
 from rarescene.model.model import Model
+from rarescene.report.seasonal_curves import CurveBands, is_drawn_as_curve, labelled_values
 from rarescene.samples import Predictions
 
 _SIMILAR = 6
 _MOST_LABELS = 8  # explained unasked in a chip of several labels
-_DIGITS = 3
+_CURVE_DIGITS = 6
 
 
 class Explainer:
     """Explains chips with one model. `classes` are the classes to explain, by default the predicted
-    ones, and `cells` is the side of each heat map."""
+    ones, and `cells` is the side of each heat map or the number of a series' periods."""
 
     def __init__(self, model: Model, classes: Sequence[str], cells: int | None) -> None:
         if cells is not None and not 2 <= cells <= evidence.MOST_CELLS:
@@ -27,7 +31,11 @@ class Explainer:
         self.model = model
         self.cells = min(cells, size) if cells else evidence.default_cells(model)
         self.edges = evidence.cell_edges(size, self.cells)
-        self._requested = list(dict.fromkeys(map(self._index_of, classes)))
+        self.draws_heat = not is_drawn_as_curve(model.imagery)
+        self.season_parts = None
+        if model.imagery.season:
+            self.season_parts = SeasonParts(model, None if self.draws_heat else cells)
+        self.requested = list(dict.fromkeys(map(self._index_of, classes)))
 
     def explain(self, name: str, chip: np.ndarray) -> Explanation:
         """Explain a (bands, size, size) chip that fits the model's `Imagery`."""
@@ -35,8 +43,10 @@ class Explainer:
         predictions = self.model.classify(chip[None])
         probabilities = predictions.probabilities[0]
         labels = _labels(predictions)
-        classes = self._requested or labels[:_MOST_LABELS] or [int(predictions.labels[0])]
-        heats = _rounded(evidence.heat_maps(self.model, chip, classes, self.cells))
+        classes = self.requested or labels[:_MOST_LABELS] or [int(predictions.labels[0])]
+        heats = np.empty((len(classes), 0, 0))
+        if self.draws_heat:
+            heats = evidence.rounded(evidence.heat_maps(self.model, chip, classes, self.cells))
         return Explanation(
             name=name,
             labels=[names[index] for index in labels],
@@ -48,14 +58,23 @@ class Explainer:
                     probability=probabilities[index],
                     heat=heat.tolist(),
                     peak=self._peak(heat),
-                    bands=bands,
+                    **parts,
                 )
-                for index, heat, bands in zip(
-                    classes, heats, self._bands(chip, classes), strict=True
+                for index, heat, parts in zip(
+                    classes, heats, self._bands_and_periods(chip, classes), strict=True
                 )
             ],
             similar=self._similar(chip, classes),
+            curves=self.median_curves(labelled_values(chip[None], self.model.imagery)),
         )
+
+    def median_curves(self, values: np.ndarray) -> dict[str, list[float]]:
+        """The median of some (n, bands) series, by band. Empty for other imagery."""
+        if not self.season_parts:
+            return {}
+        bands = CurveBands(self.model.imagery)
+        medians = np.median(bands.curves(values), axis=0).astype(float).round(_CURVE_DIGITS)
+        return dict(zip(distinct(bands.names), medians.tolist(), strict=True))
 
     def _index_of(self, asked: str) -> int:
         """The index of a class, given by its name or else by its code in a map."""
@@ -66,28 +85,35 @@ class Explainer:
         raise InputError(f"The model has no class '{asked}'. {suggest(str(asked), classes.names)}")
 
     def _peak(self, heat: np.ndarray) -> tuple[float, float] | None:
-        if heat.max() <= 0:
+        if heat.max(initial=0) <= 0:
             return None
         centres = (self.edges[:-1] + self.edges[1:]) / 2
         row, column = np.unravel_index(heat.argmax(), heat.shape)
         return centres[row], centres[column]
 
+    def _bands_and_periods(self, chip: np.ndarray, classes: Sequence[int]) -> list[dict[str, Any]]:
+        """For each class, the fields of its `Evidence` that are about bands and dates."""
+        if not (parts := self.season_parts):
+            return [{"bands": bands} for bands in self._bands(chip, classes)]
+        return [
+            dict(parts.describe(drops, self.model.classes.names[index]))
+            for index, drops in zip(classes, parts.drops(chip, classes), strict=True)
+        ]
+
     def _bands(self, chip: np.ndarray, classes: Sequence[int]) -> list[list[BandEvidence]]:
         groups = evidence.band_groups(self.model.imagery)
         if not groups:
             return [[] for _ in classes]
+        names = [evidence.group_name(self.model.imagery, group) for group in groups]
         return [
             [
-                BandEvidence(name=self._band_name(group), bands=(group + 1).tolist(), evidence=drop)
-                for group, drop in zip(groups, drops, strict=True)
+                BandEvidence(name=name, bands=(group + 1).tolist(), evidence=drop)
+                for name, group, drop in zip(names, groups, drops, strict=True)
             ]
-            for drops in _rounded(evidence.band_importance(self.model, chip, classes))
+            for drops in evidence.rounded(
+                evidence.band_importance(self.model, chip, classes, groups)
+            )
         ]
-
-    def _band_name(self, group: np.ndarray) -> str:
-        if len(group) > 1:
-            return f"bands {group[0] + 1}–{group[-1] + 1}"
-        return self.model.imagery.bands[group[0]].name or f"band {group[0] + 1}"
 
     def _similar(self, chip: np.ndarray, classes: Sequence[int]) -> list[SimilarChip]:
         """The most similar training examples, plus the most similar one of each explained class."""
@@ -109,7 +135,7 @@ class Explainer:
                 example=row,
                 name=examples.names[row],
                 labels=[model.classes.names[at] for at in np.flatnonzero(examples.targets[row])],
-                similarity=round(similarities[row], _DIGITS),
+                similarity=round(similarities[row], evidence.DIGITS),
             )
             for row in order[shown].tolist()
         ]
@@ -126,7 +152,3 @@ def _labels(predictions: Predictions) -> list[int]:
         return [int(predictions.labels[0])]
     order = np.argsort(-predictions.probabilities[0], kind="stable")
     return [index for index in order.tolist() if predictions.present[0, index]]
-
-
-def _rounded(values: np.ndarray) -> np.ndarray:
-    return values.round(_DIGITS) + 0.0  # without negative zeros

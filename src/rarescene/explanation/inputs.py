@@ -1,4 +1,7 @@
-"""The chips to explain: image files, or places on a raster. All are checked before any work."""
+"""The chips to explain: image files, places on a raster, or samples of a table of series.
+
+All are checked before any work.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -6,46 +9,78 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 from rarescene.datasets.images.folders import files_passed_over, list_images, no_images_error
 from rarescene.datasets.input_kinds import find_rasters, name_inputs
+from rarescene.datasets.notice_paths import shorten_paths
 from rarescene.datasets.rasters.raster_chips import RasterChips
+from rarescene.datasets.series.columns import are_series_tables
+from rarescene.datasets.series.table_chips import TableChips, read_series_tables
 from rarescene.errors import InputError
 from rarescene.explanation.places import Place, locate
+from rarescene.formatting import count, listing
 from rarescene.imagery import Imagery
+from rarescene.io.findings import Findings
 from rarescene.io.gdal import is_remote
 from rarescene.io.images.reader import survey_images
 from rarescene.io.options import DataOptions, PixelOptions
-from rarescene.io.source import open_source
+from rarescene.io.overview import ground_points
+from rarescene.io.source import RasterSource, open_source
 from rarescene.limits import MAX_EXPLAINED
 from rarescene.mapping.images import raster_span
 from rarescene.outputs import PathLike
 from rarescene.samples import ChipSource
+
+_MOST_DRAWN, _MOST_DRAWN_ROWS = 1000, 20_000  # pixels, and samples of a table
 
 
 @dataclass(frozen=True, eq=False)
 class InputChips:
     """The chips to explain. Chip i of `source` has the name `names[i]`."""
 
-    names: Sequence[str]
+    names: dict[int, str]
     source: ChipSource
     files: Sequence[PathLike]
     notices: list[str]
+    drawn: bool = False  # at random from a series, so only a few of them are shown one by one
+
+    @property
+    def rows(self) -> list[int]:
+        """The indices of the chips in `source`."""
+        return list(self.names)
 
 
 @contextmanager
 def open_input_chips(
-    inputs: Sequence[PathLike], places: Sequence[Place], imagery: Imagery, options: PixelOptions
+    inputs: Sequence[PathLike],
+    places: Sequence[Place],
+    imagery: Imagery,
+    options: PixelOptions,
+    id_field: str | None,
 ) -> Iterator[InputChips]:
-    """Open the chips to explain. With `places`, the inputs are the files of one raster. Otherwise
-    each image is a chip."""
+    """Open the chips to explain. With `places`, or for a model of series, the inputs are the files
+    of one raster, unless they are tables of series. Otherwise each image is a chip."""
     if not inputs:
         raise InputError("There is nothing to explain. Name images, or a raster with --at.")
-    if not places:
+    if are_series_tables(inputs):
+        yield _table_samples(inputs, places, imagery, DataOptions(**options, id_field=id_field))
+        return
+    if id_field is not None:
+        raise InputError(
+            "--id-field is for a table of series, and this data is none. Leave it out."
+        )
+    if not places and not imagery.season:
         yield _images(inputs, imagery, options)
         return
     advice = "Leave out --at to explain each image."
+    if imagery.season:
+        advice = "The model is of a time series. Give dated rasters, or a table of series."
     paths, notices = find_rasters(inputs, [options.get("mask")], advice)
     with open_source(paths, options, like=imagery) as raster:
+        if not places:
+            yield _random_pixels(raster, imagery, notices)
+            return
         names, pixels = locate(places, raster, imagery, notices)
         source = RasterChips(raster, imagery, pixels)
         for name, key in zip(names, source.keys(), strict=True):
@@ -54,7 +89,67 @@ def open_input_chips(
                     f"{raster.name} has no data at {name}. Choose another place, or check "
                     "--nodata and --mask."
                 )
-        yield InputChips(names, source, raster.files, notices + raster.notices)
+        yield InputChips(dict(enumerate(names)), source, raster.files, notices + raster.notices)
+
+
+def _random_pixels(raster: RasterSource, imagery: Imagery, notices: list[str]) -> InputChips:
+    """Valid pixels from all over a series of rasters."""
+    pixels = ground_points(raster.overview())[:_MOST_DRAWN].astype(int)
+    source = RasterChips(raster, imagery, np.unique(pixels, axis=0))
+    names = {row: source.name(row) for row, key in enumerate(source.keys()) if key}
+    if not names:
+        raise InputError(f"{raster.name} has no valid pixel to explain. Check --nodata and --mask.")
+    notices.append(f"{len(names):,} pixels are drawn at random. Name places with --at X,Y.")
+    return InputChips(names, source, raster.files, notices + raster.notices, drawn=True)
+
+
+def _table_samples(
+    inputs: Sequence[PathLike], places: Sequence[Place], imagery: Imagery, options: DataOptions
+) -> InputChips:
+    """The samples of tables of series that `places` name by their ids, or else all usable ones."""
+    source, findings = name_inputs(inputs), Findings()
+    for key in ("mask", "keep_clouds"):
+        if options.get(key):
+            raise InputError(
+                f"--{key.replace('_', '-')} does not apply to {source}, which is a table of "
+                "series. Leave it out."
+            )
+    table = read_series_tables(inputs, options, imagery, False, findings).chips
+    rows = _rows_named(table, places, source) if places else np.flatnonzero(table.faults == "")
+    if faulty := 0 if places else int((table.faults != "").sum()):
+        findings.notices.append(f"Left out, as they get no prediction: {count(faulty, 'sample')}.")
+    if drawn := len(rows) > MAX_EXPLAINED:
+        findings.notices.append(
+            f"Of {len(rows):,} samples, a few of each class are shown. Name others with --at ID."
+        )
+        rows = np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_DRAWN_ROWS])
+    shorten_paths(findings, inputs)
+    names = {row: table.name(row) for row in rows.tolist()}
+    return InputChips(names, table, inputs, findings.notices, drawn)
+
+
+def _rows_named(table: TableChips, places: Sequence[Place], source: str) -> np.ndarray:
+    """The samples with these ids or, in a table without ids, these coordinates."""
+    ids = [table.ids[row] or table.place_name(row).replace(" ", "") for row in range(len(table))]
+    asked = [
+        str(each).strip() for place in places for each in np.atleast_1d(np.array(place, object))
+    ]
+    rows: list[int] = []
+    for wanted in dict.fromkeys(asked):
+        found = [row for row, own in enumerate(ids) if own in (wanted, wanted.replace(" ", ""))]
+        if not found:
+            raise InputError(
+                f"{source} has no sample '{wanted[:200]}'. In a table of series, --at names a "
+                f"sample by its id, such as {listing(dict.fromkeys(ids), 3)}."
+            )
+        if not (usable := [row for row in found if not table.faults[row]]):
+            raise InputError(
+                f"{table.name(found[0])} gets no prediction: {table.faults[found[0]]}. Name "
+                "another sample."
+            )
+        if len(rows := rows + usable) > MAX_EXPLAINED:
+            raise InputError(f"--at names more than {MAX_EXPLAINED} samples. Name fewer.")
+    return np.array(rows)
 
 
 def _images(inputs: Sequence[PathLike], imagery: Imagery, options: PixelOptions) -> InputChips:
@@ -75,7 +170,7 @@ def _images(inputs: Sequence[PathLike], imagery: Imagery, options: PixelOptions)
         preface = f"{len(errors)} of the images cannot be explained. " if errors[1:] else ""
         raise InputError(f"{preface}{errors[0]}")
     notices = files_passed_over(inputs) + survey.notices
-    return InputChips(list(map(str, paths)), survey.source, paths, notices)
+    return InputChips(dict(enumerate(map(str, paths))), survey.source, paths, notices)
 
 
 def _refuse_raster(path: Path, imagery: Imagery) -> None:

@@ -1,5 +1,6 @@
 """Places on a raster, from typed coordinates or from files of points."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -41,7 +42,7 @@ def as_places(at: Place | Sequence[Place] | None) -> list[Place]:
 def is_file(place: Place) -> bool:
     """Whether a place names an existing file of points."""
     try:
-        return not isinstance(place, tuple | list | np.ndarray) and Path(place).exists()
+        return isinstance(place, str | os.PathLike) and Path(place).exists()
     except OSError:  # too long for a name
         return False
 

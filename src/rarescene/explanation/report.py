@@ -8,11 +8,13 @@ from PIL import Image
 from rarescene.explanation.drawing import AGAINST, FOR, SIDE, full_scale, heat_picture
 from rarescene.explanation.explainer import damaged_record_error
 from rarescene.explanation.results import Explanation, Explanations
+from rarescene.explanation.season_figures import SeasonFigures
 from rarescene.model.model import Model
 from rarescene.palette import as_hex
 from rarescene.report.inspection import colours_by_name, file_name_part
 from rarescene.report.page import write_page
 from rarescene.report.pictures import embedded, enlarged
+from rarescene.report.seasonal_curves import is_drawn_as_curve
 
 _HEAT_MAPS = "heat-maps"
 _EXAMPLE_SIDE = 150
@@ -28,10 +30,14 @@ class ExplanationReport:
         self._chips: list[str] = []
         self._heats: list[list[str]] = []
         self._examples: dict[int, str] = {}
-        (folder / _HEAT_MAPS).mkdir()
+        self._as_curves = is_drawn_as_curve(model.imagery)
+        if not self._as_curves:
+            (folder / _HEAT_MAPS).mkdir()
 
     def add(self, explanation: Explanation, chip: Image.Image) -> None:
         """Write one chip's heat maps, and record their file names in the explanation."""
+        if self._as_curves:
+            return
         self._chips.append(embedded(enlarged(chip, SIDE, self._framed)))
         self._heats.append([])
         for evidence in explanation.evidence:
@@ -45,7 +51,7 @@ class ExplanationReport:
 
     def write(self, explanations: Explanations) -> None:
         """Write explanation.json and report.html, after every chip has been added."""
-        text = json.dumps(explanations.model_dump(), indent=1, allow_nan=False)
+        text = json.dumps(explanations.model_dump(mode="json"), indent=1, allow_nan=False)
         (self._folder / "explanation.json").write_text(f"{text}\n", encoding="utf-8")
         examples = self._model.record.examples if self._model.record else None
         write_page(
@@ -58,7 +64,9 @@ class ExplanationReport:
             example_pictures=self._examples,
             example_count=len(examples.names) if examples else 0,
             colours=colours_by_name(self._model.classes),
-            centre_marked=self._framed,
+            centre_marked=self._framed and not self._as_curves,
+            as_curves=self._as_curves,
+            figures=SeasonFigures(self._model) if self._model.imagery.season else None,
             full_scale=full_scale,
             supports=as_hex(FOR),
             opposes=as_hex(AGAINST),

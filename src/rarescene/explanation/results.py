@@ -3,9 +3,11 @@
 Evidence is in log-odds: a part with evidence 1 makes the class's odds e times higher.
 """
 
+import datetime
+
 from pydantic import BaseModel
 
-_DECISIVE = 0.5  # log-odds
+DECISIVE = 0.5  # log-odds
 
 
 class BandEvidence(BaseModel):
@@ -16,25 +18,52 @@ class BandEvidence(BaseModel):
     evidence: float
 
 
+class PeriodEvidence(BaseModel):
+    """The evidence from some neighbouring steps of a time series."""
+
+    name: str  # such as "14 Sep to 1 Nov"
+    steps: list[int]  # from 1
+    evidence: float  # of all bands together
+    by_band: list[float]  # in the order of `bands`, whose undated ones come last and have none
+
+
+class SeasonEvidence(BaseModel):
+    """The evidence in the periods and bands of a time series."""
+
+    sentence: str
+    periods: list[PeriodEvidence]
+    bands: list[BandEvidence]  # each on all dates
+
+
+class MeanEvidence(SeasonEvidence):
+    """The mean evidence of samples for the class that they are predicted as."""
+
+    label: str | None  # None for the mean over all classes
+    samples: int
+    curves: dict[str, list[float]] = {}  # the samples' median, by band
+
+
 class Evidence(BaseModel):
     """The evidence for one class in one chip. Negative values speak against the class."""
 
     label: str
     probability: float
-    heat: list[list[float]]  # cells in rows, from the upper left
+    heat: list[list[float]]  # cells in rows, from the upper left; none for a pixel's series
     peak: tuple[float, float] | None  # row and column in the chip's pixels; None without support
     bands: list[BandEvidence]  # empty for grey and colour photos
     picture: str | None = None  # the PNG, relative to the output folder
+    periods: list[PeriodEvidence] = []  # of a time series
+    sentence: str | None = None  # on its periods and bands
 
     @property
     def strongest(self) -> float:
         """The evidence at the peak."""
-        return max(map(max, self.heat))
+        return max(map(max, self.heat), default=0)
 
     @property
     def is_local(self) -> bool:
         """Whether a single part of the chip has strong evidence."""
-        return self.strongest >= _DECISIVE
+        return self.strongest >= DECISIVE
 
 
 class SimilarChip(BaseModel):
@@ -55,6 +84,7 @@ class Explanation(BaseModel):
     novelty: float  # above 1 where the chip is unlike those of training
     evidence: list[Evidence]
     similar: list[SimilarChip]
+    curves: dict[str, list[float]] = {}  # of a time series: each band's value at each step
 
 
 class Explanations(BaseModel):
@@ -64,3 +94,6 @@ class Explanations(BaseModel):
     chip_size: int  # pixels a side; images are resized to it
     cell_edges: list[int]  # the pixels at which a heat map's cells start, and where the last ends
     notices: list[str]
+    dates: list[datetime.date] = []  # of a time series' steps, in the year of training
+    overall: MeanEvidence | None = None  # of a time series with several samples
+    classes: list[MeanEvidence] = []  # likewise

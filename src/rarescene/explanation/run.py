@@ -7,10 +7,12 @@ from PIL import Image
 
 from rarescene.arguments import check_keywords
 from rarescene.explanation.explainer import Explainer
-from rarescene.explanation.inputs import open_input_chips
+from rarescene.explanation.inputs import InputChips, open_input_chips
+from rarescene.explanation.overall import mean_evidence, rows_by_prediction, rows_to_show
 from rarescene.explanation.places import Place, as_places, is_file
 from rarescene.explanation.report import ExplanationReport
 from rarescene.explanation.results import Explanations
+from rarescene.formatting import listed
 from rarescene.io.archives.paths import user_text
 from rarescene.io.options import PixelOptions
 from rarescene.model.model import Model
@@ -32,6 +34,7 @@ def explain_chips(
     at: Place | Sequence[Place] | None,
     classes: str | Sequence[str],
     cells: int | None,
+    id_field: str | None,
     overwrite: bool,
 ) -> Explanations:
     """Explain images or places. The arguments are those of `rarescene.explain`."""
@@ -46,7 +49,9 @@ def explain_chips(
     explainer = Explainer(model, [classes] if isinstance(classes, str) else classes, cells)
 
     with ExitStack() as stack:
-        chips = stack.enter_context(open_input_chips(inputs, places, model.imagery, options))
+        chips = stack.enter_context(
+            open_input_chips(inputs, places, model.imagery, options, id_field)
+        )
         report = None
         if output is not None:
             kept = filter(None, [*protected, *chips.files])
@@ -55,18 +60,33 @@ def explain_chips(
         found = Explanations(
             chips=[],
             chip_size=model.imagery.chip_size,
-            cell_edges=explainer.edges.tolist(),
+            cell_edges=explainer.edges.tolist() if explainer.draws_heat else [],
             notices=[*map(user_text, chips.notices), *_notices_on_examples(model)],
         )
+        shown = _add_means(found, explainer, chips) if model.imagery.season else chips.rows
         log_notices(found.notices)
-        for index, name in enumerate(track(chips.names, "Explaining")):
+        for index in track(shown, "Explaining"):
             (chip,) = chips.source.read([index])
-            found.chips.append(explainer.explain(user_text(name), chip))
+            found.chips.append(explainer.explain(user_text(chips.names[index]), chip))
             if report:
                 report.add(found.chips[-1], Image.fromarray(model.imagery.picture(chip)))
         if report:
             report.write(found)
     return found
+
+
+def _add_means(found: Explanations, explainer: Explainer, chips: InputChips) -> list[int]:
+    """Add what holds for all samples of a series. Returns the chips to explain one by one."""
+    model = explainer.model
+    assert model.imagery.season
+    found.dates = list(model.imagery.season.dates)
+    if len(chips.rows) == 1:
+        return chips.rows
+    by_class = rows_by_prediction(model, chips)
+    found.overall, found.classes = mean_evidence(explainer, chips, by_class)
+    if absent := [model.classes.names[at] for at in explainer.requested if at not in by_class]:
+        found.notices.append(f"No sample is predicted as {listed(absent)}, so there is no mean.")
+    return rows_to_show(by_class, explainer.requested) if chips.drawn else chips.rows
 
 
 def _notices_on_examples(model: Model) -> list[str]:

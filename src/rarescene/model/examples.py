@@ -24,6 +24,7 @@ class Examples(Part):
     standardiser: Standardiser  # of the features of all the model's encoders, joined
     axes: Floats  # (width, axes)
     features: Floats  # (examples, axes), projected
+    series: Floats | None = None  # (examples, bands) the values of a time series
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
@@ -36,6 +37,7 @@ class Examples(Part):
             and self.offsets[-1] == len(self.thumbnails)
             and self.features.shape == (count, self.axes.shape[1])
             and self.standardiser.centre.shape == self.standardiser.scale.shape == (width,)
+            and (self.series is None or self.series.shape[:-1] == (count,))
             and (self.standardiser.scale > 0).all()
         )
         if not agree:

@@ -13,6 +13,7 @@ from rarescene.linalg import principal_axes
 from rarescene.model.decision import Standardiser
 from rarescene.model.examples import THUMBNAIL_SIDE, Examples
 from rarescene.recipe.schema import MOST_EXAMPLES
+from rarescene.report.seasonal_curves import labelled_values
 from rarescene.samples import Samples
 
 _MOST_AXES = 64
@@ -39,6 +40,11 @@ def choose_examples(
     places = np.argsort(order)  # sources read fastest in their own order
     chosen = samples.take(order[places])
     thumbnails = list(_thumbnails(chosen))
+    series = None
+    if samples.imagery.season:
+        series = np.concatenate(
+            [labelled_values(each, chosen.imagery) for each in chosen.batches()]
+        )
     return Examples(
         names=_short_names([chip.name for chip in chosen.chips]),
         targets=chosen.targets,
@@ -47,6 +53,7 @@ def choose_examples(
         standardiser=standardiser,
         axes=axes,
         features=standard[places] @ axes,
+        series=series,
     )
 
 
