@@ -53,7 +53,7 @@ def test_clear_dates_and_gaps_worked_out_on_paper():
     assert found.clear_dates.model_dump() == {"least": 2, "median": 2, "most": 5}
     assert found.longest_gap_days.model_dump() == {"least": 30, "median": 40, "most": 40}
     assert found.clear_shares == pytest.approx(np.array([2, 2, 1, 0, 1, 2]) / 3)
-    assert "no clear date around 21 Jan to 10 Feb." in found.describe(season)
+    assert "most samples share: 21 Jan to 10 Feb." in found.describe(season)
 
 
 def test_inspect_draws_curves_and_no_contact_sheets(tmp_path):

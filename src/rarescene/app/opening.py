@@ -30,12 +30,14 @@ from rarescene.datasets.images.folders import files_passed_over, list_images
 from rarescene.datasets.input_kinds import find_rasters, name_inputs
 from rarescene.datasets.rasters.chip_sizes import choose_chip_size
 from rarescene.datasets.rasters.sampling_context import SamplingContext
+from rarescene.datasets.series.columns import are_series_tables
 from rarescene.errors import InputError, OutputError
 from rarescene.io.source import RasterSource, open_source
 from rarescene.limits import MAX_LABEL_FEATURES
 from rarescene.model.model import Encoder
 from rarescene.outputs import PathLike, protect_inputs
 from rarescene.progress import log, log_notices
+from rarescene.report.series_summary import describe_colours
 
 
 @contextmanager
@@ -44,6 +46,12 @@ def open_service(options: LabellingOptions) -> Iterator[LabellingService]:
     protect_inputs(options.output, [*options.labels, *_data_files(options.data)])
     if options.output.is_dir():
         raise OutputError(f"{options.output} is a folder. Name a file as the output.")
+    if are_series_tables(options.data):
+        raise InputError(
+            f"{name_inputs(options.data)} is a table of series, and `label` needs imagery to show. "
+            "Give the dated rasters and end the output's name in .gpkg, or fill in the table's "
+            "class column."
+        )
     with output_lock(options.output):
         if options.output.suffix.lower() == ".csv":
             yield _for_images(options)
@@ -74,6 +82,8 @@ def _open_raster(options: LabellingOptions) -> RasterSource:
 def _raster_view(options: LabellingOptions, raster: RasterSource, chip_size: int) -> RasterView:
     imagery = raster.describe(chip_size, options.reading.get("rgb"))
     log_notices(raster.notices)
+    if imagery.season:
+        log.info(describe_colours(imagery))
     return RasterView(raster, imagery)
 
 

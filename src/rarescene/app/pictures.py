@@ -11,6 +11,8 @@ from PIL import Image, ImageDraw
 from rarescene.imagery import Imagery, valid_pixels
 from rarescene.io.overview import Overview
 from rarescene.io.source import RasterSource
+from rarescene.report.curve_pictures import curve_picture
+from rarescene.report.seasonal_curves import CurveBands, is_drawn_as_curve
 
 TILE = 256  # pixels a side
 _SIDES = (256, 640)  # of the pictures at zoom 0, and above
@@ -18,6 +20,8 @@ _SIDES = (256, 640)  # of the pictures at zoom 0, and above
 _WINDOWS = ((21, 1.6), (61, 3), (161, 6), (401, 12))
 MOST_ZOOM = len(_WINDOWS) - 1
 _MOST_VALUES = 2**24  # read for one picture
+_LAST_WITH_CURVE = 1  # zoom; wider views give all their room to the surroundings
+_CURVE_SHARE = 0.55  # of a picture's height
 _MARKER = (255, 235, 59)
 
 
@@ -51,13 +55,15 @@ class RasterView:
         return self._with_alpha(self.raster.read(row * TILE, column * TILE, TILE, TILE))
 
     def around(self, box: Box, zoom: int) -> Image.Image:
-        """A picture of a box, outlined, in the middle of its surroundings."""
+        """A picture of a box, outlined, in the middle of its surroundings. A near view of a
+        time series has the curve of the box's centre below it."""
         least, times = _WINDOWS[zoom]
         widest = math.isqrt(_MOST_VALUES // len(self.imagery.bands))
         window = min(max(least, round(times * max(box.height, box.width))), widest)
         top = round(box.top + (box.height - window) / 2)
         left = round(box.left + (box.width - window) / 2)
-        picture = enlarged(self.raster.read(top, left, window, window), self.imagery, zoom)
+        pixels = self.raster.read(top, left, window, window)
+        picture = enlarged(pixels, self.imagery, zoom)
 
         scale = picture.width / window
         x, y = (box.left - left) * scale, (box.top - top) * scale
@@ -67,7 +73,18 @@ class RasterView:
         for reach, colour in ((4, (0, 0, 0)), (3, _MARKER)):
             outline = corners + np.array([-1, -1, 1, 1]) * reach
             draw.rectangle(outline.round().tolist(), outline=colour, width=reach)
-        return picture
+        if zoom > _LAST_WITH_CURVE or not is_drawn_as_curve(self.imagery):
+            return picture
+        row, column = int(box.top + box.height / 2) - top, int(box.left + box.width / 2) - left
+        return self._with_curve(picture, pixels[:, row, column])
+
+    def _with_curve(self, picture: Image.Image, values: np.ndarray) -> Image.Image:
+        """A picture of the same size: the middle rows of `picture` above a pixel's curve."""
+        side, height = picture.width, round(picture.height * _CURVE_SHARE)
+        joined = picture.crop((0, height // 2, side, height // 2 + side))
+        curve = curve_picture(CurveBands(self.imagery), values, side, height)
+        joined.paste(curve, (0, side - height))
+        return joined
 
     def _with_alpha(self, pixels: np.ndarray) -> Image.Image:
         alpha = np.where(valid_pixels(pixels, self.imagery.bands), 255, 0).astype(np.uint8)

@@ -23,6 +23,7 @@ from rarescene.datasets.notice_paths import shorten_paths
 from rarescene.datasets.rasters.chip_sizes import choose_chip_size
 from rarescene.datasets.rasters.ground_labels import open_ground_labels
 from rarescene.datasets.rasters.sampling_context import SamplingContext
+from rarescene.datasets.series.clear_dates import find_clear_dates
 from rarescene.datasets.series.columns import are_series_tables
 from rarescene.datasets.series.table_samples import load_series_tables
 from rarescene.datasets.training_samples import record_of, without_training_samples
@@ -117,7 +118,7 @@ def sample_raster(
     samples, test = assemble(labelled, classes, findings)
     overview = raster.overview()
     findings.notices[:0] = raster.notices
-    findings.nodata = raster.nodata
+    findings.nodata, findings.clear_dates = raster.nodata, find_clear_dates(samples)
     findings.missing_share = float(np.mean(~valid_pixels(overview.pixels, imagery.bands)))
     dataset = Dataset(samples, findings, (*raster.files, *labels.files), test, overview)
     return _with_spatial_groups(dataset, labelled.legend.source, bool(like))

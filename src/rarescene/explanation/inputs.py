@@ -13,7 +13,6 @@ import numpy as np
 
 from rarescene.datasets.images.folders import files_passed_over, list_images, no_images_error
 from rarescene.datasets.input_kinds import find_rasters, name_inputs
-from rarescene.datasets.notice_paths import shorten_paths
 from rarescene.datasets.rasters.raster_chips import RasterChips
 from rarescene.datasets.series.columns import are_series_tables
 from rarescene.datasets.series.table_chips import TableChips, read_series_tables
@@ -123,7 +122,6 @@ def _table_samples(
             f"Of {len(rows):,} samples, a few of each class are shown. Name others with --at ID."
         )
         rows = np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_DRAWN_ROWS])
-    shorten_paths(findings, inputs)
     names = {row: table.name(row) for row in rows.tolist()}
     return InputChips(names, table, inputs, findings.notices, drawn)
 

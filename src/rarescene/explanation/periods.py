@@ -11,6 +11,7 @@ import numpy as np
 
 from rarescene.explanation import evidence
 from rarescene.explanation.results import DECISIVE, BandEvidence, PeriodEvidence, SeasonEvidence
+from rarescene.linalg import single_threaded
 from rarescene.model.model import Model
 from rarescene.report.seasonal_curves import dated_band_names
 from rarescene.report.series_summary import describe_steps
@@ -49,7 +50,8 @@ class SeasonParts:
 
     def drops(self, chip: np.ndarray, classes: Sequence[int]) -> np.ndarray:
         """(classes, parts): the fall in each class's log-odds when a part is hidden."""
-        return evidence.band_importance(self._model, chip, classes, self._groups)
+        with single_threaded():  # the products are too small to share among threads
+            return evidence.band_importance(self._model, chip, classes, self._groups)
 
     def describe(self, drops: np.ndarray, subject: str) -> SeasonEvidence:
         """Name one class's `drops`, or a mean of such. The sentence is about `subject`."""

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from PIL import Image
 
 from rarescene.arguments import check_keywords
+from rarescene.datasets.notice_paths import shorten_paths
 from rarescene.explanation.explainer import Explainer
 from rarescene.explanation.inputs import InputChips, open_input_chips
 from rarescene.explanation.overall import mean_evidence, rows_by_prediction, rows_to_show
@@ -14,6 +15,7 @@ from rarescene.explanation.report import ExplanationReport
 from rarescene.explanation.results import Explanations
 from rarescene.formatting import listed
 from rarescene.io.archives.paths import user_text
+from rarescene.io.findings import Findings
 from rarescene.io.options import PixelOptions
 from rarescene.model.model import Model
 from rarescene.model.record_folders import RECORD_MISSING
@@ -57,11 +59,13 @@ def explain_chips(
             kept = filter(None, [*protected, *chips.files])
             folder = new_folder(output, "explanation", overwrite=overwrite, inputs=kept)
             report = ExplanationReport(model, stack.enter_context(folder))
+        findings = Findings(chips.notices)
+        shorten_paths(findings, [options.get("mask"), *(inputs if model.imagery.season else ())])
         found = Explanations(
             chips=[],
             chip_size=model.imagery.chip_size,
             cell_edges=explainer.edges.tolist() if explainer.draws_heat else [],
-            notices=[*map(user_text, chips.notices), *_notices_on_examples(model)],
+            notices=[*findings.notices, *_notices_on_examples(model)],
         )
         shown = _add_means(found, explainer, chips) if model.imagery.season else chips.rows
         log_notices(found.notices)

@@ -77,7 +77,8 @@ class SeasonFigures:
     @staticmethod
     def tint(evidence: Evidence | MeanEvidence, drop: float) -> tuple[str, float]:
         """The colour and opacity of one part's drop, on the scale of all parts."""
-        whole = [each.evidence for each in evidence.periods] + [b.evidence for b in evidence.bands]
+        whole = [period.evidence for period in evidence.periods]
+        whole += [band.evidence for band in evidence.bands if len(evidence.bands) > 1]
         scale = max(_LEAST_FULL_SCALE, *map(abs, whole))
         return as_hex(FOR if drop > 0 else AGAINST), _OPACITY * min(abs(drop) / scale, 1)
 

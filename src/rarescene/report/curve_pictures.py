@@ -15,7 +15,7 @@ _MARGIN = 0.15  # of the band's usual range
 def curve_picture(bands: CurveBands, values: np.ndarray, width: int, height: int) -> Image.Image:
     """Draw the first curve of a pixel's (bands,) values. The scale is the same for all pixels."""
     picture = Image.new("RGB", (width * _SMOOTHING, height * _SMOOTHING), "white")
-    draw, size = ImageDraw.Draw(picture), max(10, width // 17) * _SMOOTHING
+    draw, size = ImageDraw.Draw(picture), max(10, width // 19) * _SMOOTHING
     low, high = bands.usual_range
     margin = _MARGIN * (high - low or 1)
     x, y = calendar_axis(bands.season, 4), Axis("", low - margin, high + margin, ())
@@ -29,6 +29,11 @@ def curve_picture(bands: CurveBands, values: np.ndarray, width: int, height: int
         draw.line((across, 0, across, picture.height), GREY, _SMOOTHING)
         if across < right - 1.5 * size:
             write(x.text(tick), (across + size / 5, picture.height - size / 4), "ls")
+    ticks = [tick for tick in Axis.around("", (low, high)).ticks if low <= tick <= high]
+    for tick in ticks[:1] + ticks[-1:]:
+        level = float(bottom - y.position(tick) * (bottom - top))
+        draw.line((0, level, picture.width, level), GREY, _SMOOTHING)
+        write(y.text(tick), (picture.width - size / 4, level), "rs")
     write(bands.names[0], (left, top), "la")
     curve = bands.curves(values[None])[0, 0]
     if np.isfinite(curve).all():

@@ -94,7 +94,7 @@ class Summary(BaseModel):
         text = f"{count(len(self.bands), 'band')} of {self.dtype}"
         text += f" ({listed(names)})" if names else ""
         if self.season:
-            text += f", as a series of {self.season}"
+            text += f" at each of {self.season.steps} steps"
         if self.season and self.chip_size == 1:
             text += ", in pixels" if self.pixel_size else ""
         else:

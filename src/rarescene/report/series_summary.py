@@ -12,6 +12,7 @@ from rarescene.report.seasonal_curves import dated_band_names, day_and_month
 from rarescene.season import Season
 
 _THIN = 0.5  # of the samples
+_MOST_GAPS = 3
 
 
 class Range(BaseModel):
@@ -46,8 +47,9 @@ class DateSummary(BaseModel):
         )
         is_thin = np.r_[False, np.array(self.clear_shares) < _THIN, False]
         runs = np.flatnonzero(np.diff(is_thin)).reshape(-1, 2).tolist()
-        if gaps := [describe_steps(season, first, end - 1) for first, end in runs]:
-            text += f" Most samples have no clear date around {listed(gaps)}."
+        longest = sorted(runs, key=lambda run: run[0] - run[1])[:_MOST_GAPS]
+        if gaps := [describe_steps(season, first, end - 1) for first, end in sorted(longest)]:
+            text += f" The longest gaps that most samples share: {listed(gaps)}."
         return text
 
 

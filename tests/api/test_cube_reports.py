@@ -1,0 +1,79 @@
+"""What `inspect`, `explain` and `label` show of a series of rasters."""
+
+from datetime import date, timedelta
+
+import numpy as np
+import pytest
+
+import rarescene
+from rarescene.app.pictures import Box, RasterView
+from rarescene.errors import InputError
+from rarescene.io.source import open_source
+from tests.labelled_files import block, point, write_features, write_raster
+from tests.report.pages import ParsedReport
+from tests.series import make_rows, write_rows
+
+RAISED = (4, 5)  # the steps, from 0, at which the right half is greener
+CLOUDY = (8, 9)
+
+
+@pytest.fixture(scope="module")
+def cube(tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("cube"), np.random.default_rng(0)
+    (folder / "dates").mkdir()
+    for step in range(12):
+        pixels = rng.normal(0.3, 0.02, (1, 48, 48)).astype("float32")
+        pixels[..., 24:] += 0.4 * (step in RAISED)
+        if step in CLOUDY:
+            pixels[:, :40] = np.nan
+        day = date(2021, 3, 1) + timedelta(10 * step)
+        write_raster(folder / f"dates/NDVI_{day}.tif", pixels)
+    fields = [
+        (block(top, left, top + 2, left + 2), "fallow" if left < 24 else "wheat")
+        for top in range(2, 36, 8)
+        for left in (2, 14, 30, 42)
+    ]
+    return folder / "dates", write_features(folder / "fields.geojson", fields)
+
+
+def test_inspect_tells_the_gaps_and_what_the_picture_shows(cube, tmp_path):
+    summary = rarescene.inspect(cube[0], labels=cube[1], output=tmp_path / "out")
+    assert (summary.dates.count, summary.dates.clear_dates.median, len(summary.bands)) == (
+        12,
+        10,
+        1,
+    )
+    assert summary.dates.longest_gap_days.most == 30
+    page = ParsedReport(tmp_path / "out/report.html")
+    assert "most samples share: 20 May to 30 May." in page.text
+    assert "Red, green and blue show NDVI of 31 Mar," in page.text
+    assert len(page.all("img")) == 1 and len(page.all("polygon")) == 4
+
+
+def test_explain_finds_the_planted_period_at_a_place_and_overall(cube):
+    model = rarescene.train(cube[0], labels=cube[1])
+    place = point(20, 36)
+    (chip,) = rarescene.explain(model, cube[0], at=(place.x, place.y)).chips
+    overall = rarescene.explain(model, cube[0]).overall
+    assert chip.labels == ["wheat"] and not chip.evidence[0].heat
+    for periods in (chip.evidence[0].periods, overall.periods):
+        assert max(periods, key=lambda period: period.evidence).name == "10 Apr to 20 Apr"
+
+
+def test_the_app_draws_the_curve_of_the_outlined_pixel(cube):
+    with open_source(sorted(cube[0].iterdir()), {}) as raster:
+        view = RasterView(raster, raster.describe(3))
+        fallow, wheat = (np.asarray(view.around(Box(20, at, 1, 1), 0), int) for at in (23, 24))
+
+    def highest(picture):
+        is_line = picture[120:, :, 2] - picture[120:, :, 0] > 60
+        return np.argwhere(is_line)[0]
+
+    assert highest(wheat)[0] < highest(fallow)[0] - 40
+    assert 3.5 / 11 < highest(wheat)[1] / wheat.shape[1] < 5.5 / 11
+
+
+def test_the_app_refuses_a_table_of_series(tmp_path):
+    table = write_rows(tmp_path / "t.csv", make_rows())
+    with pytest.raises(InputError, match="`label` needs imagery"):
+        rarescene.label(table, output=tmp_path / "labels.csv", browser=False)
