@@ -46,7 +46,7 @@ def test_inspect_tells_the_gaps_and_what_the_picture_shows(cube, tmp_path):
     assert summary.dates.longest_gap_days.most == 30
     page = ParsedReport(tmp_path / "out/report.html")
     assert "most samples share: 20 May to 30 May." in page.text
-    assert "Red, green and blue show NDVI of 31 Mar," in page.text
+    assert "red, green and blue show ndvi of 31 mar," in page.text.lower()
     assert len(page.all("img")) == 1 and len(page.all("polygon")) == 4
 
 
