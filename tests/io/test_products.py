@@ -7,6 +7,7 @@ import shapely
 from numpy.testing import assert_allclose, assert_array_equal
 from pyproj import Transformer
 
+from rarescene.datasets.images.folders import list_images
 from rarescene.datasets.input_kinds import find_rasters
 from rarescene.errors import InputError
 from rarescene.io.products.finding import find_products
@@ -295,6 +296,8 @@ def test_a_command_reads_an_archive_in_place(tmp_path, monkeypatch):
     monkeypatch.setattr("rarescene.io.archives.unpacking.unpack", None)
     command = takes_archives(lambda *data: read(*data)[0])
     assert_values(command(archive), landsat_values())
+    with pytest.raises(InputError, match="is a satellite product"):
+        list(list_images([archive]))
     (downloads := tmp_path / "downloads").mkdir()
     archive.rename(downloads / archive.name)
     assert_values(command(downloads), landsat_values())

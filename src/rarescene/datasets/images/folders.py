@@ -16,6 +16,7 @@ from rarescene.io.images.decoding import PHOTO_SUFFIXES
 from rarescene.io.images.listing import is_image, walk
 from rarescene.io.images.passed_over import passed_over
 from rarescene.io.images.reader import IMAGE_SUFFIXES
+from rarescene.io.products.finding import stands_for_product
 from rarescene.io.tables import is_table
 from rarescene.limits import MAX_LABEL_FEATURES
 from rarescene.notices import unmarked
@@ -32,6 +33,11 @@ def list_images(inputs: Sequence[PathLike]) -> Iterator[Path]:
             yield from filter(is_image, walk(path))
         elif is_table(path):
             yield from listed_paths(path)
+        elif stands_for_product(path):
+            raise InputError(
+                f"{path} is a satellite product, which is mapped and not labelled as one image. "
+                "Write a .tif or .gpkg or, to explain a place in it, give --at."
+            )
         elif path.exists():
             yield path
         else:
