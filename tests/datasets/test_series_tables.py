@@ -136,6 +136,13 @@ def test_a_hidden_date_is_filled_from_its_neighbours(load, gap):
     assert_allclose(values_of(load(rows)), expected, atol=1e-6)
 
 
+def test_a_class_can_be_a_number_of_which_a_marker_means_no_label(load):
+    codes = {"early": 1, "middle": 2, "late": -9999}
+    dataset = load(without(changed(lambda row: {"crop": codes[row["label"]]}), "label"))
+    assert_array_equal(values_of(dataset), VALUES[:20])
+    assert dataset.samples.classes.codes == (1, 2)
+
+
 def test_two_rows_of_one_day_are_averaged(load):
     rows = [*ROWS, ROWS[0] | {"red": ROWS[0]["red"] + 0.2, "nir": ""}]
     assert_allclose(values_of(load(rows))[0, :2], VALUES[0, :2] + (0.1, 0), atol=1e-6)

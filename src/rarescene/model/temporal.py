@@ -22,6 +22,7 @@ from rarescene.model.spectral import window_sums
 # of 1. So an input is capped at about five deviations, and a wild date cannot swamp the season.
 INPUT_LEVELS, WEIGHT_LEVELS, _RESPONSE_LEVELS = 24, 256 / 3, 16
 _DIVISOR = round(INPUT_LEVELS * WEIGHT_LEVELS / _RESPONSE_LEVELS)
+LEAST_DEVIATION = 10  # of a feature, so that standardising does not magnify a rare response
 NOVELTY_EVERY = 5  # random kernels repeat each other, so every fifth feature shows what is novel
 _PIXELS_AT_ONCE = 512  # few enough to stay in the processor's cache
 

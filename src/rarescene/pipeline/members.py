@@ -16,7 +16,7 @@ from rarescene.model.decision import Standardiser, uncalibrated
 from rarescene.model.heads import Dense, softmax
 from rarescene.model.members import Inputs, Member, SubModel
 from rarescene.model.spectral import Spectral
-from rarescene.model.temporal import Temporal
+from rarescene.model.temporal import LEAST_DEVIATION, Temporal
 from rarescene.pipeline.fold_masks import new_splits
 from rarescene.recipe.cascades import SMALL_HEAD
 from rarescene.recipe.schema import Recipe
@@ -117,7 +117,9 @@ def _selected_features(
     values = np.hstack(blocks)
     standardiser = Standardiser.of(values, encoded.real.targets)
     if all(isinstance(encoded.encodings[at].encoder, Temporal) for at in encoder_indices):
-        standardiser = standardiser.model_copy(update={"fences": None})  # it caps its own inputs
+        # It caps its own inputs, so it needs no fences.
+        scale = np.maximum(standardiser.scale, LEAST_DEVIATION)
+        standardiser = Standardiser(centre=standardiser.centre, scale=scale)
     if standardiser.fences and (wild := standardiser.fences.wild_rows(values[: len(encoded.real)])):
         context.notices.append(
             f"Values far beyond those of every class were capped in {count(wild, 'sample')}."

@@ -184,9 +184,9 @@ def _plan(
             "date's values, and that --id-field names the sample."
         )
     season = choose_season(dates, runs, source, len(dated), len(undated))
-    names = [list_bands([bands[at].name for at in each]) for each in (dated, undated)]
-    beside = f", and without a date {names[1]}" if undated else ""
-    findings.notices.append(f"The season is {season}. Each step has {names[0]}{beside}.")
+    if undated:
+        names = list_bands([bands[at].name for at in undated])
+        findings.notices.append(f"The same on all of a sample's dates, and used as such: {names}.")
     return season, dated + undated, len(dated)
 
 

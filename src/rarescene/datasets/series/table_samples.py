@@ -11,6 +11,7 @@ from rarescene.datasets.assembly import LabelledChips, assemble
 from rarescene.datasets.dataset import Dataset
 from rarescene.datasets.labels.fields import groups_and_splits
 from rarescene.datasets.labels.legend import NO_LABEL, Legend, label_key, make_legend
+from rarescene.datasets.labels.unlabelled_codes import without_markers
 from rarescene.datasets.labels.user_split import split_rows
 from rarescene.datasets.series.table_chips import SeriesTables, TableChips, read_series_tables
 from rarescene.datasets.sites import Places, near_sites, sites_of
@@ -48,7 +49,7 @@ def load_series_tables(
     _check_options(source, options, like)
     tables = read_series_tables(paths, options, like, True, findings)
     table = tables.chips
-    legend, labels = _labels(source, tables, findings)
+    legend, labels = _labels(source, tables, classes, findings)
     for fault in sorted(set(table.faults[labels != NO_LABEL]) - {""}):
         faulty = np.flatnonzero((table.faults == fault) & (labels != NO_LABEL)).tolist()
         legend.count_dropped(findings, fault, labels[faulty])
@@ -105,11 +106,14 @@ def unlabelled_series(
     return [chips[at] for at in np.flatnonzero(~near)], int(near.sum())
 
 
-def _labels(source: str, tables: SeriesTables, findings: Findings) -> tuple[Legend, np.ndarray]:
+def _labels(
+    source: str, tables: SeriesTables, classes: Classes | None, findings: Findings
+) -> tuple[Legend, np.ndarray]:
     """The legend, and each sample's index in it. Rows without a label take their sample's."""
     attributes = [rows.attributes for rows in tables.rows if rows.attributes]
     cells = [cell for each in attributes for cell in each.labels]
     codes = [cell for each in attributes for cell in each.codes]
+    cells = without_markers(source, cells, classes.codes if classes else (), findings)
     legend, of_row = make_legend(source, cells, codes, findings)
     used = (tables.sample_of_row >= 0) & (of_row != NO_LABEL)
     sample, of_row = tables.sample_of_row[used], of_row[used]
