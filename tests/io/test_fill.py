@@ -10,6 +10,7 @@ from scipy import ndimage
 from rarescene.io.rasters import raster_file
 from rarescene.io.rasters.block_mask import connected_area
 from rarescene.io.source import open_source
+from rarescene.notices import is_warning
 from tests.io.ground import BANDS, ground, in_8_bits
 from tests.pixel_files import WEST, north_up, said, trained_on, whole, with_holes, write
 
@@ -144,7 +145,9 @@ def test_a_model_of_stored_numbers_sees_what_it_was_trained_on(tmp_path):
     stored[:, 50, 50] = -9999
     path = write(tmp_path / "a.tif", stored)
     like = trained_on(path, nodata=np.nan).model_copy(update={"as_stored": True})
-    assert_array_equal(whole(path, like)[0], stored)
+    read, raster = whole(path, like)
+    assert_array_equal(read, stored)
+    assert any(is_warning(notice) and "--nodata 0" in notice for notice in raster.notices)
 
 
 @pytest.mark.parametrize("value", [0, 1000])
@@ -228,3 +231,71 @@ def test_a_lone_sentinel_is_missing(tmp_path, dtype, value):
 def test_a_depth_is_no_sentinel(tmp_path):
     depths = -(ROWS * 120 + COLUMNS).astype("int16")[None]
     assert not missing(write(tmp_path / "a.tif", depths)).any()
+
+
+LARGE = in_8_bits(ground(300, 300)[1])
+DOWN, ACROSS = np.indices((300, 300))
+
+
+@pytest.mark.parametrize("value", [0, 255])
+@pytest.mark.parametrize(
+    "area",
+    [
+        (DOWN < 70) & (ACROSS < 70),
+        (DOWN < 60) & (abs(ACROSS - 150) < 70),
+        np.hypot(DOWN - 150, ACROSS - 150) > 200,
+    ],
+    ids=["missing tile", "notch", "wide circle"],
+)
+def test_short_stretches_of_the_edge_are_fill_where_values_jump(tmp_path, value, area):
+    assert_array_equal(missing(write(tmp_path / "a.tif", filled(LARGE, area, value))), area)
+
+
+def test_a_large_roof_that_fades_into_white_stays(tmp_path):
+    stored = filled(LARGE, (DOWN < 73) & (ACROSS < 73), 253)
+    stored[:, :70, :70] = 255
+    assert not missing(write(tmp_path / "a.tif", stored)).any()
+
+
+@pytest.mark.parametrize(("ground_value", "value"), [(7, 0), (249, 255)], ids=["sea", "sand"])
+def test_ground_that_is_nearly_the_fills_colour_is_kept_beside_it(tmp_path, ground_value, value):
+    stored = filled(filled(COLOURS, ROWS < 40, ground_value), CLIP, value)
+    assert_array_equal(missing(write(tmp_path / "a.tif", stored)), CLIP)
+
+
+def test_a_black_clip_through_dark_sea_is_fill(tmp_path):
+    stored = filled(filled(COLOURS, COLUMNS < 60, 12), SEA)
+    assert_array_equal(missing(write(tmp_path / "a.tif", stored)), SEA)
+
+
+def test_black_and_white_fill_in_one_raster(tmp_path):
+    stored = filled(filled(COLOURS, ROWS < 9), ROWS > 90, 255)
+    assert_array_equal(missing(write(tmp_path / "a.tif", stored)), (ROWS < 9) | (ROWS > 90))
+
+
+@pytest.mark.parametrize(("dtype", "value"), [("int16", 9999), ("uint32", 2**32 - 1)])
+def test_other_large_fill_values(tmp_path, dtype, value):
+    read, raster = whole(write(tmp_path / "a.tif", filled(COUNTS.astype(dtype), CLIP, value)))
+    assert_array_equal(read, with_holes(COUNTS, CLIP))
+    assert said(raster, f"{value} ")
+
+
+@pytest.mark.parametrize("names", [["VV", "VH"], ["VV"]])
+@pytest.mark.parametrize("area", [SEA, SHAPES["side"], SHAPES["corner"]])
+def test_the_zero_border_of_radar_is_fill(tmp_path, names, area):
+    power = (COUNTS[: len(names)] / 10_000).astype("float32")
+    assert_array_equal(missing(write(tmp_path / "a.tif", filled(power, area), names=names)), area)
+
+
+def test_a_panchromatic_image_has_fill_on_one_side_and_a_warning_for_a_clip(tmp_path):
+    grey = COUNTS[:1] + 5000
+    assert_array_equal(missing(write(tmp_path / "a.tif", filled(grey, ROWS < 9))), ROWS < 9)
+    assert said(whole(write(tmp_path / "b.tif", filled(grey, SEA)))[1], "give --nodata 0")
+
+
+def test_sea_that_a_stretch_clipped_to_black_is_kept_with_a_warning(tmp_path):
+    shore = ndimage.binary_dilation(SEA) & (ROWS % 4 == 0)  # mixed pixels, on part of the coast
+    stored = filled(filled(COLOURS, shore, 3), SEA)
+    read, raster = whole(write(tmp_path / "a.tif", stored))
+    assert_array_equal(read, stored)
+    assert said(raster, "If it is fill, give --nodata 0")

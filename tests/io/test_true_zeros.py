@@ -115,3 +115,14 @@ def test_a_gap_in_one_date_is_nodata_even_over_a_lake(tmp_path):
             stored = band * ~(IS_WATER & (ROWS < 48) & (month == 6))
             paths.append(write(tmp_path / f"{name}_2023-0{month}-01.tif", stored[None], nodata=0))
     assert_array_equal(np.isnan(whole(paths)[0][0]), IS_WATER & (ROWS < 48))
+
+
+@pytest.mark.parametrize(
+    ("shore", "bands"), [(50, [2, 3]), (112, [3])], ids=["red too", "open sea"]
+)
+def test_deep_water_is_valid(tmp_path, shore, bands):
+    is_sea = np.less(COLUMNS + 2 * np.sin(ROWS / 6), shore)
+    sea = np.random.default_rng(0).normal([130, 80, 30, 9], 6, (96, 120, 4)).transpose(2, 0, 1)
+    sea[bands] = 0
+    stored = np.where(is_sea, sea, COUNTS[:4]).astype("uint16")
+    assert_array_equal(whole(in_files(tmp_path, stored, "named"))[0], stored)

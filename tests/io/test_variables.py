@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 import rasterio
@@ -7,6 +9,7 @@ from scipy.io import netcdf_file
 
 from rarescene.errors import InputError
 from rarescene.imagery import Band
+from rarescene.io.source import open_source
 from tests.pixel_files import NORTH, UTM, WEST, noise, said, trained_on, whole, write
 
 PIXELS = noise(4, dtype="float32")
@@ -96,3 +99,14 @@ def test_a_zarr_store_of_arrays(tmp_path):
         rasterio.shutil.copy(tiff, tmp_path / "a.zarr", driver="Zarr", **options)
     pixels, _ = whole(tmp_path / "a.zarr", bands=list(LAYERS))
     assert_array_equal(pixels, PIXELS[:3])
+
+
+@pytest.mark.parametrize("path", ["a.nc", "NETCDF:a.nc:red"])
+def test_a_worker_in_another_folder_finds_a_relative_path(tmp_path, monkeypatch, path):
+    netcdf(tmp_path / "a.nc", LAYERS)
+    monkeypatch.chdir(tmp_path)
+    with open_source([path], {}) as raster:
+        sent = pickle.dumps(raster)
+    monkeypatch.chdir(tmp_path.parent)
+    with pickle.loads(sent) as raster:
+        assert_array_equal(raster.read(0, 0, 40, 50)[0], LAYERS["red"])

@@ -24,14 +24,15 @@ from rarescene.io.rasters.block_mask import (
 from rarescene.io.rasters.fill_edges import Edge, edge_of
 from rarescene.io.rasters.true_zeros import TrueZeros
 
-# "image": several bands of light, which no ground makes all equal for long. "band": one such band.
-# "layers": anything else, such as heights or an index, in which a flat 0 is ordinary.
+# "image": radar, or several bands of light, which no ground makes all equal for long. "band": one
+# band of light. "layers": anything else, such as heights, in which a flat 0 is ordinary.
 Content = Literal["image", "band", "layers"]
 
-_LARGEST = (32767, 65535)
-_AFTER_JPEG = (1, 254)  # black and white at some qualities
+_LARGEST = (9999, 32767, 65535, 2**31 - 1, 2**32 - 1)
+_UNUSUAL = (1, 254)  # black and white at some JPEG qualities, and white in fractions
 _NEAR = 0.1  # of the distance from the fill value to the far end of the ground's values
 _NEAR_STEPS = 5  # in whole numbers
+_SHARP = 0.93  # of a rim
 _JPEG_NOISE, _JPEG_RINGING = 8, 40  # the usual and the largest error beside a border, in 8 bits
 _JPEG_REACH, _RAGGED_REACH = 16, 48  # pixels
 _MOST_SIDES = 6
@@ -55,8 +56,8 @@ def possible_fill(stored: np.ndarray, group: BandGroup) -> np.ndarray:
     usual = [0, *SENTINELS, *_LARGEST, round(-storage.offset / storage.scale, 9)]
     if len(group) > 2 or stored.dtype == np.uint8:
         usual.append(255)
-    if _is_colour(stored):
-        usual += _AFTER_JPEG
+    if len(group) > 2:
+        usual += _UNUSUAL
     # Fill of 0 is negative once an offset has been applied to it.
     return (np.isin(first, usual) | ((first < 0) & (len(group) > 2))) & (stored == first).all(
         axis=0
@@ -66,7 +67,8 @@ def possible_fill(stored: np.ndarray, group: BandGroup) -> np.ndarray:
 def find_fill(group: BandGroup, value: float, content: Content, is_known: bool) -> Fill | None:
     """The fill of this value, or None if it is ground. `is_known`: another tile has such fill."""
     edge = edge_of(group, value)
-    seeds = edge.seeds(is_known)
+    long_seeds = edge.seeds(is_known)
+    seeds = np.concatenate([long_seeds, edge.short_seeds()]) if content == "image" else long_seeds
     # Without this, all the sea of an elevation model would be read only to be kept.
     may_be_sea = content == "layers" and value not in (*SENTINELS, *_LARGEST)
     if not len(seeds) or (may_be_sea and edge.corners < 3 and not is_known):
@@ -77,6 +79,11 @@ def find_fill(group: BandGroup, value: float, content: Content, is_known: bool) 
     places, rim = _rim(group, area)
     if not len(places):
         return Fill(group, value, area, True) if is_known else None
+    is_around = is_known or edge.surrounds
+    if content == "image" and value not in _UNUSUAL and _is_sharp(group, value, rim):
+        return Fill(group, value, area, True)
+    if not len(long_seeds) and not is_around:
+        return None  # a saturated roof may have straight sides, and a rim like JPEG's noise
     if _is_colour(rim):
         if _is_noisy(rim, value):
             wider = _grown(area, _JPEG_REACH, lambda window: _jpeg_noise(group, value, window))
@@ -84,7 +91,7 @@ def find_fill(group: BandGroup, value: float, content: Content, is_known: bool) 
             if len(outer_places) and not _is_noisy(outer_rim, value):  # in dark sea, it goes on
                 area, places, rim = wider, outer_places, outer_rim
                 if _jumps(group, value, content, rim):
-                    return Fill(group, value, area, True)
+                    return Fill(group, value, area, is_around or _is_straight(places))
     elif content == "image" and (rim == value).any():
         area = _grown(area, _RAGGED_REACH, _ragged_pixels(group, value))
         places, rim = _rim(group, area)
@@ -106,14 +113,16 @@ def _judge(
     """Whether an area is certainly fill or only perhaps, or None if it is ground."""
     jumps, is_straight = _jumps(group, value, content, rim), _is_straight(places)
     if content == "image":
-        if value in _AFTER_JPEG:
+        if value in _UNUSUAL:
             return True if jumps and (is_known or (is_straight and edge.corners >= 3)) else None
+        if jumps and _is_colour(rim):  # a stretch for display clips dark sea to black
+            return is_straight or is_known or edge.surrounds
         return True if jumps or is_straight else None
     if not jumps:
         return None
     if value in (*SENTINELS, *_LARGEST):
         return True
-    if content == "layers" and len(np.unique(rim)) <= _MOST_CODES:
+    if len(np.unique(rim)) <= _MOST_CODES:
         return None
     return is_known or is_straight
 
@@ -176,12 +185,21 @@ def _jpeg_noise(group: BandGroup, value: float, window: Window) -> np.ndarray:
 
 def _is_noisy(rim: np.ndarray, value: float) -> bool:
     """Whether much of a rim differs from the fill by no more than JPEG's noise."""
-    return bool(np.mean(_luminance_distance(rim, value) <= _JPEG_NOISE) > 0.2)
+    return bool(np.mean(_luminance_distance(rim, value) <= _JPEG_NOISE / 2) > 0.2)
 
 
 def _luminance_distance(stored: np.ndarray, value: float) -> np.ndarray:
     """How far brightness is from the fill's. JPEG keeps brightness much sharper than colour."""
     return np.abs(stored[:3].mean(axis=0, dtype=np.float32) - value)
+
+
+def _is_sharp(group: BandGroup, value: float, rim: np.ndarray) -> bool:
+    """Whether next to none of the rim fades into the fill value, nor has it in some bands."""
+    if not _is_colour(rim):
+        return not (rim == value).any() and _jumps(group, value, "image", rim)
+    is_apart = np.abs(rim.astype(int) - value).max(axis=0) > _NEAR_STEPS
+    # Water is often near black without reaching it. Sand and snow do come near white by degrees.
+    return is_apart.mean() > _SHARP and (value == 0 or _jumps(group, value, "image", rim))
 
 
 def _jumps(group: BandGroup, value: float, content: Content, rim: np.ndarray) -> bool:
@@ -190,7 +208,8 @@ def _jumps(group: BandGroup, value: float, content: Content, rim: np.ndarray) ->
     ground = np.hstack([sample[:, (sample != value).any(axis=0)], rim]).astype(np.float64)
     ground[~(np.abs(ground) < IMPOSSIBLE_VALUE)] = value
     far_end = np.percentile(np.abs(ground - value), 90, axis=1, keepdims=True)
-    least = np.maximum(_NEAR * far_end, 0 if rim.dtype.kind == "f" else _NEAR_STEPS)
+    steps = 2 * _JPEG_NOISE if _is_colour(rim) else 0 if rim.dtype.kind == "f" else _NEAR_STEPS
+    least = np.maximum(_NEAR * far_end, steps)
     is_far = np.abs(rim.astype(np.float64) - value) > least
     if content != "image":  # a coast is low, however steep it is
         return bool(is_far.all(axis=0).mean() > 0.5)

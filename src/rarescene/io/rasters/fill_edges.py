@@ -13,6 +13,7 @@ _MOST_OF_EDGE = 0.6  # with this share, the raster is a clip or a rotated scene
 # often black or saturated.
 _LONG, _LONG_IN_8_BITS = (0.1, 256), (0.2, 2048)
 _WEDGE = 0.4  # of a long stretch is enough where it cuts off a corner
+_SHORT_SHARE, _SHORT_PIXELS = 0.05, (128, 512)  # the same for a short stretch, within these limits
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,11 @@ class Edge:
         """How many of the raster's corners have the value."""
         return len(np.unique(self.places[self.has_value & self._is_corner], axis=0))
 
+    @property
+    def surrounds(self) -> bool:
+        """Whether the value lies round the ground, and not on one side as a sea may."""
+        return self.corners >= 3 or bool(self.has_value.mean() >= _MOST_OF_EDGE)
+
     def seeds(self, is_known: bool) -> np.ndarray:
         """The rows and columns, (n, 2), of the stretches that are too long for a roof or a shadow.
 
@@ -39,17 +45,30 @@ class Edge:
             return self.places[self.has_value]
         share, pixels = _LONG_IN_8_BITS if self.is_8_bit else _LONG
         long = min(share * len(self.places), pixels)
-        order = np.roll(np.arange(len(self.places)), -self.has_value.argmin())
-        changes = np.flatnonzero(np.diff(self.has_value[order], append=False)) + 1
-        chosen, is_corner = np.zeros(len(order), bool), self._is_corner
-        for start, end in changes.reshape(-1, 2):
-            stretch = order[start:end]
+        chosen, is_corner = np.zeros(len(self.places), bool), self._is_corner
+        for stretch in self._stretches():
             corners = np.count_nonzero(is_corner[stretch]) // 2  # each lies on two sides
             if len(stretch) >= long or corners > 1 or (corners and is_known):
                 chosen[stretch] = True
             elif corners and len(stretch) >= _WEDGE * long:
                 chosen[stretch] = self._is_wedge(stretch)
         return self.places[chosen]
+
+    def short_seeds(self) -> np.ndarray:
+        """As `seeds`, for stretches that a large roof could have too: that of a missing tile, say,
+        or those of a clip that leaves only the raster's corners."""
+        least = np.clip(_SHORT_SHARE * len(self.places), *_SHORT_PIXELS)
+        stretches, is_corner = self._stretches(), self._is_corner
+        chosen = [stretch for stretch in stretches if is_corner[stretch].any()]
+        chosen = chosen if len(chosen) >= 3 else []
+        chosen += [stretch for stretch in stretches if len(stretch) >= least]
+        return self.places[np.concatenate(chosen)] if chosen else self.places[:0]
+
+    def _stretches(self) -> list[np.ndarray]:
+        """The indices of each run of pixels that have the value."""
+        order = np.roll(np.arange(len(self.places)), -self.has_value.argmin())
+        changes = np.flatnonzero(np.diff(self.has_value[order], prepend=False, append=False))
+        return [order[start:end] for start, end in changes.reshape(-1, 2)]
 
     @property
     def _is_corner(self) -> np.ndarray:

@@ -13,12 +13,15 @@ from rarescene.notices import warning
 
 
 class InferredNodata:
-    """A file's undeclared fill and sentinels, and the zeros that are values though 0 is nodata."""
+    """A file's undeclared fill and sentinels, and the zeros that are values though 0 is nodata.
 
-    def __init__(self, file: StoredBands) -> None:
-        self.fill: Fill | None = None
+    Unless it `masks_fill`, fill is only warned of: models of formats 1 and 2 were trained with it.
+    """
+
+    def __init__(self, file: StoredBands, masks_fill: bool) -> None:
+        self.fills: list[Fill] = []
         self.true_zeros: TrueZeros | None = None
-        self._file = file
+        self._file, self._masks_fill = file, masks_fill
         self._sentinels: dict[tuple[int, float], bool] = {}  # by band and value, once met
 
     @property
@@ -29,33 +32,19 @@ class InferredNodata:
             "nodata value says so. If it is real, give --nodata nan."
             for value in self._sentinels_met
         ]
-        if self.fill and self.fill.is_certain:
-            notices.append(
-                f"An area of {self.fill.value:g} in every band reaches the raster's edge. It is "
-                "undeclared fill, and so nodata. If it is real ground, give --nodata nan."
-            )
-        elif self.fill:
-            value = f"{self.fill.value:g}"
-            notices.append(
-                warning(
-                    f"An area of {value} reaches the raster's edge, and is kept as ground, such as "
-                    f"sea. If it is fill, give --nodata {value}; if not, --nodata nan."
-                )
-            )
-        return notices
+        return notices + [self._notice(fill) for fill in self.fills]
 
     @property
     def descriptions(self) -> list[str]:
         """As `notices`, in a few words each."""
-        fill = [f"fill {self.fill.value:g}"] if self.fill and self.fill.is_certain else []
-        return fill + [f"value {value:g}" for value in self._sentinels_met]
+        fills = [f"fill {_in_digits(fill.value)}" for fill in self._masked_fills]
+        return fills + [f"value {value:g}" for value in self._sentinels_met]
 
-    def in_fill(self, window: Window, shape: tuple[int, int]) -> np.ndarray | bool:
-        """The mask of the fill in a window of the file that is read in this shape."""
-        if not self.fill or not self.fill.is_certain:
-            return False
-        window = self.fill.group.window_of(self._file, window)
-        return self.fill.area.take(*pixel_centres(window, shape))
+    def mark_fill(self, window: Window, missing: np.ndarray) -> None:
+        """Add the fill to `missing`, the mask of a window of the file."""
+        for fill in self._masked_fills:
+            in_group = fill.group.window_of(self._file, window)
+            missing |= fill.area.take(*pixel_centres(in_group, missing.shape))
 
     def gaps_of_zeros(self, stored: np.ndarray, window: Window) -> np.ndarray:
         """Which pixels of a window's (bands, height, width) have a 0 that is no value."""
@@ -91,3 +80,27 @@ class InferredNodata:
     @property
     def _sentinels_met(self) -> list[float]:
         return sorted({value for (_, value), marks in self._sentinels.items() if marks})
+
+    @property
+    def _masked_fills(self) -> list[Fill]:
+        return [fill for fill in self.fills if fill.is_certain and self._masks_fill]
+
+    def _notice(self, fill: Fill) -> str:
+        value = _in_digits(fill.value)
+        if not fill.is_certain:
+            return warning(
+                f"An area of {value} reaches the raster's edge, and is kept as ground, such as "
+                f"sea. If it is fill, give --nodata {value}; if not, --nodata nan."
+            )
+        found = f"An area of {value} in every band reaches the raster's edge. It is undeclared fill"
+        if self._masks_fill:
+            return f"{found}, and so nodata. If it is real ground, give --nodata nan."
+        return warning(
+            f"{found}, which this model of an earlier version takes for ground. Give --nodata "
+            f"{value}, or train it again."
+        )
+
+
+def _in_digits(value: float) -> str:
+    """A stored number as a user would type it for --nodata."""
+    return f"{value:.0f}" if value == round(value) else f"{value:g}"

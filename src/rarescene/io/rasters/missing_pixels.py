@@ -24,6 +24,7 @@ from rarescene.io.rasters.fill_edges import probes, sides
 from rarescene.io.rasters.raster_file import RasterFile
 from rarescene.io.rasters.tiles import Tile
 from rarescene.io.rasters.true_zeros import BrightGround, TrueZeros
+from rarescene.io.values.ranges import POLARISATIONS
 
 _ENOUGH_BANDS = 3  # with fewer in use, a file's other bands are looked at too
 _FILL_BANDS = 12  # that are compared to find fill
@@ -47,13 +48,20 @@ class _Bands:
 
     @property
     def content(self) -> Content:
-        if may_be_spectral(self.bands):
+        is_radar = all(band.common_name in POLARISATIONS for band in self.bands)
+        if is_radar or may_be_spectral(self.bands):
             return "image"
         if any(_TERRAIN.search(band.name or "") for band in self.bands):
             return "layers"
         if len(self.bands) > 2:
             return "image"
-        return "band" if all(map(is_spectral, self.bands)) else "layers"
+        return "band" if all(map(is_spectral, self.bands)) or self._is_grey else "layers"
+
+    @property
+    def _is_grey(self) -> bool:
+        """Whether the bands may be a grey or panchromatic image: unnamed, and stored as counts."""
+        are_counts = all(file.dtype(number).startswith("u") for file, number in self.origins)
+        return are_counts and not any(band.name for band in self.bands)
 
 
 def find_missing_pixels(
@@ -73,7 +81,7 @@ def find_missing_pixels(
     def search(indices: Sequence[int], known: set[float]) -> set[float]:
         found = set()
         for bands in (bands for index in indices for bands in by_tile[index]):
-            if not (fill := bands.files[0].inferred.fill) or not fill.is_certain:
+            if not any(fill.is_certain for fill in bands.files[0].inferred.fills):
                 for file in bands.files:
                     prepare(file)
                 found |= _mark_fill(bands, known, is_small)
@@ -129,7 +137,7 @@ def _share_true_zeros(groups: Sequence[_Bands]) -> None:
 
 
 def _mark_fill(bands: _Bands, known: set[float], is_small: bool) -> set[float]:
-    """Give the files their fill, if they have any. Returns its value if it is certain."""
+    """Give the files their fill, if they have any. Returns the values that are certain."""
     # Every file takes part, so that each can place its own pixels in the group.
     step = 1 if len(bands.files) > 1 else -(-len(bands.origins) // _FILL_BANDS)
     group = BandGroup(bands.origins[::step])
@@ -137,12 +145,14 @@ def _mark_fill(bands: _Bands, known: set[float], is_small: bool) -> set[float]:
         _meet_sentinels(bands)
     is_remote = not all(file.has_only_known_files for file in bands.files)
     windows = sides(group) if is_small else probes(group, _REMOTE_PROBES if is_remote else _PROBES)
-    for value in _edge_values(bands, group, windows):
-        if fill := find_fill(group, value, bands.content, value in known):
-            for file in bands.files:
-                file.inferred.fill = fill
-            return {value} if fill.is_certain else set()
-    return set()
+    fills = [
+        fill
+        for value in _edge_values(bands, group, windows)
+        if (fill := find_fill(group, value, bands.content, value in known))
+    ]
+    for file in bands.files:
+        file.inferred.fills = fills
+    return {fill.value for fill in fills if fill.is_certain}
 
 
 def _meet_sentinels(bands: _Bands) -> None:

@@ -1,6 +1,7 @@
 """One raster file as GDAL reads it: its bands of data, its masks and its georeferencing."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -47,6 +48,7 @@ _PROBE_ROWS, _PROBE_COLUMNS = 32, 512
 # Formats for which GDAL lists every file that pixels come from. A tile index or a store is not one.
 _LISTED_SUFFIXES = (".tif", ".tiff", ".vrt", ".jp2", ".png", ".jpg", ".jpeg", ".img")
 _SIDECARS = (".aux.xml", ".ovr", ".msk", ".tfw", ".jgw", ".pgw", ".wld", ".prj")
+_FILE_OF_SUBDATASET = re.compile(r'(netcdf|hdf5|zarr):"?([^":]+)"?:(.+)', re.IGNORECASE)
 # Masks that GDAL merely derives from nodata values or alpha, which are judged here instead.
 _NO_MASK_BAND = (
     {MaskFlags.all_valid},
@@ -123,8 +125,11 @@ class RasterFile:
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle without the handle and with an absolute path, for a process in another folder."""
-        is_local = not is_remote(self._source) and Path(self._source).exists()
-        source = Path(self._source).absolute().as_posix() if is_local else self._source
+        source = self._source
+        if not is_remote(source) and Path(source).exists():
+            source = Path(source).absolute().as_posix()
+        elif (named := _FILE_OF_SUBDATASET.fullmatch(source)) and Path(named[2]).exists():
+            source = f'{named[1]}:"{Path(named[2]).absolute().as_posix()}":{named[3]}'
         return vars(self) | {"_source": source, "_dataset": None}
 
     @property
@@ -192,7 +197,7 @@ class RasterFile:
     @property
     def may_have_fill(self) -> bool:
         """Whether to look for undeclared fill. A value that the user gave takes its place."""
-        return self._given_nodata is None and not self._as_stored
+        return self._given_nodata is None
 
     def may_have_true_zeros(self, number: int) -> bool:
         """Whether 0 is a band's nodata value, and yet has to be judged by the other bands."""
@@ -201,7 +206,7 @@ class RasterFile:
     @cached_property
     def inferred(self) -> InferredNodata:
         """What is inferred about missing pixels. A mosaic adds what needs the other files too."""
-        inferred, bands = InferredNodata(self), self.bands
+        inferred, bands = InferredNodata(self, masks_fill=not self._as_stored), self.bands
         has_zeros = not self.has_colour_table and all(
             self.may_have_true_zeros(band.number) for band in bands
         )
@@ -310,8 +315,7 @@ class RasterFile:
             others = [[value for value in values if value != 0] for values in nodata]
             missing = missing_pixels(stored, others, photo=False)
             missing |= inferred.gaps_of_zeros(stored, window)
-        if inferred.fill:
-            missing |= inferred.in_fill(window, missing.shape)
+        inferred.mark_fill(window, missing)
         if not self._as_stored and not math.isnan(self._given_nodata or 0):
             inferred.mark_sentinels(numbers, stored, missing)
         return missing

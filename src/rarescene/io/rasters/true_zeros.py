@@ -22,7 +22,11 @@ _MARGIN = _REACH + _NEIGHBOURHOOD
 _BLOCK = 256
 _MOST_TILES = 9  # that are sampled for the usual brightness
 _DARK = 0.5  # of the brightness of bright ground, the 90th percentile
+_BLACK = 0.3  # the same, for a pixel that has only half of its bands
 _NEVER_DARK = 0.12  # reflectance in any band. It keeps forest from seeming dark beside clouds
+_DARK_LAND = 0.06  # reflectance
+_DARK_FOREST = 0.025  # its reflectance in green
+_ALIKE = 0.7  # clear water's second brightest band, against its brightest
 _NEARLY_ZERO = 0.04  # of the pixel's brightest band
 # What a run of zeros ends at. A run that goes further than `_REACH` ends at nothing.
 _NOTHING, _GAP, _SCENE_END, _RASTER_END, _DARK_GROUND, _OTHER_GROUND = range(6)
@@ -36,9 +40,15 @@ class BrightGround:
 
     @cached_property
     def levels(self) -> np.ndarray:
-        """Each band's 90th percentile, apart from zeros. It is 0 for a band that has only those."""
+        """Each band's 90th percentile, apart from zeros. It is 0 for a band that has only those.
+
+        In a scene that is nearly all water, its little land raises the level.
+        """
         bands = np.hstack([_magnitudes(group, group.sample) for group in self._groups])
-        return np.array([np.percentile(each[each > 0], 90) if each.any() else 0 for each in bands])
+        usual, brightest = np.transpose(
+            [np.percentile(each[each > 0], [90, 99.5]) if each.any() else (0, 0) for each in bands]
+        )
+        return np.maximum(usual, np.minimum(brightest / 2, _DARK_LAND * _full_scale(usual)))
 
 
 class TrueZeros:
@@ -74,9 +84,11 @@ class TrueZeros:
         darkness = _darkness(values, levels)
         # Averaged, so that noise makes neither a gap in a lake nor a lake in a gap.
         is_dark = _sum_around(darkness * partial) < _DARK * _sum_around(partial)
-        # With half of its bands gone, forest is as dark as water.
+        # With half of its bands gone, forest is as dark as water, but its green stands out.
         lacks_half = partial & (2 * zeros.sum(axis=0) >= max(len(zeros), 3))
-        is_dark &= _sum_around(lacks_half) < 0.9 * _sum_around(partial)
+        if lacks_half.any():
+            is_water = _is_clear_water(values, darkness, lacks_half, _full_scale(levels))
+            is_dark &= is_water | (_sum_around(lacks_half) < 0.9 * _sum_around(partial))
         brightest = values.max(axis=0)
         ground = np.where(darkness < _DARK, _DARK_GROUND, _OTHER_GROUND).astype(np.uint8)
         ground[brightest == 0] = _SCENE_END
@@ -104,9 +116,23 @@ def _darkness(values: np.ndarray, levels: np.ndarray) -> np.ndarray:
     present = values > 0
     usual = np.einsum("b,bhw->hw", levels.astype(np.float32), present)
     share = values.sum(axis=0) / np.maximum(usual, np.float32(1e-30))
-    full_scale = 1 if levels.max() < 2 else 10_000
-    too_bright = values.max(axis=0) > max(_NEVER_DARK * full_scale, levels.max() / 4)
+    too_bright = values.max(axis=0) > max(_NEVER_DARK * _full_scale(levels), levels.max() / 4)
     return np.where(too_bright, 1, share.clip(max=1))
+
+
+def _is_clear_water(
+    values: np.ndarray, darkness: np.ndarray, among: np.ndarray, full_scale: int
+) -> np.ndarray:
+    """Where the pixels of the mask `among` are very dark, and not green as forest is."""
+    second, first = (_sum_around(band * among) for band in np.sort(values, axis=0)[-2:])
+    count = _sum_around(among)
+    is_not_forest = (second > _ALIKE * first) | (first < _DARK_FOREST * full_scale * count)
+    return is_not_forest & (_sum_around(darkness * among) < _BLACK * count)
+
+
+def _full_scale(levels: np.ndarray) -> int:
+    """The value that stands for a reflectance of 1."""
+    return 1 if levels.max() < 2 else 10_000
 
 
 def _nearly_zero_around(band: np.ndarray, brightest: np.ndarray) -> np.ndarray:
