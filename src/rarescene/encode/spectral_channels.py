@@ -9,6 +9,7 @@ from itertools import chain, islice
 import numpy as np
 
 from rarescene.imagery import Band, Imagery
+from rarescene.model.band_ranges import is_light, is_signed, possible_range
 from rarescene.model.spectral import Categories, Channels, Group, Ratio, split_evenly
 
 # Normalised differences by the common names of their bands. The first three are never left out.
@@ -22,15 +23,10 @@ _INDICES = {
 }
 _ALWAYS = 3
 _STAND_INS = {"nir08": "nir", "rededge071": "rededge"}
-_COLOURS = {"blue", *_STAND_INS, *chain(*_INDICES.values())}
 _NEIGHBOURS_NM = 25  # a spectrometer's bands are nearer than this, and a satellite's are not
 # In a spectrum most bands correlate this well with their neighbour. A weak link ends a run.
 _SPECTRUM_CORRELATION, _WEAK_CORRELATION = 0.97, 0.5
-_SLIGHTLY_NEGATIVE = 0.25  # as a share of the band's high value
 _RATIO_FLOOR = 0.05  # as a share of the two medians' sum
-# How many times its usual size a value may be. Ships in radar and lights at night reach thousands.
-_REACH_OF_ANY, _REACH_OF_LIGHT = 10_000, 50
-_LOW_FILLS, _HIGH_FILL = (-999, -9999), 65_535
 
 Pair = tuple[Group, Group]
 
@@ -56,7 +52,7 @@ def choose_channels(
         categories=[_categories(at, imagery.bands[at]) for at in ordered if at not in amounts],
         amount_windows=ladder[: max(affordable, 2)] if is_crowded else (),
         category_windows=ladder[:2],
-        limits=[(at, *_limits(imagery, at)) for at in amounts],
+        limits=[(at, *possible_range(imagery, at)) for at in amounts],
     )
 
 
@@ -165,53 +161,20 @@ def _ratio(imagery: Imagery, first: Group, second: Group) -> Ratio | None:
     both = (*first, *second)
     if all(_is_decibels(imagery, at) for at in both):
         return Ratio(first=first, second=second, floor=None)
-    if any(_is_signed(imagery, at) for at in both):
+    if any(is_signed(imagery, at) for at in both):
         return None
     medians = np.abs(imagery.scaling.median)
     usual = medians[list(first)].mean() + medians[list(second)].mean()
     return Ratio(first=first, second=second, floor=_RATIO_FLOOR * usual)
 
 
-def _is_light(band: Band) -> bool:
-    return bool(band.wavelength_nm) or band.common_name in _COLOURS
-
-
-def _is_signed(imagery: Imagery, at: int) -> bool:
-    """Whether a band has negative values, beyond those of overcorrected dark reflectance."""
-    low, high = imagery.scaling.low[at], imagery.scaling.high[at]
-    return low < -_SLIGHTLY_NEGATIVE * high and not _is_light(imagery.bands[at])
-
-
 def _is_decibels(imagery: Imagery, at: int) -> bool:
     band, scaling = imagery.bands[at], imagery.scaling
     is_mostly_negative = scaling.median[at] < -max(scaling.high[at], 1)
-    return (band.units or "").casefold() == "db" or (is_mostly_negative and not _is_light(band))
+    return (band.units or "").casefold() == "db" or (is_mostly_negative and not is_light(band))
 
 
 def _categories(at: int, band: Band) -> Categories:
     """A band's categories in the order of their names, so that their numbering does not matter."""
     named = sorted((name or f"{code:012}", code) for code, name in band.categories or ((0, None),))
     return Categories(band=at, codes=[code for _, code in named], names=[name for name, _ in named])
-
-
-def _limits(imagery: Imagery, at: int) -> tuple[float, float]:
-    """The values beyond which a band holds no measurement: those that are absurdly large for it,
-    and the usual fill values if they lie well outside its range."""
-    band, scaling = imagery.bands[at], imagery.scaling
-    low, high = scaling.low[at], scaling.high[at]
-    size = max(abs(low), abs(high)) or 1
-    reach = _REACH_OF_ANY
-    if _is_light(band):
-        # Over the sea a band may be nearly black, and yet show clouds and fire.
-        lights = zip(imagery.bands, scaling.high, strict=True)
-        size, reach = max(size, *(top for each, top in lights if _is_light(each))), _REACH_OF_LIGHT
-    lowest = -size * (reach if _is_signed(imagery, at) else _REACH_OF_LIGHT)
-    highest = size * reach
-    span = high - low
-    for fill in (*_LOW_FILLS, _HIGH_FILL):
-        value = (fill - math.copysign(0.5, fill)) * band.scale + band.offset
-        if value < low - span:
-            lowest = max(lowest, value)
-        elif value > high + span and fill > 0:
-            highest = min(highest, value)
-    return lowest, highest

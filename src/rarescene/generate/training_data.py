@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from rarescene.caching import cache_key
+from rarescene.model.band_ranges import possible_range
 from rarescene.model.resizing import resize_with_holes
 from rarescene.samples import Samples
 from rarescene.training.training_set import TrainingSet
@@ -63,7 +64,13 @@ class ClassChips:
     def read(cls, samples: Samples, rows: np.ndarray, side: int) -> Self:
         """Read these rows of the samples, which share a class, at `side` pixels a side."""
         own = samples.take(rows)
-        chips = np.concatenate([resize_with_holes(batch, side) for batch in own.batches()])
+        limits = [possible_range(samples.imagery, at) for at in range(len(samples.imagery.bands))]
+        lowest, highest = np.transpose(limits)[..., None, None]
+        # One wild pixel would set the whole class's deviation and range.
+        batches = (
+            np.where((each < lowest) | (each > highest), np.nan, each) for each in own.batches()
+        )
+        chips = np.concatenate([resize_with_holes(batch, side) for batch in batches])
         statistics = BandStatistics.of(chips)
         return cls(int(own.labels[0]), rows, statistics, statistics.standardise(chips))
 
