@@ -126,8 +126,8 @@ def test_a_model_maps_the_ground_alike_in_any_storage(plain, tmp_path_factory, s
 
 
 def test_training_on_another_storage_gives_the_same_map(plain, tmp_path):
-    # A border or another band order would change the random draws of training.
-    paths = store(tmp_path, replace(AWKWARD, border=(0, 0, 0, 0)))
+    # A border would move the blocks of the folds, which start at the raster's corner.
+    paths = store(tmp_path, replace(AWKWARD, border=(0, 0, 0, 0), order=(5, 4, 3, 2, 1, 0)))
     assert_array_equal(mapped(trained(tmp_path, paths), paths)[0], plain[1])
 
 

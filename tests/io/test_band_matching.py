@@ -136,3 +136,20 @@ def test_a_range_past_the_last_band_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"no band 999999999 .*1-7"):
         whole(write(tmp_path / "a.tif", SEVEN), bands=["1-999999999"])
     assert np.array_equal(trained_on(tmp_path / "a.tif", rgb=["5-3"]).rgb, (4, 3, 2))
+
+
+@pytest.mark.parametrize("pattern", ["summer_{}", "{}_p50"])
+@pytest.mark.parametrize("names", ["nir red green", "B8 B4 B3"])
+def test_words_that_all_names_share_do_not_hide_the_order(pattern, names):
+    given = [pattern.format(name) for name in names.split()]
+    assert matched("Sentinel-2: B3 B4 B8", " ".join(given)) == (" ".join(given[::-1]), True)
+
+
+@pytest.mark.parametrize("trained", ["LE07", "LC08"])
+def test_a_model_without_a_sensor_takes_the_bands_that_fit_its_values(tmp_path, trained):
+    oli = (SEVEN + 300 * np.arange(7)[:, None, None]).astype("uint16")
+    own = oli[1:] if trained == "LE07" else oli[[0, 1, 2, 3, 4, 6]]
+    like = trained_on(scene(tmp_path, f"{trained}_L2SP_195026", (1, 2, 3, 4, 5, 7), own))
+    names = tuple(Band(name=name) for name in like.band_names)
+    like = like.model_copy(update={"bands": names, "as_stored": True})
+    assert_array_equal(whole(scene(tmp_path, "LC08_L2SP_195027", range(1, 8), oli), like)[0], own)

@@ -300,3 +300,21 @@ def test_a_band_is_known_from_either_tile(tmp_path, order):
     tiles.append(raster(tmp_path / "east.tif", index * 10_000, 50, names=None))
     with pytest.raises(InputError, match="different scales"):
         whole(tiles[::order])
+
+
+def test_snow_is_not_refused_as_another_scale():
+    soil = np.array([[0.05, 0.06, 0.04, 0.12], [0.07, 0.08, 0.07, 0.2], [0.12, 0.13, 0.15, 0.33]])
+    like = model_of(ground(soil), named(*COLOURS))
+    snow = ground(np.array([[0.9, 0.88, 0.86, 0.75]] * 3), noise=0.09)
+    assert choose_conversion(snow, like.bands, "float32", like, "x") is None
+    assert is_warning(shift_notice(snow, like))
+
+
+@pytest.mark.parametrize("overlap", [0, 10])
+@pytest.mark.parametrize(("unit", "offset"), [(1, 0), (1, 0.1), (10_000, 1000), (10_000, 300)])
+def test_an_undeclared_offset_in_one_tile_is_noticed_at_its_seam(tmp_path, overlap, unit, offset):
+    pixels = unit * ground(mix=(1, 0, 0)).reshape(4, 40, 50)
+    west = write(tmp_path / "west.tif", pixels[..., : 20 + overlap], names=COLOURS)
+    place = north_up(west=WEST + 200)
+    east = write(tmp_path / "east.tif", pixels[..., 20:] + offset, names=COLOURS, transform=place)
+    assert said(whole([west, east])[1], "east.tif is about") == (offset == unit / 10)

@@ -18,6 +18,7 @@ from rarescene.io.sources.converted import ConvertedSource
 from rarescene.io.sources.files import FileSource, open_files
 from rarescene.io.sources.mask_coverage import check_not_all_hidden
 from rarescene.io.sources.products import open_products
+from rarescene.io.sources.unstored_sensor import open_by_name_or_sensor
 from rarescene.io.value_checks import choose_conversion, shift_notice, unseen_categories
 from rarescene.io.values.tiles import check_tiles
 from rarescene.outputs import PathLike
@@ -65,6 +66,8 @@ def _open(inputs: Sequence[PathLike], options: PixelOptions, like: Imagery | Non
                 "--keep-clouds is for a satellite product, whose own cloud mask it turns off. No "
                 "such mask is applied here, so leave it out."
             )
+        if like and like.as_stored:
+            return open_by_name_or_sensor(files, options, like)
         return open_files(files, options, like)
     if len({product.date for product in found.products}) > 1 or (like and like.season):
         from rarescene.io.series.products import open_dated_products

@@ -1,7 +1,8 @@
 """Matching the bands of imagery to those of a model, or of a mosaic's first tile."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 from rarescene.errors import InputError
@@ -85,7 +86,7 @@ class _Matching:
             pairs = pair_bands(self.given, self.expected)
         if None not in pairs:
             return self._matched([at for at in pairs if at is not None])
-        return self._by_likely_sensor() or self._in_order(pairs)
+        return self._by_likely_sensor() or self._by_distinct_words() or self._in_order(pairs)
 
     def _matched(self, positions: list[int]) -> Match:
         used = [self.given[at] for at in positions]
@@ -139,6 +140,20 @@ class _Matching:
         return found[0], warning(
             "A sensor is unknown. In the only reading of its band numbers that fits, "
             f"{self._stand_for(found[0])}. If that is wrong, choose with --bands."
+        )
+
+    def _by_distinct_words(self) -> Match | None:
+        """Match names such as "summer_red" or "B4_p50" by the words that set them apart."""
+        sides = [_without_shared_words(bands) for bands in (self.given, self.expected)]
+        has_steps = any(band.time_step for band in self.given)
+        if has_steps or sides == [list(self.given), list(self.expected)]:
+            return None
+        positions = [at for at in pair_bands(*map(identified, sides)) if at is not None]
+        if not len(positions) == len(self.given) == len(self.expected):
+            return None
+        return positions, warning(
+            f"By the words in which their names differ, {self._stand_for(positions)}. If that is "
+            "wrong, choose with --bands."
         )
 
     def _pairs_by_sensor(self) -> list[list[int]]:
@@ -230,6 +245,18 @@ def _readings(bands: Sequence[FileBand]) -> list[list[FileBand]]:
         for sensor in possible_sensors(unknown[0].sensor)
     ]
     return [reading for reading in readings if not any(map(_has_bare_number, reading))]
+
+
+def _without_shared_words(bands: Sequence[FileBand]) -> list[FileBand]:
+    """The bands, less the words that all their names have, if those hide what the bands are."""
+    words = [re.findall(r"[^\W_]+", band.name or "") for band in bands]
+    shared = set(words[0]).intersection(*words)
+    if len(bands) < 2 or not shared or any(map(_tells_the_band, bands)):
+        return list(bands)
+    return [
+        replace(band, name="_".join(word for word in own if word not in shared))
+        for band, own in zip(bands, words, strict=True)
+    ]
 
 
 def _has_bare_number(band: FileBand) -> bool:

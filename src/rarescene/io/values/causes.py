@@ -5,11 +5,12 @@ import numpy as np
 from rarescene.errors import InputError
 from rarescene.io.scaling import is_8_bit_rgb
 from rarescene.io.values.conversion import Linear
-from rarescene.io.values.ranges import Ranges
+from rarescene.io.values.ranges import CLOSE, Ranges
 from rarescene.io.values.scales import COUNTS, LANDSAT, LARGEST_FRACTION, PAST_8_BITS
 
 _PHYSICAL_UNITS = 20  # reflectance and radar power stay below, and span orders of magnitude
 _FITS = 0.35  # the misfit up to which bands are like those of training
+_OTHER_GROUND = 4  # times as bright as the brightest band of training
 _ONE_BAND_RATIOS = 1 / 2000, 300  # water is some hundred times darker than land in the infrared
 
 Causes = list[tuple[Linear, str]]  # what would undo a difference, and its description
@@ -51,7 +52,9 @@ def check_ranges(ranges: Ranges, dtype: str, single_image: bool) -> None:
         raise _refusal(band, dtype, f" in {band.names}")
     if _is_another_scale(ranges, dtype, single_image):
         raise _refusal(ranges, dtype, "")
-    if not single_image and _cause(ranges, margin=8):
+    # Snow or cloud fits some factor roughly, but is no more than a few times as bright as training.
+    is_near = 1 < ranges.found_sizes.max() / (ranges.trained_sizes.max() or 1) < _OTHER_GROUND
+    if not single_image and _cause(ranges, margin=8, fits=CLOSE if is_near else _FITS):
         raise _refusal(ranges, dtype, "")
 
 
@@ -93,8 +96,8 @@ def _is_another_scale(ranges: Ranges, dtype: str, single_image: bool) -> bool:
     )
 
 
-def _cause(ranges: Ranges, margin: float) -> str | None:
-    """A usual mistake whose undoing leaves `margin` times less misfit, and little of it."""
+def _cause(ranges: Ranges, margin: float, fits: float = _FITS) -> str | None:
+    """A usual mistake whose undoing leaves `margin` times less misfit, and less than `fits`."""
     if ranges.misfit < _FITS:
         return None
     is_layer = len(ranges) == 1 and not ranges.are_reflectance_or_indices
@@ -102,7 +105,7 @@ def _cause(ranges: Ranges, margin: float) -> str | None:
         (ranges.after(step).misfit, cause)
         for step, cause in (_OF_LAYERS if is_layer else _OF_IMAGERY)
     )
-    return f"They look like {cause}." if misfit < min(_FITS, ranges.misfit / margin) else None
+    return f"They look like {cause}." if misfit < min(fits, ranges.misfit / margin) else None
 
 
 def _refusal(ranges: Ranges, dtype: str, where: str) -> InputError:

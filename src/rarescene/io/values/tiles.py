@@ -13,6 +13,7 @@ from rarescene.io.values.declared import between_units
 from rarescene.io.values.radar import looks_like_decibels, looks_linear
 from rarescene.io.values.ranges import POLARISATIONS, is_reflectance_or_index
 from rarescene.io.values.scales import LARGEST_FRACTION, PAST_8_BITS
+from rarescene.io.values.seams import offset_warnings
 from rarescene.notices import warning
 
 _MOST_TILES = 64  # beyond these, one tile is read for each further way of storing values
@@ -51,7 +52,7 @@ def check_tiles(tiles: Sequence[Tile], as_stored: bool = False) -> list[str]:
                 "version does not apply. Train it again, or map the tiles one at a time."
             )
         ]
-    return []
+    return offset_warnings(chosen)
 
 
 def _types(tile: Tile) -> tuple[str, ...]:
