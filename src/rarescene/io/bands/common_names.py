@@ -20,7 +20,7 @@ _SPECTRAL = {
     *("green05", "yellow", "pan", "rededge", "nir08", "nir09", "cirrus"),
     *("lwir", "lwir11", "lwir12"),
 }
-_RADAR = {"vv", "vh", "hh", "hv"}
+POLARISATIONS = {"vv", "vh", "hh", "hv"}
 _INDICES = {
     *("ndvi", "evi", "evi2", "savi", "msavi", "gndvi", "ndre"),
     *("ndwi", "mndwi", "ndmi", "ndbi", "ndsi", "nbr", "nbr2"),
@@ -41,7 +41,7 @@ _SPELLINGS = {
     "lwir11": "tirs1",
     "lwir12": "tirs2",
 }
-_COMMON_NAMES = {name: name for name in _SPECTRAL | _RADAR | _INDICES} | {
+_COMMON_NAMES = {name: name for name in _SPECTRAL | POLARISATIONS | _INDICES} | {
     spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings.split()
 }
 # A wide band, and a narrow one within it.

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from rasterio.windows import Window
 
+from rarescene.io.bands.common_names import POLARISATIONS
 from rarescene.io.bands.names import FileBand
 from rarescene.io.rasters.band_group import (
     BandGroup,
@@ -24,7 +25,6 @@ from rarescene.io.rasters.fill_edges import probes, sides
 from rarescene.io.rasters.raster_file import RasterFile
 from rarescene.io.rasters.tiles import Tile
 from rarescene.io.rasters.true_zeros import BrightGround, TrueZeros
-from rarescene.io.values.ranges import POLARISATIONS
 
 _ENOUGH_BANDS = 3  # with fewer in use, a file's other bands are looked at too
 _FILL_BANDS = 12  # that are compared to find fill

@@ -7,6 +7,7 @@ from typing import cast
 
 from rarescene.errors import InputError
 from rarescene.formatting import count, listed
+from rarescene.io.bands.common_names import POLARISATIONS
 from rarescene.io.bands.names import canonical
 from rarescene.io.gdal import is_remote
 from rarescene.io.options import PixelOptions
@@ -27,7 +28,6 @@ from rarescene.io.series.masks import (
 from rarescene.io.series.scenes import Scene
 from rarescene.io.sources.files import FileSource
 from rarescene.io.sources.mask_coverage import check_coverage
-from rarescene.io.values.ranges import POLARISATIONS
 from rarescene.notices import warning
 from rarescene.outputs import PathLike
 from rarescene.urls import name_of

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from rarescene.errors import InputError
+from rarescene.io.bands.common_names import POLARISATIONS
 from rarescene.io.values.conversion import Backscatter, Conversion
-from rarescene.io.values.ranges import CLOSE, POLARISATIONS, Ranges
+from rarescene.io.values.ranges import CLOSE, Ranges
 
 DECIBELS, POWER, AMPLITUDE = "decibels", "linear power", "amplitude"
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from rarescene.formatting import listed
 from rarescene.imagery import Band, Imagery
+from rarescene.io.bands.common_names import POLARISATIONS
 from rarescene.io.scaling import is_8_bit_rgb
 from rarescene.io.values.conversion import Conversion, Step
 
 CLOSE = 0.15  # a misfit this small is seldom chance
-POLARISATIONS = {"vv", "vh", "hh", "hv"}
 _LONGEST_REFLECTED_NM = 3000
 
 

@@ -49,7 +49,7 @@ def _neighbours(tiles: Sequence[Tile]) -> list[tuple[Tile, Tile]]:
     for at, tile in enumerate(tiles):
         shared = np.minimum(boxes[:, 2:], boxes[at, 2:]) - np.maximum(boxes[:, :2], boxes[at, :2])
         meets = (shared.min(axis=1) > -0.5) & (shared.max(axis=1) > 1)
-        pairs += [(tile, tiles[other]) for other in np.flatnonzero(meets) if other > at]
+        pairs += [(tile, tiles[other]) for other in np.flatnonzero(meets).tolist() if other > at]
     return pairs[:: len(pairs) // _MOST_SEAMS + 1]
 
 

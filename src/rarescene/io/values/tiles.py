@@ -6,12 +6,13 @@ import numpy as np
 from rasterio.windows import Window
 
 from rarescene.errors import InputError
+from rarescene.io.bands.common_names import POLARISATIONS
 from rarescene.io.bands.names import FileBand
 from rarescene.io.rasters.raster_file import RasterFile
 from rarescene.io.rasters.tiles import Tile
 from rarescene.io.values.declared import between_units
 from rarescene.io.values.radar import looks_like_decibels, looks_linear
-from rarescene.io.values.ranges import POLARISATIONS, is_reflectance_or_index
+from rarescene.io.values.ranges import is_reflectance_or_index
 from rarescene.io.values.scales import LARGEST_FRACTION, PAST_8_BITS
 from rarescene.io.values.seams import offset_warnings
 from rarescene.notices import warning
