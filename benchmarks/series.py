@@ -92,10 +92,10 @@ def series_of(samples: Samples) -> np.ndarray:
 
 
 def scores(
-    training: Path, tests: list[Path], baselines: dict[str, Baseline], seed: int
+    training: Path, tests: list[Path], baselines: dict[str, Baseline], settings: list[str]
 ) -> dict[str, list[tuple[float, float]]]:
     """Each method's balanced accuracy and macro F1 on each of the test tables."""
-    model = rarescene.train(training, seed=seed)
+    model = rarescene.train(training, settings=settings)
     trained, *tested = (
         load_dataset([table], {}, like=model.imagery, classes=model.classes).samples
         for table in (training, *tests)
@@ -115,15 +115,15 @@ def scores(
     }
 
 
-def report(folder: Path, baselines: dict[str, Baseline], seed: int) -> None:
+def report(folder: Path, baselines: dict[str, Baseline], settings: list[str]) -> None:
     figures, test = defaultdict(list), folder / "test.csv"
     for number, draw in enumerate("abc"):
         with tempfile.TemporaryDirectory() as scratch:
             training = folder / f"train-ir20-{draw}.csv"
             thin_test = thinned(test, Path(scratch), number)
             thin_training = thinned(training, Path(scratch), 10 + number)
-            whole = scores(training, [test, thin_test], baselines, seed)
-            both = scores(thin_training, [thin_test], baselines, seed)
+            whole = scores(training, [test, thin_test], baselines, settings)
+            both = scores(thin_training, [thin_test], baselines, settings)
         for name in whole:
             figures[name].append([*whole[name][0], whole[name][1][0], both[name][0][0]])
     print(f"{folder.name:24}  balanced  macro F1  thinned test  both thinned")
@@ -137,7 +137,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("--peer", type=Path, help="a Python that has aeon, for MiniRocket")
     parser.add_argument("--alone", action="store_true", help="leave out the other methods")
-    parser.add_argument("--seed", type=int, default=0, help="of rarescene")
+    parser.add_argument("--set", action="append", default=[], help="a setting of the recipe")
     arguments = parser.parse_args()
     others: dict[str, Baseline] = {
         "random forest": partial(forest, smote=False),
@@ -147,4 +147,4 @@ if __name__ == "__main__":
     if arguments.peer:
         others["MiniRocket"] = partial(minirocket, peer=arguments.peer)
     for name in ("mato-grosso", "rondonia"):
-        report(arguments.data / "series" / name, {} if arguments.alone else others, arguments.seed)
+        report(arguments.data / "series" / name, {} if arguments.alone else others, arguments.set)
