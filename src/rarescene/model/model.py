@@ -172,13 +172,14 @@ class Model(Part):
     def _read_out(self, readout: LinearReadout, series: Series) -> Predictions:
         (encoder,) = self.encoders
         assert isinstance(encoder, Temporal)
-        scores, novelty = [], []
+        scores, chosen = [], []
         for features in encoder.batches(series):
             scores.append(readout(features))
-            novelty.append(self.novelty(features.T))
+            chosen.append(features[:: self.novelty.every].copy())
+        novelty = self.novelty.of_chosen(np.concatenate(chosen, axis=1).T)
         members = zip(self.members, np.concatenate(scores, axis=2), strict=True)
         probabilities = self.combiner([member.calibration(own.T) for member, own in members])
-        return self.rule.predictions(probabilities, np.concatenate(novelty))
+        return self.rule.predictions(probabilities, novelty)
 
     def _decide(self, probabilities: np.ndarray, encoded: Sequence[np.ndarray]) -> Predictions:
         seen = np.hstack([encoded[place] for place in self._first_encoders])

@@ -1,7 +1,5 @@
 """The novelty score, which says how unlike the training chips a chip is."""
 
-from functools import cached_property
-
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
@@ -24,9 +22,14 @@ class Novelty(Part):
     unit: PositiveFloat
     every: PositiveInt = 1  # it reads only every so many features, where the others say the same
 
-    @np.errstate(over="ignore", invalid="ignore")  # the square of a wild value
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        features, targets = features[:, :: self.every], self._targets
+        return self.of_chosen(features[:, :: self.every])
+
+    @np.errstate(over="ignore", invalid="ignore")  # the square of a wild value
+    def of_chosen(self, features: np.ndarray) -> np.ndarray:
+        """The scores of chips, from only those of their features that `every` chooses."""
+        # One product of these rows with (along, 1) gives 2 along·example − |example|².
+        targets = np.column_stack([2 * self.examples, -_squares(self.examples)])
         step = max(1, _VALUES_AT_ONCE // max(len(self.examples), len(self.axes)))
         squared = np.empty(len(features), np.float32)
         for start in range(0, len(features), step):
@@ -36,11 +39,6 @@ class Novelty(Part):
             squared[start : start + step] = _squares(standard) - (targets @ along).max(axis=0)
         squared[~np.isfinite(squared)] = np.finfo(np.float32).max
         return np.sqrt(np.maximum(squared, 0)) / self.unit
-
-    @cached_property
-    def _targets(self) -> np.ndarray:
-        """One product of these rows with (along, 1) gives 2 along·example − |example|²."""
-        return np.column_stack([2 * self.examples, -_squares(self.examples)])
 
 
 def _squares(rows: np.ndarray) -> np.ndarray:
