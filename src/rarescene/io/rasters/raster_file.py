@@ -240,7 +240,9 @@ class RasterFile:
         """Read bands as (bands, *shape) in their `dtype`, with a mask of missing pixels."""
         wanted = [1] if self.palette is not None else list(numbers)
         # Whether a photo's pixel is missing depends on all its colours, wanted or not.
-        stored = [band.number for band in self.bands] if self._is_photo else sorted(set(wanted))
+        stored = (
+            [band.number for band in self.bands] if self._is_photo else [*dict.fromkeys(wanted)]
+        )
         with self._reading():
             dataset = self._open()
             values = read_bands(dataset, stored, window, shape)

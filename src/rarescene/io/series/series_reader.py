@@ -23,6 +23,7 @@ _OPEN_FILES = 170  # macOS allows a process 256
 _CACHE_BYTES = 2**25  # a block is used once, so a larger cache would only take fresh memory
 _MOST_THREADS = 4
 _WINDOW_PIXELS, _MOST_WINDOW_PIXELS = 2**18, 2**20
+_PIXELS_PER_READ = 2**11  # of a window, for each file: they take longer to map than a call takes
 _CACHED_VALUES = 2**24  # of a cube's bands, which may share blocks and must stay in GDAL's cache
 
 
@@ -90,8 +91,9 @@ class SeriesReader:
     def window_shape(self) -> tuple[int, int]:
         """The rows and columns of a window of whole blocks that is worth opening every file for."""
         rows, columns = self.block_shape()
-        most_bands = max(file.count for reader in self.dated for file in reader.files)
-        pixels = min(_WINDOW_PIXELS, _CACHED_VALUES // most_bands)
+        files = [file for reader in self.dated for file in reader.files]
+        pixels = max(sum(map(_handles, files)) * _PIXELS_PER_READ, _WINDOW_PIXELS // 4)
+        pixels = min(pixels, _WINDOW_PIXELS, _CACHED_VALUES // max(file.count for file in files))
         columns *= max(1, math.isqrt(pixels) // columns)
         columns = min(columns, self.grid.width)
         rows *= max(1, pixels // columns // rows)

@@ -30,7 +30,7 @@ _DEFAULT_CHIP = 3
 _VALUES_AT_ONCE = 2**25
 _CHIP_CACHE_BYTES = 2**28
 _SAMPLE_PIXELS, _ENOUGH_PIXELS = 2**14, 2**10
-_SAMPLE_BLOCKS, _SAMPLE_BLOCKS_TO_CHECK = 16, 4
+_SAMPLE_BLOCKS = 16
 _SMALLEST_SAMPLE_BLOCK = 64
 
 
@@ -173,7 +173,9 @@ class SeriesSource(RasterSource):
         corners = np.mgrid[: size[0] : shape[0], : size[1] : shape[1]].reshape(2, -1).T
         # By the golden ratio, the first few of any number lie far apart.
         corners = corners[np.argsort((np.arange(len(corners)) + 1) * (math.sqrt(5) - 1) / 2 % 1)]
-        at_once = _SAMPLE_BLOCKS if self.is_for_training else _SAMPLE_BLOCKS_TO_CHECK
+        at_once = _SAMPLE_BLOCKS
+        if not self.is_for_training:  # the values are only checked, which must be quick
+            at_once = min(max(int(size.prod() / shape.prod()) // 16, 2), _SAMPLE_BLOCKS // 2)
         at_once = max(at_once, at_once * 2**16 // int(shape.prod()))
         random, found = np.random.default_rng(0), []
         for start in range(0, len(corners), at_once):
