@@ -119,6 +119,11 @@ def reading(path: str) -> Iterator[None]:
 def unreadable(path: str, error: BaseException) -> InputError:
     """The error that says why a file could not be opened or decoded, and what to do."""
     cause = str(root_cause(error)).strip().rstrip(".")
+    if "Unsupported codec" in cause:
+        return InputError(
+            f"{path} is in version 3 of Zarr, which GDAL {rasterio.__gdal_version__} cannot read "
+            f"({cause}). Save it with to_zarr(..., zarr_format=2), or as netCDF."
+        )
     if is_remote(path):
         return InputError(f"{path} cannot be read ({cause}). Check the address.")
     if not Path(path).exists():

@@ -15,8 +15,9 @@ from rarescene.urls import name_of, suffix_of
 
 VARIABLE_SUFFIXES = frozenset({".nc", ".nc4", ".cdf", ".h5", ".hdf5", ".he5", ".hdf", ".zarr"})
 
+_AXES = re.compile(r"crs|spatial_ref|[txy]|time", re.IGNORECASE)
 _COORDINATES = re.compile(
-    r".*(bnds|bounds)|crs|spatial_ref|[xy]|lat(itude)?|lon(gitude)?|time", re.IGNORECASE
+    rf".*(bnds|bounds)|lat(itude)?|lon(gitude)?|{_AXES.pattern}", re.IGNORECASE
 )
 QUALITY_WORDS = {
     *("qa", "qc", "qa60", "quality", "reliability", "flag", "flags", "scl"),
@@ -49,7 +50,9 @@ def subdatasets_of(path: PathLike) -> list[str]:
         return []
     with open_unchecked(str(path)) as dataset:
         # rasterio's own list drops the quotes that a path with a colon needs.
-        tags = {} if dataset.count else dataset.tags(ns="SUBDATASETS")
+        # Opened whole, a Zarr store of one variable does not tell that variable's name.
+        is_whole = dataset.count and dataset.driver != "Zarr"
+        tags = {} if is_whole else dataset.tags(ns="SUBDATASETS")
     numbers = range(1, len(tags) + 1)
     return [tags[key] for n in numbers if (key := f"SUBDATASET_{n}_NAME") in tags]
 
@@ -75,7 +78,9 @@ def open_variables(
         choices = listing([each.subdataset for each in variables], 8)
         raise InputError(f"{path} has no variable of imagery. Name one to read it: {choices}.")
     notices = []
-    if others := [each.name for each in variables if each not in grids]:
+    if others := [
+        each.name for each in variables if each not in grids and not _AXES.fullmatch(each.name)
+    ]:
         notices.append(
             f"Left out of {name_of(path)}, as coordinates or not on its grid: {listing(others, 8)}."
         )
@@ -96,6 +101,8 @@ def open_variables(
 
 def _describe(subdataset: str) -> _Variable:
     name = variable_in(subdataset) or subdataset
+    if _COORDINATES.fullmatch(name):  # GDAL cannot open one that is a single number
+        return _Variable(name, subdataset, (0, 0), False, False)
     with open_unchecked(subdataset) as dataset:
         tags = dataset.tags(1) if dataset.count else {}
         is_quality = (

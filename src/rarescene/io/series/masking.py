@@ -110,8 +110,8 @@ def apply_masks(
         origin = str(path) if given else listed(dict.fromkeys(quality.names), 3)
         scenes = [own for scene in scenes for own in _masked(scene, by_date, origin, options)]
         kinds = dict.fromkeys(mask.read_as for own in by_date.values() for mask in own)
-        how = listed(f"as {kind.name}" if kind else "where they are not 0" for kind in kinds)
-        notices.append(f"Clouds are masked date by date with {origin}, {how}.")
+        how = [f"{k.name} masks {k.hides}" if k else "every value but 0 is cloud" for k in kinds]
+        notices.append(f"Each date has its own mask, from {origin}: {'; '.join(how)}.")
     if unused:
         text = f"Left out of the bands, as quality layers: {listed(unused, 3)}."
         advice = "They mask nothing unless they are given as --mask, and --bands can name them."
