@@ -1,5 +1,6 @@
 """Dated files in many forms give the same series, and other files give none."""
 
+import json
 import pickle
 from datetime import date, timedelta
 
@@ -14,7 +15,7 @@ from rarescene.io.series.source import SeriesSource
 from rarescene.io.source import open_source
 from tests import product_files
 from tests.io.test_variables import netcdf
-from tests.pixel_files import WEST, noise, north_up, said, trained_on, whole, write
+from tests.pixel_files import NORTH, UTM, WEST, noise, north_up, said, trained_on, whole, write
 
 DATES = [date(2020, 11, 20) + timedelta(16 * step) for step in range(6)]
 BANDS = ("red", "nir")
@@ -302,3 +303,42 @@ def test_products_are_a_series_a_stack_or_a_mosaic(tmp_path):
 
     apart = list(landsat(tmp_path / "b", 4, lambda at: 500_000 + 1080 * at))
     assert whole(apart, **options)[0].shape == (2, 36, 144)
+
+
+def zarr_store(path, times, units):
+    """A store as xarray writes it in version 2, with a single number that holds the CRS."""
+
+    def array(name, values, dimensions, **attributes):
+        (path / name).mkdir(parents=True)
+        shape = {"shape": values.shape, "chunks": values.shape, "dtype": values.dtype.str}
+        plain = dict.fromkeys(["compressor", "fill_value", "filters"])
+        header = {"zarr_format": 2, "order": "C", **shape, **plain}
+        (path / name / ".zarray").write_text(json.dumps(header))
+        attributes["_ARRAY_DIMENSIONS"] = dimensions
+        (path / name / ".zattrs").write_text(json.dumps(attributes))
+        (path / name / (".".join("0" * values.ndim) or "0")).write_bytes(values.tobytes())
+
+    array("time", np.array(times), ["time"], units=units)
+    array("y", NORTH - 10 * np.arange(0.5, 40), ["y"])
+    array("x", WEST + 10 * np.arange(0.5, 50), ["x"])
+    array("spatial_ref", np.array(0), [], crs_wkt=rasterio.CRS.from_string(UTM).to_wkt())
+    for band, values in zip(BANDS, CUBE.swapaxes(0, 1), strict=True):
+        array(band, values, ["time", "y", "x"], grid_mapping="spatial_ref")
+    (path / ".zgroup").write_text('{"zarr_format": 2}')
+    return path
+
+
+@pytest.mark.parametrize(
+    ("units", "first", "step"),
+    [
+        ("days since 2020-11-20 00:00:00", 0, 16),
+        ("hours since 2020-11-19T18:00:00Z", 12.5, 16 * 24),
+        ("seconds since 1970-1-1", 1_605_866_400, 16 * 86_400),
+        ("nanoseconds since 2020-11-20 10:10:31.024", 0, 16 * 86_400 * 10**9),
+    ],
+)
+def test_a_zarr_cube_has_its_dates_in_any_time_unit(units, first, step, like, tmp_path):
+    store = zarr_store(tmp_path / "a.zarr", [first + step * at for at in range(6)], units)
+    pixels, raster = whole(store, like)
+    assert raster.dates == DATES
+    assert_array_equal(pixels, STACK)

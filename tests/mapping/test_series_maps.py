@@ -16,6 +16,7 @@ from rarescene.io.series import series_reader, windows
 from rarescene.mapping import resume, window_size
 from rarescene.mapping.series import SeriesPredictor
 from rarescene.mapping.summary import ClassCounts
+from tests.app.services import opened
 from tests.fields import NAMES, scattered, write_points
 from tests.labelled_files import block, write_features, write_raster
 
@@ -138,3 +139,11 @@ def test_clear_dates_follow_an_area_a_stride_and_the_sieve(job, small_windows, t
     x, y = shapely.get_coordinates(shapely.centroid(shapely.from_wkb(cells))).T
     column = fields[list(meta["fields"]).index("clear_dates")]
     assert_array_equal(column[np.lexsort((x.round(), -y.round()))], clear_dates[classes != 255])
+
+
+def test_the_labelling_app_shows_a_series(job, tmp_path):
+    with opened(job[1], tmp_path / "labels.gpkg", max_chips=20) as page:
+        view = page.service.candidates.view
+        assert view.imagery.season.steps == STEPS and len(set(view.imagery.rgb)) == 3
+        page.label(page.batch()[:2], "crop")
+    assert len(pyogrio.raw.read(tmp_path / "labels.gpkg")[2]) == 2

@@ -54,7 +54,8 @@ def subdatasets_of(path: PathLike) -> list[str]:
         is_whole = dataset.count and dataset.driver != "Zarr"
         tags = {} if is_whole else dataset.tags(ns="SUBDATASETS")
     numbers = range(1, len(tags) + 1)
-    return [tags[key] for n in numbers if (key := f"SUBDATASET_{n}_NAME") in tags]
+    names = [tags[key] for n in numbers if (key := f"SUBDATASET_{n}_NAME") in tags]
+    return sorted(names) if suffix_of(path) == ".zarr" else names  # a folder has no order
 
 
 def open_variables(
