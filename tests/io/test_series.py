@@ -342,3 +342,20 @@ def test_a_zarr_cube_has_its_dates_in_any_time_unit(units, first, step, like, tm
     pixels, raster = whole(store, like)
     assert raster.dates == DATES
     assert_array_equal(pixels, STACK)
+
+
+def test_band_files_keep_the_zeros_of_dark_water_and_lose_those_of_clouds(tmp_path):
+    cube = np.hstack([CUBE, CUBE]).astype("uint16") + 2000
+    cube[:, :, 25:35, 20:40] = np.array([300, 200, 100, 0])[:, None, None]
+    cube[2, :, :10] = 0
+    bands = ("blue", "green", "red", "nir")
+    paths = [
+        path
+        for at, band in enumerate(bands)
+        for path in by_date(
+            tmp_path, cube[:, [at]], form=f"%Y%m%d_{band}.tif", names=None, nodata=0
+        )
+    ]
+    pixels = whole(paths, bands=bands)[0].reshape(cube.shape)
+    assert_array_equal(pixels[:, :, 10:], cube[:, :, 10:])
+    assert_allclose(pixels[2, :, :10], (cube[1, :, :10] + cube[3, :, :10]) / 2)

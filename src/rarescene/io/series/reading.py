@@ -9,6 +9,7 @@ from rarescene.io.grid import Grid
 from rarescene.io.rasters.band_group import is_spectral
 from rarescene.io.rasters.mosaic import Mosaic
 from rarescene.io.rasters.raster_file import RasterFile, with_nan
+from rarescene.io.series.cloud_zeros import ZerosBesideClouds
 from rarescene.io.series.scenes import Scene
 
 Box = tuple[int, int, int, int]  # row, column, height, width
@@ -42,6 +43,11 @@ class DateReader:
                     file.inferred.true_zeros = None
             else:
                 mosaic.infer_nodata(may_have_fill=not _declares_nodata(scene))
+                judges = {file.inferred.true_zeros for file in scene.files if file.count == 1}
+                for judge in filter(None, judges):
+                    quick = ZerosBesideClouds(judge)
+                    for file in (f for f in scene.files if f.inferred.true_zeros is judge):
+                        file.inferred.true_zeros = quick
         self._is_prepared = True
 
     @property

@@ -16,7 +16,7 @@ import numpy as np
 from rarescene.errors import OutputError
 from rarescene.io.series.reading import Box, DateReader
 
-_MEMORY_BYTES = 160 * 2**20  # of one window; the rest goes to the scratch file
+_MEMORY_BYTES = 100 * 2**20  # of one window; the rest goes to the scratch file
 _EDGE_BYTES = 2**28
 
 
