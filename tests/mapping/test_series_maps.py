@@ -11,6 +11,8 @@ import shapely
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rarescene
+from rarescene.datasets.load import load_dataset
+from rarescene.datasets.unlabelled import UnlabelledPoolReader
 from rarescene.io.rasters import raster_file
 from rarescene.io.series import series_reader, windows
 from rarescene.mapping import resume, window_size
@@ -147,3 +149,16 @@ def test_the_labelling_app_shows_a_series(job, tmp_path):
         assert view.imagery.season.steps == STEPS and len(set(view.imagery.rgb)) == 3
         page.label(page.batch()[:2], "crop")
     assert len(pyogrio.raw.read(tmp_path / "labels.gpkg")[2]) == 2
+
+
+def test_an_unlabelled_series_takes_its_masks_from_the_same_folder(job, tmp_path):
+    (masks := tmp_path / "masks").mkdir()
+    labelled, other = job[1].with_name("2021"), job[1]
+    options = {"labels": job[1].with_name("points.gpkg"), "mask": masks}
+    for year, expected in ((labelled, "lacks masks"), (other, "its own mask")):
+        for path in year.iterdir():
+            write_raster(masks / path.name, np.zeros((1, SIDE, SIDE), "uint8"))
+        pool = UnlabelledPoolReader([load_dataset([labelled], options)], options, 0).read(
+            [other], 5
+        )
+        assert pool.chips and any(expected in notice for notice in pool.findings.notices)

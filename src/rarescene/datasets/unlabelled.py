@@ -1,6 +1,7 @@
 """Drawing a pool of unlabelled chips from images or a raster, clear of every labelled chip."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -35,6 +36,7 @@ from rarescene.io.images.reader import survey_images
 from rarescene.io.options import DataOptions, label_files
 from rarescene.io.source import RasterSource, open_source
 from rarescene.io.tables import is_table
+from rarescene.notices import warning
 from rarescene.outputs import PathLike
 from rarescene.samples import Chip, Samples
 
@@ -113,9 +115,21 @@ class UnlabelledPoolReader:
         files = {Path(path).resolve() for path in paths}
         if isinstance(own, RasterChips) and files <= {file.resolve() for file in own.raster.files}:
             return own.raster
-        raster = open_source(paths, self._unmasked, self._like.imagery)
+        raster = self._open_other(paths)
         pool.files += raster.files
         pool.findings.notices += [*notices, *raster.notices]
+        return raster
+
+    def _open_other(self, paths: Sequence[PathLike]) -> RasterSource:
+        """Open another raster. A folder of masks may hold those of another series too."""
+        imagery, masks = self._like.imagery, self._options.get("mask")
+        if not (imagery.season and masks and Path(masks).is_dir()):
+            return open_source(paths, self._unmasked, imagery)
+        with suppress(InputError):  # any other fault comes again below
+            return open_source(paths, self._options, imagery)
+        raster = open_source(paths, self._unmasked, imagery)
+        advice = "Add them there, or its clouds count as ground unless they are nodata."
+        raster.notices.append(warning(f"{masks} lacks masks for its dates. {advice}"))
         return raster
 
     def _raster_batches(self, raster: RasterSource, size: int) -> Iterator[_Batch]:
@@ -202,7 +216,7 @@ def _is_one_raster(path: PathLike) -> bool:
 
 def _are_tiles(sources: Sequence[PathLike], imagery: Imagery) -> bool:
     """Whether folders or tables hold the parts of a raster, and not a scene in each file."""
-    if any(map(holds_products, sources)):
+    if imagery.season or any(map(holds_products, sources)):
         return True
     first = next(list_images(sources), None)
     shape = georeferenced_shape(first) if first else None
