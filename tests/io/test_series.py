@@ -305,7 +305,7 @@ def test_products_are_a_series_a_stack_or_a_mosaic(tmp_path):
     assert whole(apart, **options)[0].shape == (2, 36, 144)
 
 
-def zarr_store(path, times, units):
+def zarr_store(path, times, units, dimensions=("time", "y", "x")):
     """A store as xarray writes it in version 2, with a single number that holds the CRS."""
 
     def array(name, values, dimensions, **attributes):
@@ -323,7 +323,8 @@ def zarr_store(path, times, units):
     array("x", WEST + 10 * np.arange(0.5, 50), ["x"])
     array("spatial_ref", np.array(0), [], crs_wkt=rasterio.CRS.from_string(UTM).to_wkt())
     for band, values in zip(BANDS, CUBE.swapaxes(0, 1), strict=True):
-        array(band, values, ["time", "y", "x"], grid_mapping="spatial_ref")
+        order = [("time", "y", "x").index(name) for name in dimensions]
+        array(band, values.transpose(order), dimensions, grid_mapping="spatial_ref")
     (path / ".zgroup").write_text('{"zarr_format": 2}')
     return path
 
@@ -359,3 +360,19 @@ def test_band_files_keep_the_zeros_of_dark_water_and_lose_those_of_clouds(tmp_pa
     pixels = whole(paths, bands=bands)[0].reshape(cube.shape)
     assert_array_equal(pixels[:, :, 10:], cube[:, :, 10:])
     assert_allclose(pixels[2, :, :10], (cube[1, :, :10] + cube[3, :, :10]) / 2)
+
+
+@pytest.mark.parametrize("dimensions", [("time", "x", "y"), ("y", "x", "time")])
+def test_a_cube_in_another_order_is_refused(dimensions, tmp_path):
+    store = zarr_store(tmp_path / "a.zarr", range(6), "days since 2020-01-01", dimensions)
+    with pytest.raises(InputError, match="do not end in y and x"):
+        whole(store)
+
+
+def test_two_images_of_a_day_are_joined_each_with_its_own_mask(like, tmp_path):
+    paths = []
+    for time, seen in (("101000", CLOUD), ("102000", 1 - CLOUD)):
+        form = f"%Y%m%dT{time}_{{}}.tif"
+        paths += by_band(tmp_path, np.where(seen, CUBE, 999), form)
+        paths += by_date(tmp_path, [9 - 5 * seen] * 6, form=form.format("SCL"), names=None)
+    assert_array_equal(whole(paths, like)[0], STACK)

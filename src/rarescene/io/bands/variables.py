@@ -108,6 +108,8 @@ def _date(value: str, units: str, calendar: str) -> datetime.date | None:
     """The date of a coordinate in units such as "days since 1990-01-01", or None for any other."""
     if not (found := _TIME_UNITS.fullmatch(units.strip())):
         return None
+    if value == str(-(2**63)):  # what GDAL makes of nanoseconds in 64 bits
+        return None
     year, month, day, hour, minute = (int(part or 0) for part in found.groups()[1:])
     with suppress(ValueError, KeyError, OverflowError):
         unit, amount = found[1].casefold(), float(value)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from typing import cast
 
 from rarescene.errors import InputError
@@ -108,7 +109,12 @@ def apply_masks(
     unused = list(dict.fromkeys([*quality.others, *(quality.names if given else ())]))
     if by_date:
         origin = str(path) if given else listed(dict.fromkeys(quality.names), 3)
-        scenes = [own for scene in scenes for own in _masked(scene, by_date, origin, options)]
+        images = {scene.date: scene.image + 1 for scene in sorted(scenes, key=attrgetter("image"))}
+        scenes = [
+            own
+            for scene in scenes
+            for own in _masked(scene, by_date, images[scene.date], origin, options)
+        ]
         kinds = dict.fromkeys(mask.read_as for own in by_date.values() for mask in own)
         how = [f"{k.name} masks {k.hides}" if k else "every value but 0 is cloud" for k in kinds]
         notices.append(f"Each date has its own mask, from {origin}: {'; '.join(how)}.")
@@ -133,9 +139,11 @@ def _is_wanted(names: Sequence[str | None], wanted: Sequence[str | None]) -> boo
     return bool({canonical(n) for n in names if n} & {canonical(n) for n in wanted if n})
 
 
-def _masked(scene: Scene, masks: MasksByDate, origin: str, options: PixelOptions) -> list[Scene]:
+def _masked(
+    scene: Scene, masks: MasksByDate, images: int, origin: str, options: PixelOptions
+) -> list[Scene]:
     """A scene for each tile, with the masks that lie on it. Radar, which sees through cloud, needs
-    none."""
+    none. If the day has several `images` and as many masks, they are paired in order."""
     if all(band.common_name in POLARISATIONS for band in scene.bands):
         return [scene]
     scenes = []
@@ -147,6 +155,7 @@ def _masked(scene: Scene, masks: MasksByDate, origin: str, options: PixelOptions
                     f"date and place ({count(len(masks), 'date')} have one), so its clouds would "
                     "pass for ground. Add the mask, or leave that date out."
                 )
+            own = own[scene.image : scene.image + 1] if len(own) == images else own
             scenes.append(replace(scene, tiles=[tile], masks=[*scene.masks, *own]))
         except InputError as fault:
             scenes.append(replace(scene, tiles=[tile], fault=fault))

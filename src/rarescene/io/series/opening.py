@@ -20,6 +20,7 @@ from rarescene.io.rasters.tiles import arrange_tiles, relate_systems
 from rarescene.io.rasters.variable_files import VariableFile
 from rarescene.io.series.bands import choose_bands, join_bands, list_labels
 from rarescene.io.series.dating import BandDates, band_dates, dates_if_series, no_dates_error
+from rarescene.io.series.dimensions import check_dimensions
 from rarescene.io.series.masking import apply_masks, set_aside_bands, set_aside_files
 from rarescene.io.series.masks import CLOUD_VARIABLES, Mask
 from rarescene.io.series.scenes import Scene, check_misspelt, lone_layers, sort_into_scenes
@@ -45,6 +46,7 @@ def open_series(
 
     `like` is the imagery of a model that has a season, and so needs a series.
     """
+    check_dimensions(files)
     dates = band_dates(files) if like else dates_if_series(files)
     if like and like.season:
         if len({date for own in dates.values() for date in own} - {None}) < 2:

@@ -27,6 +27,7 @@ class Scene:
     tiles: list[Tile]
     masks: list[Mask] = field(default_factory=list)
     positions: list[int] = field(default_factory=list)  # of its bands among those of the series
+    image: int = 0  # counts the day's images of the same ground and bands, as from two orbits
     fault: InputError | None = None  # raised if the scene is needed, as for a missing mask
 
     @property
@@ -53,10 +54,11 @@ def sort_into_scenes(dates: BandDates) -> tuple[list[Scene], list[Scene]]:
     _name_by_files([file for group, files in groups.items() if len(group) == 1 for file in files])
     scenes, undated = [], []
     for group, files in groups.items():
-        tiles = arrange_tiles(files).tiles
         if len(group) == 1:
-            scenes += [Scene(date, tiles) for date in group if date]
+            for image, own_files in enumerate(_by_image(files)):
+                scenes.append(Scene(next(iter(group)), arrange_tiles(own_files).tiles, image=image))
             continue
+        tiles = arrange_tiles(files).tiles
         by_date = defaultdict(list)
         for file in tiles[0].files:
             for at, date in zip(tiles[0].bands_in(file)[0], dates[file], strict=True):
@@ -70,7 +72,7 @@ def sort_into_scenes(dates: BandDates) -> tuple[list[Scene], list[Scene]]:
                     file.all_bands[band.number - 1], date=date
                 )
         for date, places in by_date.items():
-            scenes += [Scene(date, own) for own in _split(tiles, places, names) if date]
+            scenes += _split(date, tiles, places, names)
     return scenes, undated
 
 
@@ -132,6 +134,21 @@ def _name_by_files(files: Sequence[RasterFile]) -> None:
             file.all_bands = identified(file.all_bands)
 
 
+def _by_image(files: Sequence[RasterFile]) -> list[list[RasterFile]]:
+    """One day's files. A second file of the same ground and bands starts another image."""
+    images: list[list[RasterFile]] = []
+    seen: Counter[object] = Counter()
+    for file in files:
+        names = tuple((band.name or band.common_name, band.aliases) for band in file.bands)
+        is_known = all(name for name, _ in names)
+        key = (file.grid, names, band_in_file_name(file.path)) if is_known else file
+        if seen[key] == len(images):
+            images.append([])
+        images[seen[key]].append(file)
+        seen[key] += 1
+    return images
+
+
 def _undated_name(name: str) -> str:
     """A band's name without its date: "B4" for 20170421T101031_T33TVM_B4."""
     if (rest := without_dates(name)) == name:
@@ -167,26 +184,32 @@ def _names_in_cube(tile: Tile, dates: Sequence[Sequence[int]]) -> list[FileBand]
     return bands
 
 
-def _split(tiles: list[Tile], places: list[int], names: list[FileBand]) -> list[list[Tile]]:
-    """The tiles of one date of a cube, for each set of bands that has its own gaps: the bands of
+def _split(
+    date: datetime.date | None, tiles: list[Tile], places: list[int], names: list[FileBand]
+) -> list[Scene]:
+    """The scenes of one date of a cube, for each set of bands that has its own gaps: the bands of
     light, each other variable, and each further image of that day."""
     first = tiles[0].take(places)
     by_file = [[names[places[at]] for at in first.bands_in(file)[0]] for file in first.files]
     if len(by_file) > 1 and not all(band.name for bands in by_file for band in bands):
         by_file = name_stack([file.path for file in first.files], by_file)
     bands = identified([band for own in by_file for band in own])
-    sets: dict[object, list[int]] = defaultdict(list)
+    sets: dict[tuple[str | None, int], list[int]] = defaultdict(list)
     seen: Counter[str | None] = Counter()
     for at, band in enumerate(bands):
         seen[band.name] += 1
         is_apart = band.variable and not is_spectral(band)
         sets[band.name if is_apart else None, seen[band.name] if band.name else 1].append(at)
     return [
-        [
-            Tile([bands[at] for at in own], tile.take([places[at] for at in own]).origins)
-            for tile in tiles
-        ]
-        for own in sets.values()
+        Scene(
+            date,
+            [
+                Tile([bands[at] for at in own], tile.take([places[at] for at in own]).origins)
+                for tile in tiles
+            ],
+            image=number - 1,
+        )
+        for (_, number), own in sets.items()
     ]
 
 
