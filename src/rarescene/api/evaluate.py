@@ -3,6 +3,7 @@
 from typing import Unpack
 
 from rarescene.cluster import connect
+from rarescene.errors import InputError
 from rarescene.evaluation.metrics import Metrics
 from rarescene.evaluation.multilabel_metrics import LabelMetrics
 from rarescene.io.encoding import text_encoding
@@ -22,6 +23,7 @@ def evaluate(
     *data: PathLike,
     output: PathLike | None = None,
     scheduler: str | None = None,
+    no_adapt: bool = False,
     overwrite: bool = False,
     **options: Unpack[DataOptions],
 ) -> Metrics | LabelMetrics:
@@ -39,6 +41,8 @@ def evaluate(
         The folder for metrics.json and report.html. By default nothing is written.
     scheduler : str, optional
         The address of a Dask scheduler, or "local", to compute features on a cluster.
+    no_adapt : bool
+        Do not adapt a series of another year to the model's, as for `predict`.
     overwrite : bool
         Replace an earlier output.
     **options
@@ -59,10 +63,12 @@ def evaluate(
     if not isinstance(model, Model):
         inputs.append(model)
         model = load(model)
+    if no_adapt and not model.imagery.season:
+        raise InputError("--no-adapt is for a model of a time series. Leave it out.")
     with (
         text_encoding(options.get("encoding"), inputs),
         optional_folder(output, "evaluation", overwrite, inputs) as folder,
         connect(scheduler),
     ):
         dataset = read_dataset(data, options, output, model=model)
-        return evaluate_model(model, dataset, labels_source(data, options), folder)
+        return evaluate_model(model, dataset, labels_source(data, options), folder, no_adapt)

@@ -73,6 +73,11 @@ def predict(
     coverage : float, optional
         A level between 0 and 1, such as 0.9. Each cell or image also gets the set of classes that
         cannot be ruled out at that level.
+    year : int, optional
+        In a series of several years, the year in which the season to map starts. By default it is
+        the one that the dates cover best, and the latest of equals.
+    no_adapt : bool, default False
+        Do not adapt a series of another year to the model's, over the ground that they share.
     scheduler : str, optional
         The address of a Dask scheduler to work on, or "local" for a process on each core.
 

@@ -75,6 +75,7 @@ def evaluate(
     output: ReportFolder = None,
     as_json: shared.Json = False,
     scheduler: shared.Scheduler = None,
+    no_adapt: shared.NoAdapt = False,
     overwrite: shared.Overwrite = False,
     **_: object,
 ) -> None:

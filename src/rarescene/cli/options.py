@@ -23,6 +23,9 @@ ModelFolder = Annotated[str, Argument(metavar="MODEL", help="A folder that `trai
 NewModel = Annotated[str, Option("--output", "-o", metavar="MODEL", help="The folder to write.")]
 
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier output.")]
+NoAdapt = Annotated[
+    bool, Option("--no-adapt", help="Do not adapt a series of another year to the model's.")
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
 Scheduler = Annotated[

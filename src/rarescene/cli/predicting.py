@@ -49,6 +49,11 @@ def predict(
         float | None,
         Option(metavar="LEVEL", help="List the classes that cannot be ruled out at, say, 0.9."),
     ] = None,
+    year: Annotated[
+        int | None,
+        Option("--year", metavar="YEAR", help="Of a series: map the season that starts then."),
+    ] = None,
+    no_adapt: shared.NoAdapt = False,
     scheduler: shared.Scheduler = None,
     overwrite: shared.Overwrite = False,
     **_: object,

@@ -1,5 +1,6 @@
 """Places in one space, whatever their coordinate system, and which lie by training samples."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from scipy.stats import binom
 
 from rarescene.datasets.rasters.raster_chips import RasterChips
 from rarescene.io.crs import to_lon_lat
+from rarescene.io.series.source import SeriesSource
 from rarescene.io.source import RasterSource
 from rarescene.model.record import EARTH, Sites
 from rarescene.model_selection.distances import Distances, labelled_pixels
@@ -52,6 +54,13 @@ def raster_of(samples: Samples) -> RasterSource | None:
     """The raster that the chips were cut from, unless they are image files."""
     source = samples.chips[0].source
     return source.raster if isinstance(source, RasterChips) else None
+
+
+def series_of(samples: Samples) -> list[SeriesSource]:
+    """The series of rasters that the chips were cut from, a year each, with most chips first."""
+    sources = (chip.source for chip in samples.chips)
+    rasters = Counter(source.raster for source in sources if isinstance(source, RasterChips))
+    return [raster for raster, _ in rasters.most_common() if isinstance(raster, SeriesSource)]
 
 
 def places_of(samples: Samples) -> Places:

@@ -7,7 +7,7 @@ from rarescene.errors import InputError
 from rarescene.io.options import PixelOptions
 from rarescene.outputs import PathLike
 
-RASTER_OPTIONS = ("stride", "aoi", "zones", "min_area", "dissolve")
+RASTER_OPTIONS = ("stride", "aoi", "zones", "min_area", "dissolve", "year", "no_adapt")
 _INCOMPATIBLE = {
     ("zones", "dissolve"): "each writes polygons of its own",
     ("zones", "coverage"): "a prediction set describes one cell, not a zone",
@@ -26,6 +26,8 @@ class PredictOptions(PixelOptions, total=False):
     dissolve: bool  # a polygon per patch, not per cell
     coverage: float | None  # the share of each class's chips whose set is to hold that class
     id_field: str | None  # in a table of series, the column that says which sample a row is of
+    year: int | None  # in which the season to map starts
+    no_adapt: bool  # do not adapt a series of another year to the model
     scheduler: str | None  # the address of Dask's scheduler, or "local"
 
 

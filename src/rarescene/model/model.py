@@ -19,6 +19,7 @@ from rarescene.model.network import Network
 from rarescene.model.novelty import Novelty
 from rarescene.model.part import Part
 from rarescene.model.record import TrainingRecord
+from rarescene.model.reference_year import ReferenceYear
 from rarescene.model.spectral import Spectral
 from rarescene.model.temporal import Series, Temporal, series_of_chips, series_of_grid
 from rarescene.samples import Predictions
@@ -51,6 +52,7 @@ class Model(Part):
     rule: Rule | Thresholds = Field(repr=False)
     novelty: Novelty = Field(repr=False)
     coverage: Coverage | None = Field(default=None, repr=False)  # for prediction sets
+    reference_year: ReferenceYear | None = Field(default=None, repr=False)  # of a series
     record_id: str | None = Field(default=None, repr=False)  # of its training record
     record: TrainingRecord | None = Field(default=None, repr=False)  # only its owner has that
     metrics: dict[str, Any] = Field(default={}, repr=False)  # as in metrics.json

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from rarescene.datasets.dataset import Dataset
+from rarescene.datasets.sites import series_of
 from rarescene.encode.store import FeatureStore
 from rarescene.errors import InputError
 from rarescene.evaluation.metrics import Metrics, measure
@@ -14,6 +15,7 @@ from rarescene.evaluation.scored import Scored
 from rarescene.evaluation.trust import with_trust
 from rarescene.model.manifests import write_json
 from rarescene.model.model import Model
+from rarescene.pipeline.adaptation import adapt
 from rarescene.pipeline.reading import log_summary
 from rarescene.pipeline.unseen_samples import circumstances_of, unseen_by
 from rarescene.recipe.text import to_yaml
@@ -25,13 +27,15 @@ _ROWS_AT_ONCE = 4096
 
 
 def evaluate_model(
-    model: Model, dataset: Dataset, source: str, folder: Path | None
+    model: Model, dataset: Dataset, source: str, folder: Path | None, no_adapt: bool = False
 ) -> Metrics | LabelMetrics:
     """Measure the model on the samples that it was not trained on or beside.
 
     `source` names the data in messages. With a `folder`, write metrics.json and report.html there.
     """
     dataset, unchecked = unseen_by([model], dataset, source)
+    for series in [] if no_adapt else series_of(dataset.samples):
+        dataset.findings.notices += adapt(series, model)
     log_summary(dataset)
     samples = dataset.samples
     scored = Scored(samples, _predict(model, samples))

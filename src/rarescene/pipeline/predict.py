@@ -35,6 +35,8 @@ def predict_to(
     if not inputs:
         raise InputError("There is nothing to predict. Name images, a folder, a table or a raster.")
     check_options(options)
+    if not model.imagery.season and (flags := flags_in_use(options, ["year", "no_adapt"])):
+        raise InputError(f"{flags[0]} is for a model of a time series. Leave it out.")
     content = "cells"
     for key, polygons in (("zones", "zones"), ("dissolve", "patches")):
         for flag in flags_in_use(options, [key]):

@@ -7,7 +7,7 @@ libraries take longer to import than a small map takes to make.
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from rarescene.datasets.input_kinds import find_rasters
 from rarescene.errors import InputError
@@ -24,6 +24,7 @@ from rarescene.writers.base import MapMetadata, PredictionMetadata
 from rarescene.writers.formats import writer_class
 
 if TYPE_CHECKING:
+    from rarescene.io.series.source import SeriesSource
     from rarescene.mapping.aoi import AreaOfInterest
 
 _ADVICE = "Write a .csv for a label per image, or a .gpkg for geotagged photos as points."
@@ -42,6 +43,10 @@ def predict_raster(
     with open_source(paths, options, like=metadata.model.imagery) as source:
         protected = [*destination.protected, *paths, *source.files]
         destination = replace(destination, protected=protected)
+        if metadata.model.imagery.season:
+            from rarescene.pipeline.map_year import series_to_map
+
+            source = series_to_map(cast("SeriesSource", source), metadata.model, options)
         summary = _predict(source, options, metadata, destination, content)
     summary.notices += notices
     return summary

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Self
 
 from rarescene.datasets.dataset import Dataset
+from rarescene.datasets.sites import series_of
 from rarescene.evaluation.metrics import Metrics, measure
 from rarescene.evaluation.multilabel_metrics import LabelMetrics, measure_labels
 from rarescene.evaluation.parcels import with_parcels
@@ -20,6 +21,7 @@ from rarescene.model.storage import ModelFolders, new_model_folders
 from rarescene.model_selection.distances import ground_beyond_tests
 from rarescene.model_selection.folds import Folds, make_folds
 from rarescene.outputs import PathLike
+from rarescene.pipeline.adaptation import with_reference_year
 from rarescene.pipeline.cross_validation import (
     HeldOutPredictions,
     cross_validate,
@@ -115,7 +117,9 @@ class TrainingRun:
             unmeasured = dict.fromkeys(classes.names, reason)
             figures = dict.fromkeys((LabelMetrics if classes.several else Metrics).model_fields)
             figures |= {"intervals": {}, "classes": {}, "unmeasured": unmeasured}
-        return self.fitted.model().model_copy(update={"metrics": figures})
+        model = self.fitted.model().model_copy(update={"metrics": figures})
+        series = series_of(self.dataset.samples)
+        return with_reference_year(model, series) if series else model
 
     def write(self, model: Model, folders: ModelFolders) -> None:
         """Store the model and its report. Files that show training samples go to the record

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from rarescene.datasets.dataset import Dataset
+from rarescene.datasets.sites import series_of
 from rarescene.datasets.training_samples import without_training_samples
 from rarescene.evaluation.trust import Circumstances
 from rarescene.model.model import Model
@@ -19,6 +20,15 @@ def unseen_by(models: Sequence[Model], dataset: Dataset, source: str) -> tuple[D
     elif not all(record.complete for record in records):
         unchecked = RECORD_INCOMPLETE
     remedy = "Label other places or images, or go by the figures that `train` gave."
+    trained = {
+        year for each in models if each.reference_year for year in each.reference_year.years
+    }
+    if trained and {series.start.year for series in series_of(dataset.samples)} - trained:
+        remedy = (
+            "A place looks much alike from year to year, so it would flatter the model in this "
+            "year too. Label other parcels, or give the labels a field `split` with 'train' and "
+            "'test', train again, and evaluate with that same file."
+        )
     return without_training_samples(dataset, records, source, remedy), unchecked
 
 

@@ -17,6 +17,7 @@ from rarescene.model_selection.grouping import connected_groups, group_nearby
 from rarescene.progress import track
 from rarescene.samples import Chip
 
+_NEARLY_ALL = 0.8  # of a raster. Labels that cover this much are a map, as a label raster is.
 _SPARES = 50  # further places to try in a feature whose first chips lie on nodata
 
 
@@ -38,6 +39,12 @@ def sample_features(
     # In order of place, so that the order of the file changes nothing.
     rows = np.lexsort((labels, *shapely.bounds(shapes).T))
     quotas, amounts = feature_quotas(shapes[rows], labels[rows], sampling.imagery, sampling.budget)
+    areas = shapely.area(shapes)
+    if areas.sum() >= _NEARLY_ALL * sampling.raster.width * sampling.raster.height:
+        amounts = np.bincount(labels, np.maximum(areas, 1))
+        findings.notices.append(
+            "The polygons cover nearly all of the raster, so their areas give the class mix."
+        )
     placed = _place_chips(shapes[rows], quotas, sampling)
     owners = rows[placed.features]
     legend.count_dropped(findings, "on nodata", labels[np.setdiff1d(rows, owners)])
