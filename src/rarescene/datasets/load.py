@@ -109,9 +109,11 @@ def sample_raster(
     findings = Findings()
     with ExitStack() as stack:
         labels = open_ground_labels(options, raster, stack, findings)
+        if years := labels.years_in(raster, bool(like), findings):
+            raster = years.rasters[0]
         imagery = like or _describe_imagery(raster, labels.layer, options, findings)
         sampling = SamplingContext(
-            raster, imagery, seed, bool(like), classes.codes if classes else ()
+            raster, imagery, seed, bool(like), classes.codes if classes else (), years
         )
         labelled = labels.sample_chips(options.get("min_cover"), sampling, findings)
     labelled = replace(labelled, buffer=narrowest_buffer(imagery, labels.are_points))

@@ -10,6 +10,10 @@ CLASS = (*_GENERAL, "landcover", "landuse", "lulc", "lc")
 CODE = ("classid", "classcode", "classvalue", "labelid", "categoryid", "code", "gridcode")
 GROUP = ("group", "groupid")
 SPLIT = ("split",)
+START = ("startdate", "datestart", "validfrom", "datefrom", "fromdate", "starttime", "start")
+END = ("enddate", "dateend", "validto", "validuntil", "dateto", "todate", "endtime", "end")
+YEAR = ("year", "cropyear", "harvestyear", "seasonyear")
+DATE = ("date", "datetime", "obsdate", "observationdate", "surveydate", "eventdate")
 PICKED_BY = ("pickedby",)  # the labelling app says who or what chose each chip
 ANNOTATIONS = ("annotationid", "annotations", "completions")  # in the exports of Label Studio
 LONGITUDE = (
@@ -51,6 +55,8 @@ def plain(heading: str) -> str:
 def is_never_class(heading: str) -> bool:
     """Whether a heading says that its column holds something other than classes."""
     name = plain(heading)
+    if name in START + END + YEAR + DATE:
+        return True
     return name in _REMARKS + _DISPLAY + _ROW_NUMBER or (name in KNOWN and name not in CLASS + CODE)
 
 

@@ -69,6 +69,7 @@ def _predict(model: Model, samples: Samples) -> Predictions:
     parts = []
     for start in range(0, len(samples), _ROWS_AT_ONCE):
         some = samples.take(np.arange(start, min(start + _ROWS_AT_ONCE, len(samples))))
-        store = FeatureStore()
+        # The key of a series' chip is from before any adaptation, so it must not reach the cache.
+        store = FeatureStore().branch(to_disk=not model.imagery.season)
         parts.append(model.judge([store.features(each, some) for each in model.encoders]))
     return Predictions.join(parts)

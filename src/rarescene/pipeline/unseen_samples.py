@@ -20,9 +20,7 @@ def unseen_by(models: Sequence[Model], dataset: Dataset, source: str) -> tuple[D
     elif not all(record.complete for record in records):
         unchecked = RECORD_INCOMPLETE
     remedy = "Label other places or images, or go by the figures that `train` gave."
-    trained = {
-        year for each in models if each.reference_year for year in each.reference_year.years
-    }
+    trained = {year for each in models if each.reference_year for year in each.reference_year.years}
     if trained and {series.start.year for series in series_of(dataset.samples)} - trained:
         remedy = (
             "A place looks much alike from year to year, so it would flatter the model in this "

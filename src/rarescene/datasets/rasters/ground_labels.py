@@ -10,6 +10,7 @@ import shapely
 from rarescene.datasets.assembly import LabelledChips
 from rarescene.datasets.labels.fields import has_field, option_per_file
 from rarescene.datasets.labels.merged_classes import merge_legends
+from rarescene.datasets.labels.periods import Periods, read_periods
 from rarescene.datasets.rasters.cover import sample_by_cover
 from rarescene.datasets.rasters.label_raster import (
     LabelRaster,
@@ -18,6 +19,7 @@ from rarescene.datasets.rasters.label_raster import (
     tile_paths,
 )
 from rarescene.datasets.rasters.label_raster_samples import sample_label_rasters
+from rarescene.datasets.rasters.label_years import LabelYears, has_several_years, match_years
 from rarescene.datasets.rasters.merged_layers import check_chip_sizes, merge_layers
 from rarescene.datasets.rasters.raster_chips import RasterChips, reading_order
 from rarescene.datasets.rasters.sampling_context import SamplingContext
@@ -27,6 +29,7 @@ from rarescene.errors import InputError
 from rarescene.io.bands.code_names import category_names
 from rarescene.io.findings import Findings
 from rarescene.io.gdal import open_dataset
+from rarescene.io.headings import plain
 from rarescene.io.options import DataOptions, distinct_label_files
 from rarescene.io.shapes import footprint
 from rarescene.io.source import RasterSource
@@ -45,6 +48,7 @@ class GroundLabels:
     class_field: str | None
     rasters: list[LabelRaster]
     files: list[Path]  # the local ones
+    periods: Periods  # of the features
 
     @property
     def are_points(self) -> bool:
@@ -53,12 +57,26 @@ class GroundLabels:
             return False
         return bool((shapely.get_dimensions(self.layer.shapes) <= 0).all())
 
+    def years_in(
+        self, raster: RasterSource, has_model: bool, findings: Findings
+    ) -> LabelYears | None:
+        """The year of the imagery that each feature is read in, if their dates bear on that."""
+        if (layer := self.layer) is None:
+            return None
+        return match_years(layer.source, self.periods, layer.shapes, raster, has_model, findings)
+
     def sample_chips(
         self, min_cover: float | None, sampling: SamplingContext, findings: Findings
     ) -> LabelledChips:
         """Sample labelled chips from the features and from the label rasters."""
         if self.layer is None:
             return sample_label_rasters(self.rasters, sampling, findings)
+        if len(sampling.rasters) > 1 and (min_cover or self.rasters):
+            other = "--min-cover" if min_cover else "a label raster, which has no year"
+            raise InputError(
+                f"The labels of {self.layer.source} are of several years, and cannot be combined "
+                f"with {other}. Leave that out, or give one year's imagery."
+            )
         if min_cover:
             return sample_by_cover(self.layer, self.class_field, min_cover, sampling, findings)
         features = prepare_features(self.layer, self.class_field, sampling, findings)
@@ -95,12 +113,30 @@ def open_ground_labels(
     ]
     files = [file for source in sources for file in _files_of(Path(source))]
     files += [file for one in rasters for file in one.files]
+    each = [_periods_of(*pair, raster, findings) for pair in zip(layers, fields, strict=False)]
+    periods = Periods.join([Periods.none(0), *each])
     if len(layers) < 2:
-        return GroundLabels(layers[0] if layers else None, fields[0], rasters, files)
+        return GroundLabels(layers[0] if layers else None, fields[0], rasters, files, periods)
     if options.get("chip_size") is None:
         check_chip_sizes(layers)
-    joined = merge_layers(layers, fields[: len(layers)], raster, findings)
-    return GroundLabels(joined, None, rasters, files)
+    joined = merge_layers(layers, fields[: len(layers)], periods, raster, findings)
+    return GroundLabels(joined, None, rasters, files, joined.periods)
+
+
+def _periods_of(
+    layer: Layer, class_field: str | None, raster: RasterSource, findings: Findings
+) -> Periods:
+    """The features' periods, where the imagery has dates to match them with."""
+    if any(band.date for band in raster.bands):
+        taken = plain(class_field or "")  # a class may be the year of a clearing
+        columns = {name: cells for name, cells in layer.columns.items() if plain(name) != taken}
+        try:
+            return read_periods(layer.source, columns, layer.names)
+        except InputError as error:
+            if has_several_years(raster):
+                raise
+            findings.notices.append(f"The labels' dates are not used. {error}")
+    return Periods.none(len(layer.names))
 
 
 def is_label_raster(source: str) -> bool:

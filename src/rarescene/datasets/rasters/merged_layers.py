@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 from rarescene.datasets.labels.fields import LabelAttributes, read_attributes
 from rarescene.datasets.labels.legend import label_key
 from rarescene.datasets.labels.merged_classes import FileLabels, join_classes
+from rarescene.datasets.labels.periods import Periods
 from rarescene.datasets.rasters.extents import no_overlap_error
 from rarescene.errors import InputError
 from rarescene.formatting import listing
@@ -32,6 +33,7 @@ class MergedLayer(Layer):
     already read, since each file has its own fields."""
 
     attributes: LabelAttributes = field(kw_only=True)
+    periods: Periods = field(kw_only=True)
 
 
 def attributes_of(layer: Layer, class_field: str | None, findings: Findings) -> LabelAttributes:
@@ -58,6 +60,7 @@ def flip_if_below_axis(shapes: np.ndarray, raster: RasterSource) -> np.ndarray:
 def merge_layers(
     layers: Sequence[Layer],
     class_fields: Sequence[str | None],
+    periods: Periods,
     raster: RasterSource,
     findings: Findings,
 ) -> MergedLayer:
@@ -77,7 +80,9 @@ def merge_layers(
     _check_overlap(layers, moved, raster)
 
     shapes, kept = np.concatenate(moved), np.ones(len(labels), bool)
-    for first, repeat in _repeats(moved, labels, raster):
+    times = zip(periods.firsts.tolist(), periods.lasts.tolist(), strict=True)
+    kinds = [f"{label_key(label)} {time}" for label, time in zip(labels, times, strict=True)]
+    for first, repeat in _repeats(moved, kinds, raster):
         cells = [
             (label_key(column[first]), label_key(column[repeat])) for column in (groups, splits)
         ]
@@ -102,7 +107,16 @@ def merge_layers(
     attributes = LabelAttributes(labels, codes, groups, splits, list(compress(picked, kept)))
     source = listing((layer.source for layer in layers), 3)
     size = next((layer.chip_size for layer in layers if layer.chip_size), None)
-    return MergedLayer(source, shapes[kept], None, {}, names, size, attributes=attributes)
+    return MergedLayer(
+        source,
+        shapes[kept],
+        None,
+        {},
+        names,
+        size,
+        attributes=attributes,
+        periods=periods.take(kept),
+    )
 
 
 def check_chip_sizes(layers: Sequence[Layer]) -> None:
@@ -116,16 +130,15 @@ def check_chip_sizes(layers: Sequence[Layer]) -> None:
 
 
 def _repeats(
-    shapes: Sequence[np.ndarray], labels: Sequence[str], raster: RasterSource
+    shapes: Sequence[np.ndarray], kinds: Sequence[str], raster: RasterSource
 ) -> list[tuple[int, int]]:
-    """Pairs of rows: a feature, and one of the same class and shape in a later file.
+    """Pairs of rows: a feature, and one of the same shape and kind in a later file.
 
     Two surveys may come to a few of the same pixels by chance. Those are two observations, as they
     would be in one file: both stay, and share a group.
     """
     every = np.concatenate(shapes)
-    keys = {label: label_key(label) for label in set(labels)}
-    classes = np.unique([keys[label] for label in labels], return_inverse=True)[1]
+    classes = np.unique(kinds, return_inverse=True)[1]
     with np.errstate(invalid="ignore"):
         centres = shapely.bounds(shapely.centroid(every))[:, :2]
         places = np.column_stack([shapely.bounds(every), centres, np.sqrt(shapely.area(every))])

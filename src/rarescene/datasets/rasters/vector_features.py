@@ -11,6 +11,7 @@ from rarescene.datasets.labels.unlabelled_codes import without_markers
 from rarescene.datasets.labels.user_split import split_rows
 from rarescene.datasets.rasters.extents import no_overlap_error
 from rarescene.datasets.rasters.feature_parts import group_parts
+from rarescene.datasets.rasters.label_years import DROPPED
 from rarescene.datasets.rasters.merged_layers import attributes_of, flip_if_below_axis
 from rarescene.datasets.rasters.overlaps import resolve_overlaps
 from rarescene.datasets.rasters.sampling_context import SamplingContext
@@ -64,14 +65,21 @@ def prepare_features(
     suited = (shapely.get_dimensions(layer.shapes) >= least) & ~shapely.is_empty(layer.shapes)
     drop("not a polygon" if only_polygons else "no geometry", np.flatnonzero(suited))
 
+    years = sampling.years_of(np.arange(len(labels)))
+    for year, reason in DROPPED.items():
+        drop(reason, np.flatnonzero(years != year))
+
     # A pixel owns its upper and left edges, so the raster's far edges lie off it.
     frame = shapely.box(0, 0, sampling.raster.width - 1e-6, sampling.raster.height - 1e-6)
     parts, rows = _parts_in_pixels(layer, sampling.raster, frame, findings)
     # Features of the other split are not sampled, but they still tell whose ground is whose.
     kept = (labels[rows] != NO_LABEL) & (shapely.get_dimensions(parts) >= least)
+    kept &= years[rows] >= 0
     parts, rows = parts[kept], rows[kept]
     drop("off the raster", rows)
-    parts, parents = simple_parts(resolve_overlaps(parts, labels[rows], frame, legend, findings))
+    for own in (years[rows] == year for year in np.unique(years[rows])):
+        parts[own] = resolve_overlaps(parts[own], labels[rows[own]], frame, legend, findings)
+    parts, parents = simple_parts(parts)
     rows = rows[parents]
     drop("covered by labels of other classes", rows)
 

@@ -2,9 +2,12 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import shapely
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from rarescene.datasets.assembly import LabelledChips
 from rarescene.datasets.rasters.placement import candidate_pixels, feature_quotas
@@ -37,27 +40,32 @@ def sample_features(
     legend, labels, shapes = features.legend, features.labels, features.shapes
 
     # In order of place, so that the order of the file changes nothing.
-    rows = np.lexsort((labels, *shapely.bounds(shapes).T))
+    years = sampling.years_of(features.rows)
+    rows = np.lexsort((years, labels, *shapely.bounds(shapes).T))
     quotas, amounts = feature_quotas(shapes[rows], labels[rows], sampling.imagery, sampling.budget)
     areas = shapely.area(shapes)
-    if areas.sum() >= _NEARLY_ALL * sampling.raster.width * sampling.raster.height:
+    ground = sampling.raster.width * sampling.raster.height * len(sampling.rasters)
+    if areas.sum() >= _NEARLY_ALL * ground:
         amounts = np.bincount(labels, np.maximum(areas, 1))
         findings.notices.append(
             "The polygons cover nearly all of the raster, so their areas give the class mix."
         )
-    placed = _place_chips(shapes[rows], quotas, sampling)
+    placed = _place_chips(shapes[rows], years[rows], quotas, sampling)
     owners = rows[placed.features]
     legend.count_dropped(findings, "on nodata", labels[np.setdiff1d(rows, owners)])
 
-    source = RasterChips(sampling.raster, sampling.imagery, placed.pixels)
+    sources = [RasterChips(each, sampling.imagery, placed.pixels) for each in sampling.rasters]
+    source, chip_years = sources[0], years[owners].tolist()
     centres = [tuple(pixel) for pixel in placed.pixels.tolist()]
     named = [(layer.names[features.rows[row]], legend.names[labels[row]]) for row in owners]
-    _note_duplicates(centres, named, source, findings)
+    dated = [(*centre, year) for centre, year in zip(centres, chip_years, strict=True)]
+    _note_duplicates(dated, named, source, findings)
     is_point = shapely.get_dimensions(shapes[owners]) == 0
     groups = connected_groups(
         owners.tolist(),
         centres,
         features.group_keys(owners),
+        _same_ground(shapes, years)[owners].tolist(),
         _neighbour_groups(placed.pixels, is_point, sampling.imagery.chip_size),
     )
     if len(owners) > len(set(owners)) and not is_point.all():
@@ -69,7 +77,8 @@ def sample_features(
         amounts = np.pad(amounts, (0, len(legend.names) - len(amounts)))
     parcels = np.where(shapely.get_dimensions(shapes[owners]) == 2, owners, np.array(None))
     chips = tuple(
-        Chip(source, index, key, parcel=parcels[index]) for index, key in enumerate(placed.keys)
+        Chip(sources[year], index, key, parcel=parcels[index])
+        for index, (year, key) in enumerate(zip(chip_years, placed.keys, strict=True))
     )
     return LabelledChips(
         chips=chips,
@@ -84,7 +93,9 @@ def sample_features(
     )
 
 
-def _place_chips(shapes: np.ndarray, quotas: np.ndarray, sampling: SamplingContext) -> _PlacedChips:
+def _place_chips(
+    shapes: np.ndarray, years: np.ndarray, quotas: np.ndarray, sampling: SamplingContext
+) -> _PlacedChips:
     """Take up to its quota of usable chips from each feature, and put them in reading order."""
     rng = np.random.default_rng(sampling.seed)
     single = shapely.get_num_coordinates(shapes) == 1
@@ -103,9 +114,11 @@ def _place_chips(shapes: np.ndarray, quotas: np.ndarray, sampling: SamplingConte
     keys: dict[int, str] = {}
     remaining = quotas.copy()
     first_choices = rank_of < quotas[feature_of]
-    for attempt in (first_choices, ~first_choices):
-        tried = np.flatnonzero(attempt & (remaining[feature_of] > 0))
-        digests = RasterChips(sampling.raster, sampling.imagery, pixel_of[tried]).keys()
+    for attempt, (year, raster) in product(
+        (first_choices, ~first_choices), enumerate(sampling.rasters)
+    ):
+        tried = np.flatnonzero(attempt & ((remaining > 0) & (years == year))[feature_of])
+        digests = RasterChips(raster, sampling.imagery, pixel_of[tried]).keys()
         for row, key in zip(tried.tolist(), digests, strict=True):
             if key and remaining[feature_of[row]]:
                 remaining[feature_of[row]] -= 1
@@ -113,6 +126,17 @@ def _place_chips(shapes: np.ndarray, quotas: np.ndarray, sampling: SamplingConte
     rows = np.array(sorted(keys), int)
     rows = rows[reading_order(pixel_of[rows], sampling.imagery)]
     return _PlacedChips(feature_of[rows], pixel_of[rows], [keys[row] for row in rows])
+
+
+def _same_ground(shapes: np.ndarray, years: np.ndarray) -> np.ndarray:
+    """For each feature, a number that it shares with the features at its place in other years."""
+    if not years.any():
+        return np.arange(len(shapes))
+    inner, outer = shapely.STRtree(shapes).query(shapely.point_on_surface(shapes), "intersects")
+    apart = years[inner] != years[outer]
+    links = np.ones(apart.sum(), bool), (inner[apart], outer[apart])
+    graph = coo_array(links, shape=(len(shapes), len(shapes)))
+    return np.asarray(connected_components(graph, directed=False)[1])
 
 
 def _neighbour_groups(pixels: np.ndarray, is_point: np.ndarray, chip_size: int) -> list[int | None]:
@@ -129,7 +153,8 @@ def _note_duplicates(
     source: RasterChips,
     findings: Findings,
 ) -> None:
-    """List in the findings each set of features, as (name, class), that label the same pixel."""
+    """List in the findings each set of features, as (name, class), that label the same pixel
+    in the same year."""
     rows_at = defaultdict(list)
     for row, centre in enumerate(centres):
         rows_at[centre].append(row)
