@@ -12,7 +12,8 @@ from rarescene.imagery import Imagery
 from rarescene.io.grid import Grid
 from rarescene.io.series.source import SeriesSource
 from rarescene.io.values.conversion import Conversion
-from rarescene.mapping.normalisation import FEWEST_PIXELS, Normalisation, fit_regression
+from rarescene.mapping.normalisation import Normalisation
+from rarescene.mapping.unchanged_pixels import FEWEST_IN_CLASS, FEWEST_PIXELS, find_unchanged
 from rarescene.model.model import Model
 from rarescene.model.reference_year import ReferenceYear, lattice
 
@@ -22,7 +23,6 @@ _MOST_STORED, _MOST_READ = 2**19, 2**23  # values
 _BLOCK, _BLOCKS_ACROSS = 256, 3
 _LEVELS = 64  # to a deviation, in the stored series
 _LEAST_GAIN = 0.02  # in agreement with the training year's classes
-_FEWEST_IN_CLASS = 10
 
 
 def with_reference_year(model: Model, sources: Sequence[SeriesSource]) -> Model:
@@ -66,11 +66,14 @@ def adapt(source: SeriesSource, model: Model) -> list[str]:
     if len(shared) < FEWEST_PIXELS:
         return [f"{as_it_is} they share too little ground. Check the result with labels of {year}."]
     now = (_centre_series(chips, imagery) - reference.centre[:, None]) / reference.scale[:, None]
-    if not (fitted := fit_regression(reference.series[shared], now, reference.series)):
+    unchanged = find_unchanged(
+        reference.series[shared], now, reference.labels[shared], reference.series
+    )
+    if unchanged is None:
         return [f"{as_it_is} too much of the ground has changed. Check the result with new labels."]
-    regression, unchanged = fitted
-    normalisation = Normalisation(regression, reference.centre, reference.scale)
-    chips, labels = chips[unchanged], reference.labels[shared[unchanged]]
+    shared, chips, now = shared[unchanged], chips[unchanged], now[unchanged]
+    labels, units = reference.labels[shared], (reference.centre, reference.scale)
+    normalisation = Normalisation.of(reference.series[shared], now, labels, reference.series, units)
     adapted = normalisation(chips.swapaxes(0, 1)).swapaxes(0, 1)
     before, after = (model.classify(each).labels == labels for each in (chips, adapted))
     if _agreement(after, labels) < _agreement(before, labels) + _LEAST_GAIN or (
@@ -130,5 +133,5 @@ def _centre_series(chips: np.ndarray, imagery: Imagery) -> np.ndarray:
 def _agreement(agrees: np.ndarray, labels: np.ndarray) -> float:
     """The mean of the share that agrees and of that share's mean over the classes."""
     classes, counts = np.unique(labels, return_counts=True)
-    shares = [agrees[labels == each].mean() for each in classes[counts >= _FEWEST_IN_CLASS]]
+    shares = [agrees[labels == each].mean() for each in classes[counts >= FEWEST_IN_CLASS]]
     return float(agrees.mean() + np.mean(shares or agrees)) / 2
