@@ -50,7 +50,7 @@ def predict(
         there is no fill. By default it is the one that was given in training.
     mask : path, optional
         A cloud or quality raster. Pixels where it is not 0 are left out, but a product's SCL
-        or QA_PIXEL is decoded.
+        or QA_PIXEL is decoded. For a time series, also a folder with one for each date.
     keep_clouds : bool, optional
         Do not apply a satellite product's own cloud mask.
     encoding : str, optional

@@ -81,7 +81,7 @@ def train(
             there is no fill.
         mask : str or Path
             A cloud or quality raster. Pixels where it is not 0 are left out, but a product's
-            SCL or QA_PIXEL is decoded.
+            SCL or QA_PIXEL is decoded. For a time series, also a folder with one for each date.
         keep_clouds : bool
             Do not apply a satellite product's own cloud mask. The model remembers this.
         encoding : str

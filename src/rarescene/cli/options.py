@@ -55,7 +55,9 @@ PIXELS = {
         "VALUE",
         "A value that marks missing pixels, in place of any fill found. nan: no fill.",
     ),
-    "mask": _reading(str, "FILE", "A cloud raster (not 0 is left out), or an SCL or QA_PIXEL."),
+    "mask": _reading(
+        str, "PATH", "A cloud raster (not 0 is left out), SCL or QA_PIXEL. A folder for a series."
+    ),
     "keep_clouds": Annotated[
         bool | None,
         Option("--keep-clouds", help="Do not mask a product's clouds.", rich_help_panel=_READING),

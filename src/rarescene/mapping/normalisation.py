@@ -26,7 +26,7 @@ _REACH = 2.0
 # float32, in any order, so a pixel's result does not depend on its window.
 _VALUE_LEVELS, _WEIGHT_LEVELS, _DISTANCE_LEVELS = 64, 512, 4
 _MOST_DEVIATIONS = 8
-_PIXELS_AT_ONCE = 1024  # few enough to stay in the processor's cache
+_PIXELS_AT_ONCE = 512  # few enough to stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False, repr=False)
