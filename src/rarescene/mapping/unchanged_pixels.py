@@ -35,11 +35,9 @@ def find_unchanged(
         return None
     offset = np.median((before - now)[unchanged], axis=0)
     unchanged &= _resemble_themselves(before, now + offset, others)
+    large = _in_large_classes(np.ones(len(now), bool), labels)
+    unchanged &= ~np.isin(labels, _swapped(before[large], now[large], labels[large]))
     unchanged = _in_large_classes(unchanged, labels)
-    if unchanged.any():
-        unchanged &= ~np.isin(
-            labels, _swapped(before[unchanged], now[unchanged], labels[unchanged])
-        )
     if unchanged.sum() < fewest:
         return None
     unchanged[unchanged] = _resemble_their_class(now[unchanged], labels[unchanged])
