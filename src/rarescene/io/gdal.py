@@ -5,7 +5,7 @@ import math
 import os
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ import numpy as np
 import rasterio
 import rasterio.shutil
 from rasterio._err import CPLE_BaseError
-from rasterio.env import get_gdal_config, set_gdal_config
+from rasterio.env import get_gdal_config, getenv, hasenv, set_gdal_config
 from rasterio.errors import RasterioError
 from rasterio.io import DatasetReader
 
@@ -109,8 +109,9 @@ def with_retries(dataset: DatasetReader, work: Callable[[DatasetReader], R]) -> 
 @contextmanager
 def reading(path: str) -> Iterator[None]:
     """Turn GDAL's failures into an error that names the file."""
+    is_strict = hasenv() and STRICT_READING.items() <= getenv().items()
     try:
-        with rasterio.Env(**STRICT_READING):
+        with nullcontext() if is_strict else rasterio.Env(**STRICT_READING):
             yield
     except GDAL_ERRORS as error:
         raise unreadable(path, error) from None

@@ -8,11 +8,14 @@ from contextlib import contextmanager, nullcontext
 from itertools import groupby
 from typing import Any, TypeVar
 
+import rasterio
+
 from rarescene.io.gdal import cache_within
 from rarescene.io.grid import Grid
 from rarescene.io.products.product_file import ProductFile
 from rarescene.io.rasters.mosaic import ONE_PASS_BLOCK
 from rarescene.io.rasters.raster_file import RasterFile
+from rarescene.io.remote.dataset import STRICT_READING
 from rarescene.io.series.reading import DateReader
 from rarescene.io.series.scenes import Scene
 from rarescene.threads import ahead, thread_count
@@ -65,7 +68,8 @@ class SeriesReader:
 
         def run(reader: DateReader) -> R:
             try:
-                return work(reader)
+                with rasterio.Env(**STRICT_READING):  # once, and not for each of the date's files
+                    return work(reader)
             finally:
                 if reader not in self._open:
                     reader.close()
@@ -92,7 +96,7 @@ class SeriesReader:
         """The rows and columns of a window of whole blocks that is worth opening every file for."""
         rows, columns = self.block_shape()
         files = [file for reader in self.dated for file in reader.files]
-        pixels = max(sum(map(_handles, files)) * _PIXELS_PER_READ, _WINDOW_PIXELS // 4)
+        pixels = max(sum(map(_handles, files)) * _PIXELS_PER_READ, _WINDOW_PIXELS // 2)
         pixels = min(pixels, _WINDOW_PIXELS, _CACHED_VALUES // max(file.count for file in files))
         columns *= max(1, math.isqrt(pixels) // columns)
         columns = min(columns, self.grid.width)
