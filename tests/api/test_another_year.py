@@ -73,3 +73,15 @@ def test_the_training_places_do_not_measure_another_year(folder, tmp_path):
 def test_the_reference_is_a_whole_lattice_and_so_shows_no_label(folder):
     pixels = rarescene.load(folder / "m").reference_year.pixels
     np.testing.assert_array_equal(pixels, np.argwhere(np.ones_like(GROUND)))
+
+
+def test_explain_and_evaluate_see_the_adapted_year(folder, tmp_path):
+    late = write_year(tmp_path / "2021", 2021, GROUND, LATE)
+    found = rarescene.explain(folder / "m", late, at=TRANSFORM @ (2.5, 2.5))
+    assert "2021 is adapted" in " ".join(found.notices)
+    labels = write_points(tmp_path / "points.csv", points(GROUND))
+    model = rarescene.load(folder / "m").model_copy(update={"record": None})
+    adapted, plain = (
+        rarescene.evaluate(model, late, labels=labels, no_adapt=off) for off in (False, True)
+    )
+    assert adapted.overall_accuracy > 0.9 > plain.overall_accuracy

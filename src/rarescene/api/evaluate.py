@@ -3,7 +3,6 @@
 from typing import Unpack
 
 from rarescene.cluster import connect
-from rarescene.errors import InputError
 from rarescene.evaluation.metrics import Metrics
 from rarescene.evaluation.multilabel_metrics import LabelMetrics
 from rarescene.io.encoding import text_encoding
@@ -12,6 +11,7 @@ from rarescene.model.model import Model
 from rarescene.model.runtime import requested_device
 from rarescene.model.storage import load
 from rarescene.outputs import PathLike
+from rarescene.pipeline.adaptation import check_adapts
 from rarescene.pipeline.archive_inputs import takes_archives
 from rarescene.pipeline.model_evaluation import evaluate_model
 from rarescene.pipeline.reading import labels_source, optional_folder, read_dataset
@@ -63,8 +63,7 @@ def evaluate(
     if not isinstance(model, Model):
         inputs.append(model)
         model = load(model)
-    if no_adapt and not model.imagery.season:
-        raise InputError("--no-adapt is for a model of a time series. Leave it out.")
+    check_adapts(model, no_adapt)
     with (
         text_encoding(options.get("encoding"), inputs),
         optional_folder(output, "evaluation", overwrite, inputs) as folder,

@@ -24,6 +24,7 @@ def explain(
     cells: int | None = None,
     id_field: str | None = None,
     encoding: str | None = None,
+    no_adapt: bool = False,
     overwrite: bool = False,
     **options: Unpack[PixelOptions],
 ) -> Explanations:
@@ -51,6 +52,8 @@ def explain(
         series, the number of periods.
     id_field : str, optional
         In a table of series, the column that names each sample.
+    no_adapt : bool, default False
+        Do not adapt a series of another year to the model's, as for `predict`.
     overwrite : bool, default False
         Whether to replace an existing output.
     bands : sequence of int or str, optional
@@ -90,5 +93,6 @@ def explain(
             classes=classes,
             cells=cells,
             id_field=id_field,
+            no_adapt=no_adapt,
             overwrite=overwrite,
         )

@@ -39,6 +39,7 @@ def explain(
         Option(metavar="N", help="Cells along a heat map's side, or periods of a series."),
     ] = None,
     as_json: shared.Json = False,
+    no_adapt: shared.NoAdapt = False,
     overwrite: shared.Overwrite = False,
     **_: object,
 ) -> None:

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from typing import cast
 
 from PIL import Image
 
 from rarescene.arguments import check_keywords
 from rarescene.datasets.notice_paths import shorten_paths
+from rarescene.datasets.rasters.raster_chips import RasterChips
 from rarescene.explanation.explainer import Explainer
 from rarescene.explanation.inputs import InputChips, open_input_chips
 from rarescene.explanation.overall import mean_evidence, rows_by_prediction, rows_to_show
@@ -17,10 +19,12 @@ from rarescene.formatting import listed
 from rarescene.io.archives.paths import user_text
 from rarescene.io.findings import Findings
 from rarescene.io.options import PixelOptions
+from rarescene.io.series.source import SeriesSource
 from rarescene.model.model import Model
 from rarescene.model.record_folders import RECORD_MISSING
 from rarescene.model.storage import load
 from rarescene.outputs import PathLike, new_folder
+from rarescene.pipeline.adaptation import adapt, check_adapts
 from rarescene.progress import log_notices, track
 
 _NO_EXAMPLES = "No similar training chips are shown, since this model keeps none."
@@ -37,6 +41,7 @@ def explain_chips(
     classes: str | Sequence[str],
     cells: int | None,
     id_field: str | None,
+    no_adapt: bool,
     overwrite: bool,
 ) -> Explanations:
     """Explain images or places. The arguments are those of `rarescene.explain`."""
@@ -48,12 +53,15 @@ def explain_chips(
         model = load(model)
     if options.get("nodata") is None:
         options["nodata"] = model.nodata
+    check_adapts(model, no_adapt)
     explainer = Explainer(model, [classes] if isinstance(classes, str) else classes, cells)
 
     with ExitStack() as stack:
         chips = stack.enter_context(
             open_input_chips(inputs, places, model.imagery, options, id_field)
         )
+        if not no_adapt and isinstance(chips.source, RasterChips) and model.reference_year:
+            chips.notices.extend(adapt(cast("SeriesSource", chips.source.raster), model))
         report = None
         if output is not None:
             kept = filter(None, [*protected, *chips.files])

@@ -14,6 +14,7 @@ START = ("startdate", "datestart", "validfrom", "datefrom", "fromdate", "startti
 END = ("enddate", "dateend", "validto", "validuntil", "dateto", "todate", "endtime", "end")
 YEAR = ("year", "cropyear", "harvestyear", "seasonyear")
 DATE = ("date", "datetime", "obsdate", "observationdate", "surveydate", "eventdate")
+TIMES = START + END + YEAR + DATE
 PICKED_BY = ("pickedby",)  # the labelling app says who or what chose each chip
 ANNOTATIONS = ("annotationid", "annotations", "completions")  # in the exports of Label Studio
 LONGITUDE = (
@@ -55,7 +56,7 @@ def plain(heading: str) -> str:
 def is_never_class(heading: str) -> bool:
     """Whether a heading says that its column holds something other than classes."""
     name = plain(heading)
-    if name in START + END + YEAR + DATE:
+    if name in TIMES:
         return True
     return name in _REMARKS + _DISPLAY + _ROW_NUMBER or (name in KNOWN and name not in CLASS + CODE)
 

@@ -21,6 +21,7 @@ from rarescene.errors import InputError
 from rarescene.io.encoding import decoding, encoding_of, takes_encoding, undecodable
 from rarescene.io.gdal import is_remote
 from rarescene.io.geopackage_recovery import recover
+from rarescene.io.headings import TIMES, plain
 from rarescene.io.remote.retries import fetch, set_timeouts
 from rarescene.io.remote.web_files import WebFile, download, existing_sidecars
 from rarescene.io.shapefiles import BYTES, shapefile_encoding, within_zip
@@ -48,11 +49,12 @@ class StoredFeatures:
     dtypes: dict[str, str]  # as stored; `fields` has floats for whole numbers if any is null
 
     def text_columns(self) -> dict[str, list[str]]:
-        """The fields other than dates as stripped text, with "" for a null."""
+        """The fields as stripped text, with "" for a null. Of dates, only those that say when a
+        label holds."""
         return {
             name: [_text(value) for value in values.tolist()]
             for name, values in self.fields.items()
-            if values.dtype.kind != "M"
+            if values.dtype.kind != "M" or plain(name) in TIMES
         }
 
 

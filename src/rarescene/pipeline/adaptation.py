@@ -7,6 +7,7 @@ import numpy as np
 from affine import Affine
 from rasterio.crs import CRS
 
+from rarescene.errors import InputError
 from rarescene.formatting import percent
 from rarescene.imagery import Imagery
 from rarescene.io.grid import Grid
@@ -52,6 +53,12 @@ def with_reference_year(model: Model, sources: Sequence[SeriesSource]) -> Model:
         labels=model.classify(chips).labels,
     )
     return model.model_copy(update={"reference_year": reference})
+
+
+def check_adapts(model: Model, no_adapt: bool) -> None:
+    """Refuse --no-adapt for a model that never adapts."""
+    if no_adapt and not model.imagery.season:
+        raise InputError("--no-adapt is for a model of a time series. Leave it out.")
 
 
 def adapt(source: SeriesSource, model: Model) -> list[str]:

@@ -79,11 +79,12 @@ def test_a_season_may_cross_new_year(tmp_path, form):
     assert_peaks_fit_labels(samples)
 
 
-def test_a_parcel_has_a_class_in_each_year_and_one_group(years, tmp_path):
+@pytest.mark.parametrize("form", ["period", "year"])
+def test_a_parcel_has_a_class_in_each_year_and_one_group(years, tmp_path, form):
     features = [
         {
             "type": "Feature",
-            "properties": {"crop": NAMES[classes[row, 0]], "year": year},
+            "properties": {"crop": NAMES[classes[row, 0]], **FORMS[form](year)},
             "geometry": shapely.box(
                 *TRANSFORM @ (0, row), *TRANSFORM @ (4, row + 4)
             ).__geo_interface__,
