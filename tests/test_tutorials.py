@@ -9,7 +9,10 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from rarescene.cli.app import app
+from rarescene.downloading import catalogs
 from rarescene.encode.weights import load_body
+from tests.downloading import district
+from tests.downloading.stac_server import serving
 from tests.files import write_photos
 
 ROOT = Path(__file__).parents[1]
@@ -31,11 +34,24 @@ def a_users_folder(tmp_path, monkeypatch):
     Image.open(tmp_path / "photos/class0/0.png").save(tmp_path / "new-photos/IMG_0500.jpg")
 
 
+@pytest.fixture
+def a_district(tmp_path_factory, monkeypatch):
+    """Its files in the user's folder, and its scenes in a mock that stands for every catalogue."""
+    with serving(tmp_path_factory.mktemp("stac")) as server:
+        for name in catalogs.ADDRESSES:
+            monkeypatch.setitem(catalogs.ADDRESSES, name, server.catalog)
+        server.offer(district.season(server))
+        district.write_files(Path())
+        yield
+
+
 @pytest.mark.usefixtures("a_users_folder")
 @pytest.mark.parametrize(
     "page", sorted((ROOT / "docs/tutorials").glob("*.md")), ids=lambda p: p.stem
 )
-def test_a_tutorial_runs_from_top_to_bottom(page):
+def test_a_tutorial_runs_from_top_to_bottom(page, request):
+    if "rarescene download" in page.read_text(encoding="utf-8"):
+        request.getfixturevalue("a_district")
     blocks = re.findall(r"```(sh|python)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
     assert blocks
     for language, code in blocks:
@@ -45,6 +61,8 @@ def test_a_tutorial_runs_from_top_to_bottom(page):
         for line in code.splitlines():
             command, _, redirected = line.partition(" > ")
             program, *words = shlex.split(command)
+            if "--reference" in words:
+                district.label_points(words[words.index("--reference") + 1])
             result = CliRunner().invoke(app, words, catch_exceptions=False)
             assert (program, result.exit_code) == ("rarescene", 0), line
             assert "Failed:" not in result.stdout, line
