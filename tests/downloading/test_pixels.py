@@ -20,6 +20,7 @@ from tests.downloading.scenes import (
     sentinel,
     write_area,
 )
+from tests.pixel_files import whole
 
 
 def slope(band, x, y):
@@ -195,3 +196,18 @@ def test_items_without_a_projection_or_a_quality_layer_are_read(server, download
     assert "clouds are not masked" in download().notices[-1]
     values, x, y = read(cube / "2023-05-02.tif")
     np.testing.assert_allclose(values["red"], np.where(in_the_west(x, y), np.nan, LEVELS["red"]))
+
+
+def test_a_pass_across_midnight_is_one_date(server, download, cube):
+    east = sentinel(server, "2023-05-02", time="23:59:55", empty=in_the_west)
+    west = sentinel(server, "2023-05-03", tile="33TWK", time="00:00:09")
+    server.offer([east, west, sentinel(server, "2023-05-04", time="00:00:09")])
+    assert download().dates == [date(2023, 5, 2), date(2023, 5, 4)]
+    np.testing.assert_allclose(read(cube / "2023-05-02.tif")[0]["red"], LEVELS["red"])
+
+
+def test_a_download_has_its_bands_by_their_numbers_too(server, download, cube):
+    server.offer([sentinel(server, "2023-05-02")])
+    download()
+    pixels, _ = whole(cube / "2023-05-02.tif", bands=["B08", "B4"])
+    np.testing.assert_allclose(pixels[:, 0, 0], [LEVELS["nir"], LEVELS["red"]], rtol=1e-6)

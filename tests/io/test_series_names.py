@@ -26,6 +26,8 @@ DATES = [date(2017, 4, 21), date(2017, 5, 7), date(2018, 1, 3)]
         "ndvi_%m-%d-%Y.tif",
         "ndvi_%d%m%Y.tif",
         "ndvi_%d%b%Y.tif",
+        "S2 %B %d, %Y.tif",
+        "ndvi_%b_%d_%Y.tif",
         "season_2020-01-01/%Y-%m-%d/B04.tif",
         "data/%Y/%m/%d/red_20240101.tif",
     ],

@@ -1,8 +1,8 @@
 """The items that a search finds, as products with an outline, and in order of preference."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta
 
 import shapely
 from affine import Affine
@@ -18,9 +18,11 @@ from rarescene.formatting import count
 from rarescene.io.grid import Grid
 from rarescene.io.products.finding import product_of_item
 from rarescene.io.products.product import Item, Product, without_twins
+from rarescene.io.products.stac import time_of
 from rarescene.notices import warning
 
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError, ShapelyError)
+_ONE_PASS = timedelta(minutes=10)  # between the times of scenes; the next orbit is 100 later
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +30,8 @@ class Scene:
     """An item of a catalogue."""
 
     id: str  # the item's, which may not be the product's
-    day: date
+    time: datetime
+    day: date  # on which its pass began
     product: Product
     footprint: shapely.Geometry  # in degrees
     share: float  # of the area, that the footprint covers
@@ -47,7 +50,7 @@ def find_scenes(catalog: Catalog, area: Area, period: Period, notices: list[str]
         raise InputError(f"'{catalog.collection}' at {catalog.address} cannot be used. {faults[0]}")
     if faults:
         notices.append(warning(f"Left out {count(len(faults), 'unusable item')}. {faults[0]}"))
-    scenes = [scene for scene in scenes if scene.share and scene.day in period]
+    scenes = [scene for scene in _by_pass(scenes) if scene.share and scene.day in period]
     if not scenes:
         raise catalog.nothing_found(area, period)
     by_product = {id(scene.product): scene for scene in scenes}
@@ -65,6 +68,17 @@ def by_day(scenes: Sequence[Scene], grid: Grid) -> dict[date, list[Scene]]:
     return days
 
 
+def _by_pass(scenes: Sequence[Scene]) -> list[Scene]:
+    """The scenes, with one day for a pass across midnight UTC, as over eastern Australia."""
+    last_times = {scene.day: scene.time for scene in sorted(scenes, key=lambda scene: scene.time)}
+
+    def first_day(scene: Scene) -> date:
+        eve = scene.day - timedelta(1)
+        return eve if eve in last_times and scene.time - last_times[eve] < _ONE_PASS else scene.day
+
+    return [replace(scene, day=first_day(scene)) for scene in scenes]
+
+
 def _is_in(scene: Scene, grid: Grid) -> bool:
     return any(map(grid.shares_crs, list(scene.grids.values())[:1]))
 
@@ -78,10 +92,10 @@ def _scene(item: Item, area: Area) -> Scene:
             "at --catalog planetary-computer."
         )
     try:
-        assert product.date
+        time = time_of(item)
         footprint = shape(item["geometry"])
         share = area.share_within(footprint, str(item["id"]))
-        return Scene(str(item["id"]), product.date, product, footprint, share, _grids(item))
+        return Scene(str(item["id"]), time, time.date(), product, footprint, share, _grids(item))
     except _MALFORMED:
         raise InputError(f"The item {item['id']} has no valid outline or projection.") from None
 

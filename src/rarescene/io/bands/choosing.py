@@ -9,6 +9,7 @@ from rarescene.formatting import listing
 from rarescene.io.bands.common_names import serves_for
 from rarescene.io.bands.identity import parse_name
 from rarescene.io.bands.names import FileBand
+from rarescene.io.bands.sensors import SENTINEL_2
 
 _RANGE = re.compile(r"(\d{1,9}) ?[-–] ?(\d{1,9})")
 
@@ -85,6 +86,12 @@ def _find_number(bands: Sequence[FileBand], number: int, source: str) -> int:
     return numbers.index(number)
 
 
+def _has_number(band: FileBand, number: str | None) -> bool:
+    """Whether Sentinel-2 has this number for a band such as "red". Landsats differ in theirs."""
+    rows = SENTINEL_2.bands if band.sensor == SENTINEL_2.name else ()
+    return any((row.name, row.wavelength_nm) == (number, band.wavelength_nm) for row in rows)
+
+
 def _find_name(bands: Sequence[FileBand], name: str, source: str) -> int:
     parsed = parse_name(name)
     matches = (
@@ -96,6 +103,7 @@ def _find_name(bands: Sequence[FileBand], name: str, source: str) -> int:
             for at, band in enumerate(bands)
             if parsed.number and parse_name(band.name or "").number == parsed.number
         ]
+        or [at for at, band in enumerate(bands) if _has_number(band, parsed.number)]
     )
     if len(matches) > 1:
         numbers = number_ranges([bands[at].number for at in matches])

@@ -49,6 +49,13 @@ def read_items(file: Path) -> list[Item]:
     return items if has_assets else []
 
 
+def time_of(item: Item) -> datetime.datetime:
+    """When an item was sensed, in UTC."""
+    properties = item["properties"]
+    time = datetime.datetime.fromisoformat(properties["datetime"] or properties["start_datetime"])
+    return time.astimezone(datetime.UTC) if time.tzinfo else time.replace(tzinfo=datetime.UTC)
+
+
 def item_product(item: Item, location: Path | str | None, sign: Sign | None = None) -> Product:
     """Describe an item that was read from a file, from a URL, or from a search (None)."""
     try:
@@ -89,11 +96,10 @@ def _product(item: Item, location: Path | str | None, sign: Sign | None) -> Prod
     if any(band.common_name or band.wavelength_nm for band in bands):
         # Beside spectral bands, other layers such as angles and aerosols are read only on request.
         bands = [replace(b, by_default=bool(b.common_name or b.wavelength_nm)) for b in bands]
-    time = datetime.datetime.fromisoformat(properties["datetime"] or properties["start_datetime"])
     return Product(
         str(item["id"]),
         next((known.sensor for known in identities if known.sensor), None),
-        (time.astimezone(datetime.UTC) if time.tzinfo else time).date(),
+        time_of(item).date(),
         tuple(bands),
         QualityLayer(paths[quality], kinds[quality]) if quality else None,
         scene=str(item["id"]),

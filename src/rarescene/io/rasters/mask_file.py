@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from rasterio.windows import Window
@@ -118,6 +119,12 @@ def every_nth(values: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
 
 def open_mask(path: PathLike, imagery: Sequence[Georeferencing], imagery_name: str) -> MaskFile:
     """Read a mask's header, and lay the mask over imagery that is placed in these ways."""
+    if Path(path).is_dir() and not suffix_of(path):
+        raise InputError(
+            f"A folder of masks such as {path} is for a time series, but {imagery_name} is not "
+            "one. That takes four dates or more, with names such as ndvi_2024-02-01.tif. For "
+            "other imagery, give one mask."
+        )
     mask = MaskFile(path)
     mask.close()
     if mask.count != 1 and not (mask.kind and len(mask.kind.bands) > 1):

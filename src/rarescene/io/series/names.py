@@ -33,7 +33,7 @@ _DAY_OF_YEAR = re.compile(
 _MONTH = re.compile(rf"(?<!\d)({_YEAR})(?:[-_./](\d\d?)|(\d\d))(?![-_./]?\d\d(?![\dm]))(?!\d)")
 _NAMED_MONTH = re.compile(
     rf"(?<![a-z\d])(?:({_YEAR})[-_. ]?({_MONTH_NAME})(?:[-_. ]?(\d\d?)(?![\dm]))?(?![a-z])"
-    rf"|(?:(\d\d?)[-_. ]?)?({_MONTH_NAME})[-_. ]?({_YEAR})(?!\d))",
+    rf"|(?:(\d\d?)[-_. ]?)?({_MONTH_NAME})[-_. ]?(?:(\d\d?)[-_., ]+)?({_YEAR})(?!\d))",
     re.IGNORECASE,
 )
 _SPELLINGS = _YEAR_FIRST, _YEAR_LAST, _NAMED_MONTH, _DAY_OF_YEAR, _MONTH
@@ -127,7 +127,8 @@ def _year_last(names: Sequence[str]) -> Dates:
 def _named_months(names: Sequence[str]) -> Dates:
     def date(match: re.Match[str]) -> Date:
         month = [name[:3] for name in _MONTHS].index((match[2] or match[5])[:3].casefold()) + 1
-        return Date(int(match[1] or match[6]), month, int(match[3] or match[4] or _MID_MONTH))
+        day = match[3] or match[6] or match[4] or _MID_MONTH
+        return Date(int(match[1] or match[7]), month, int(day))
 
     return _if_all_valid(_NAMED_MONTH, date, names)
 

@@ -45,6 +45,8 @@ def open_dated_products(found: Found, options: PixelOptions, like: Imagery | Non
         )
     expected = (like.dated_bands or like.bands) if like else None
     products = [product.settled() for product in products]
+    shared = None if like or options.get("bands") else _shared_by_sensors(products)
+    expected = shared or expected
     scenes = [
         Scene(each.date, [product_tile(each, _needed(each, options, expected), options, like)])
         for each in products
@@ -54,10 +56,27 @@ def open_dated_products(found: Found, options: PixelOptions, like: Imagery | Non
         files = read_headers(found.others, options, like) if found.others else []
         source = open_dated_files(band_dates(files), options, like, scenes)
         source.notices += _notices(products, scenes, options, like)
+        if shared:
+            source.notices.append("Only the bands that all these sensors have are read.")
         return source
     if seen < 2 and not (like and _date_count(like) > 1):
         return open_products(products, options, like, others=found.others)
     return _as_stack(found, options, like)
+
+
+def _shared_by_sensors(products: Sequence[Product]) -> list[Band] | None:
+    """The default bands that every sensor has, if that leaves some out but not all.
+
+    Any other band would be seen on too few dates, and cost the pixels that lack it.
+    """
+    offers: dict[str | None, list[FileBand]] = {}
+    for product in products:
+        own = [product.file_bands()[at] for at in bands_on_offer(product, None, None)]
+        offers[product.sensor] = max(offers.get(product.sensor, []), own, key=len)
+    fewest = min(offers.values(), key=len)
+    pairs = zip(fewest, *(pair_bands(own, fewest) for own in offers.values()), strict=True)
+    shared = [band.record() for band, *places in pairs if None not in places]
+    return shared if 0 < len(shared) < max(map(len, offers.values())) else None
 
 
 def _needed(product: Product, options: PixelOptions, expected: Sequence[Band] | None) -> list[int]:
