@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import rarescene
 from rarescene.datasets.load import load_dataset
 from rarescene.errors import InputError
 from tests.series import STEPS, make_rows, without, write_rows
@@ -226,3 +227,34 @@ def first_row(change):
 def test_bad_input_is_refused_with_its_cause(load, rows, options, message):
     with pytest.raises(InputError, match=message):
         load(rows, **options)
+
+
+@pytest.mark.parametrize(
+    ("form", "index"),
+    [("{}_%Y_%m_%d", "plot"), ("%Y%m%dT101421_%Y%m%dT101955_T32UNU_{}", "system:index")],
+)
+def test_dates_may_be_in_the_headings(form, index, load):
+    dates, wide = [row["date"] for row in ROWS[:STEPS]], {}
+    for at, row in enumerate(ROWS):
+        sample = wide.setdefault(row["id"], {index: row["id"], "label": row["label"]})
+        sample |= {dates[at % STEPS].strftime(form).format(b): row[b] for b in ("red", "nir")}
+    dataset = load(list(wide.values()))
+    assert_array_equal(values_of(dataset), VALUES)
+    assert dataset.samples.imagery.season.start == dates[0]
+
+
+def test_a_date_is_the_only_usual_heading_that_is_needed(load):
+    named = changed(lambda row: {"plot": row["id"], "Datum": row["date"], "Frucht": row["label"]})
+    rows = without(named, "id", "date", "label", *PLACE)
+    assert_array_equal(values_of(load(rows, class_field="Frucht")), VALUES)
+
+
+def test_rows_of_different_bands_are_not_averaged(load):
+    rows = [row | {"band": band, "value": row[band]} for row in ROWS for band in ("red", "nir")]
+    with pytest.raises(InputError, match="a row for each band"):
+        load(without(rows, "red", "nir"))
+
+
+def test_series_are_not_exported_as_pictures(tmp_path):
+    with pytest.raises(InputError, match="other-years"):
+        rarescene.augment(write_rows(tmp_path / "series.csv", ROWS), output=tmp_path / "chips")

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import rasterio.shutil
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.io import netcdf_file
 
 from rarescene.errors import InputError
 from rarescene.io.series import series_reader
@@ -305,7 +306,7 @@ def test_products_are_a_series_a_stack_or_a_mosaic(tmp_path):
     assert whole(apart, **options)[0].shape == (2, 36, 144)
 
 
-def zarr_store(path, times, units, dimensions=("time", "y", "x")):
+def zarr_store(path, times, units, dimensions=("time", "y", "x"), link="grid_mapping"):
     """A store as xarray writes it in version 2, with a single number that holds the CRS."""
 
     def array(name, values, dimensions, **attributes):
@@ -324,7 +325,7 @@ def zarr_store(path, times, units, dimensions=("time", "y", "x")):
     array("spatial_ref", np.array(0), [], crs_wkt=rasterio.CRS.from_string(UTM).to_wkt())
     for band, values in zip(BANDS, CUBE.swapaxes(0, 1), strict=True):
         order = [("time", "y", "x").index(name) for name in dimensions]
-        array(band, values.transpose(order), dimensions, grid_mapping="spatial_ref")
+        array(band, values.transpose(order), dimensions, **{link: "spatial_ref"})
     (path / ".zgroup").write_text('{"zarr_format": 2}')
     return path
 
@@ -376,3 +377,26 @@ def test_two_images_of_a_day_are_joined_each_with_its_own_mask(like, tmp_path):
         paths += by_band(tmp_path, np.where(seen, CUBE, 999), form)
         paths += by_date(tmp_path, [9 - 5 * seen] * 6, form=form.format("SCL"), names=None)
     assert_array_equal(whole(paths, like)[0], STACK)
+
+
+def test_a_cube_keeps_its_crs_after_xarray_drops_the_grid_mapping(tmp_path):
+    store = zarr_store(tmp_path / "a.zarr", range(6), "days since 2020-01-01", link="coordinates")
+    assert whole(store)[1].grid.crs == UTM
+
+
+def test_the_axes_of_odc_stac_place_a_netcdf(tmp_path):
+    (path,) = in_netcdf(tmp_path)
+    with netcdf_file(path, "a", mmap=False) as file:
+        for axis in file.variables["x"], file.variables["y"]:
+            axis.standard_name, axis.units, axis.crs = "none", "metre", UTM
+        for band in BANDS:
+            file.variables[band].grid_mapping = "none"
+    assert whole(path)[1].grid.transform == north_up()
+
+
+@pytest.mark.parametrize("added", [0, 1000])
+def test_an_undeclared_offset_from_2022_gets_a_warning(added, tmp_path):
+    dates = [date(2021, 12, 10) + timedelta(16 * step) for step in range(6)]
+    cube = np.random.default_rng(0).integers(300, 900, CUBE.shape).astype("uint16")
+    cube[3:] += added
+    assert bool(said(whole(by_date(tmp_path, cube, dates))[1], "add 1000")) == bool(added)

@@ -81,9 +81,19 @@ def _open_local(path: str) -> DatasetReader:
         # Listing a folder of chips for each chip is quadratic. GDAL asks for sidecars by name.
         with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"), no_georeferencing_warning():
             set_timeouts()  # for a file that only points to a server
-            return rasterio.open(path)
+            dataset = rasterio.open(path)
+            if dataset.driver != "netCDF" or not _has_unmarked_axes(dataset):
+                return dataset
+            dataset.close()
+            with rasterio.Env(GDAL_NETCDF_IGNORE_XY_AXIS_NAME_CHECKS="YES"):
+                return rasterio.open(path)
     except GDAL_ERRORS as error:
         raise unreadable(path, error) from None
+
+
+def _has_unmarked_axes(dataset: DatasetReader) -> bool:
+    """Whether x and y have a CRS, as odc-stac writes them, but GDAL took them for no axes."""
+    return dataset.transform.is_identity and {"x#crs", "y#crs"} <= set(dataset.tags())
 
 
 @contextmanager

@@ -6,6 +6,7 @@ that kind in `open_source`.
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 from rarescene.errors import InputError
@@ -69,6 +70,10 @@ def _open(inputs: Sequence[PathLike], options: PixelOptions, like: Imagery | Non
         if like and like.as_stored:
             return open_by_name_or_sensor(files, options, like)
         return open_files(files, options, like)
+    if sum(not product.date for product in found.products) > 1:
+        from rarescene.io.series.dating import with_folder_dates
+
+        found = replace(found, products=with_folder_dates(found.products))
     if len({product.date for product in found.products}) > 1 or (like and like.season):
         from rarescene.io.series.products import open_dated_products
 

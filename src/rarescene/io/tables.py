@@ -254,7 +254,7 @@ def _header_score(cells: list[str], layout: Layout) -> int:
     One key heading is not enough to find the header, since a title may hold that word too.
     """
     headings = {plain(cell) for cell in cells}
-    return len(headings & KNOWN) if headings.intersection(layout.key) else 0
+    return len(headings & {*KNOWN, *layout.key}) if headings.intersection(layout.key) else 0
 
 
 def _find_header(rows: Iterable[Row], layout: Layout) -> Row:

@@ -81,6 +81,11 @@ def export_augmented_set(
     The summary names the table in `final_folder`, to which the caller moves the finished folder.
     """
     samples, test, context = dataset.samples, None, Context(seed)
+    if samples.imagery.season:
+        raise InputError(
+            "`augment` exports pictures, and this data is a time series. To train on altered "
+            "copies of it, use `train --set augment=other-years`."
+        )
     if recipe.does("generate"):
         samples, test = _training_and_test(dataset, seed)
         context.notices.append(

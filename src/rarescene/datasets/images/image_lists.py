@@ -29,7 +29,8 @@ from rarescene.io.tables import Layout, TextTable, read_table
 from rarescene.notices import warning
 
 _LAYOUT = Layout(
-    headings.PATH + headings.ANNOTATIONS, "a column called path, file, filename or image"
+    headings.PATH + headings.ANNOTATIONS,
+    "a column called path, file, filename or image (or date, for a time series)",
 )
 _LONGEST_NAME = 255  # of a file; asking the system about a longer one is an error
 

@@ -1,5 +1,6 @@
 """Telling a table of series by its headings, and what each of its columns is for."""
 
+import datetime
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,19 +8,23 @@ from pathlib import Path
 from rarescene.errors import InputError
 from rarescene.io import headings
 from rarescene.io.headings import find, plain
+from rarescene.io.series.dating import FEWEST_DATES
+from rarescene.io.series.names import dates_of_names
 from rarescene.io.tables import Layout, is_table, read_headings
 from rarescene.outputs import PathLike
 
 # Each is in the form that `plain` gives, and the least ambiguous come first.
 _DATES = ("date", "datetime", "acquisitiondate", "imagedate", "observationdate", "obsdate")
+_OTHER_LANGUAGES = ("datum", "fecha")
 _TIMES = ("systemtimestart", "timestart", "time", "timestamp", "millis", "index")  # sits: Index
 # The id of an image holds its date. Earth Engine's system:index starts with that id.
 _IMAGE_IDS = ("imageid", "sceneid", "productid", "systemindex")
 START, END = ("startdate", "datestart"), ("enddate", "dateend")
-DATE = (*_DATES, *_TIMES, *_IMAGE_IDS, *START)
+DATE = (*_DATES, *_OTHER_LANGUAGES, *_TIMES, *_IMAGE_IDS, *START)
 _THINGS = ("sample", "point", "plot", "site", "pixel", "field", "parcel", "polygon", "feature")
 SAMPLE_ID = ("id", *(f"{thing}id" for thing in _THINGS), "uid", "fid", "objectid", *_THINGS)
-LAYOUT = Layout(DATE, "a column of dates, called date")
+_LAYOUT = Layout(DATE, "a column of dates, called date")
+_WIDE_LAYOUT = Layout((*SAMPLE_ID, *headings.CLASS, *headings.LONGITUDE), "a column called id")
 
 _BOOKKEEPING = re.compile(
     r"year|month|week|day|doy|dayofyear|season|fold|random|cube|unnamed\d+|system.*|weight"
@@ -32,12 +37,31 @@ _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|no|nr|num|number|code|key))$|[a-z](I
 
 
 def is_series_table(path: PathLike, sheet: str | None = None) -> bool:
-    """Whether a file is a table with a column of dates, and none of files."""
+    """Whether a file is a table with dates in a column or in its headings, and with no files."""
     if not is_table(path) or not Path(path).is_file():
         return False
-    found = read_headings(Path(path), LAYOUT, sheet)
+    found = _layout_and_headings(Path(path), sheet)[1]
     is_from_earth_engine = find(found, ["systemindex"]) and not find(found, headings.PATH[:4])
     return bool(found) and bool(is_from_earth_engine or not find(found, headings.PATH))
+
+
+def layout_of(path: Path, sheet: str | None) -> Layout:
+    """How the header of a table of series is recognised."""
+    return _layout_and_headings(path, sheet)[0]
+
+
+def dates_in_headings(names: Sequence[str]) -> dict[str, datetime.date]:
+    """The date of each column such as NDVI_2024_02_01. Empty if they are too few for a series."""
+    dates = {name: date for name, date in zip(names, dates_of_names(names), strict=True) if date}
+    return dates if len(set(dates.values())) >= FEWEST_DATES else {}
+
+
+def _layout_and_headings(path: Path, sheet: str | None) -> tuple[Layout, list[str]]:
+    if found := read_headings(path, _LAYOUT, sheet):
+        return _LAYOUT, found
+    found = read_headings(path, _WIDE_LAYOUT, sheet)
+    is_wide = not find(found, headings.PATH) and dates_in_headings(found)
+    return (_WIDE_LAYOUT, found) if is_wide else (_LAYOUT, [])
 
 
 def are_series_tables(paths: Sequence[PathLike], sheet: str | None = None) -> bool:

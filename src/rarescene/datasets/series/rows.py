@@ -63,10 +63,17 @@ class SeriesRows:
 
 def read_rows(path: Path, options: DataOptions, labelled: bool, findings: Findings) -> SeriesRows:
     """Read a table, and find which of its rows make up one series."""
-    table = to_long(path, read_table(path, columns.LAYOUT, options.get("layer")), findings)
+    sheet = options.get("layer")
+    table = to_long(path, read_table(path, columns.layout_of(path, sheet), sheet), findings)
     if table.repeated:
         raise InputError(
             f"{path} has two columns called '{min(table.repeated)}'. Rename or remove one."
+        )
+    band = find(table.columns, ["band", "bands", "bandname", "variable", "name"])
+    if band and find(table.columns, ["value", "values"]) and _names_bands(band, table):
+        raise InputError(
+            f"{path} has a row for each band, named in '{band}'. Give each band a column of its "
+            "own, as pivot_wider in R and pivot in pandas do."
         )
     dated_by = _date_heading(path, table)
     dates = _dates(path, table, dated_by)
@@ -123,6 +130,13 @@ def _namer(path: Path, table: TextTable, heading: str) -> Callable[[int], str]:
 
 def _dates(path: Path, table: TextTable, heading: str) -> np.ndarray:
     return parse_dates(table.columns[heading], _namer(path, table, heading))
+
+
+def _names_bands(heading: str, table: TextTable) -> bool:
+    """Whether a column tells several bands apart. One called name may be that of a place."""
+    names = set(table.columns[heading])
+    are_known = all(any(parse_name(name)[:2]) for name in names)
+    return len(names) > 1 and (plain(heading) != "name" or are_known)
 
 
 def _date_heading(path: Path, table: TextTable) -> str:

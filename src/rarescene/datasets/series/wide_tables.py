@@ -1,6 +1,10 @@
-"""Tables with a row for each sample and a column for each band and step, as sits writes them."""
+"""Tables with a row for each sample and a column for each band and step, as sits writes them,
+and Earth Engine after `toBands`."""
 
+import datetime
 import re
+from collections import Counter
+from collections.abc import Mapping
 from itertools import count, takewhile
 from pathlib import Path
 
@@ -10,15 +14,18 @@ from rarescene.datasets.series import columns
 from rarescene.errors import InputError
 from rarescene.io.dates import parse_dates
 from rarescene.io.findings import Findings
-from rarescene.io.headings import find
+from rarescene.io.headings import find, plain
+from rarescene.io.series.scenes import undated_name
 from rarescene.io.tables import TextTable
 
 _NUMBERS_A_BAND = re.compile(r"(.*[\W_])?(b|band|swir|rededge|re)[\W_]?0?", re.IGNORECASE)
 
 
 def to_long(path: Path, table: TextTable, findings: Findings) -> TextTable:
-    """The table with a row for each sample and date, if it has a start_date, an end_date and
-    columns such as NDVI1, NDVI2 and so on. Any other table is returned as it is."""
+    """The table with a row for each sample and date, if it has columns such as NDVI_2024_02_01, or
+    a start_date, an end_date and columns such as NDVI1. Any other table is returned as it is."""
+    if dated := columns.dates_in_headings(list(table.columns)):
+        return _from_dated_columns(path, table, dated, findings)
     start, end = find(table.columns, columns.START), find(table.columns, columns.END)
     bands = _numbered_columns(table)
     lengths = {len(names) for names in bands.values()}
@@ -49,6 +56,34 @@ def to_long(path: Path, table: TextTable, findings: Findings) -> TextTable:
     )
     long["date"] = dates.ravel().astype(str).tolist()
     return TextTable(long, np.repeat(table.rows, steps).tolist(), table.repeated)
+
+
+def _from_dated_columns(
+    path: Path, table: TextTable, dated: Mapping[str, datetime.date], findings: Findings
+) -> TextTable:
+    """A band may lack a date, or have it twice, as where two tiles overlap."""
+    repeats = Counter[tuple[str, datetime.date]]()
+    bands: dict[str, dict[tuple[datetime.date, int], list[str]]] = {}
+    for name, date in dated.items():
+        band = undated_name(name) or "value"
+        bands.setdefault(band, {})[date, repeats[band, date]] = table.columns[name]
+        repeats[band, date] += 1
+    steps = sorted({step for own in bands.values() for step in own})
+    long = {
+        name: [cell for cell in cells for _ in steps]
+        for name, cells in table.columns.items()
+        if name not in dated and plain(name) not in columns.DATE
+    }
+    rows = np.repeat(table.rows, len(steps)).tolist()
+    if not find(long, columns.SAMPLE_ID):
+        long["id"] = list(map(str, rows))
+    blank = [""] * len(table.rows)
+    for band, own in bands.items():
+        by_row = zip(*(own.get(step, blank) for step in steps), strict=True)
+        long[band] = [cell for cells in by_row for cell in cells]
+    long["date"] = [str(date) for date, _ in steps] * len(table.rows)
+    findings.notices.append(f"{path}: the dates and bands are read from the headings.")
+    return TextTable(long, rows, table.repeated)
 
 
 def _numbered_columns(table: TextTable) -> dict[str, list[str]]:

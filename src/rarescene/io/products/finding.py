@@ -14,7 +14,6 @@ from rarescene.io.products.readers import READERS
 from rarescene.io.products.stac import Sign, item_product, read_items
 from rarescene.io.remote import vsi
 from rarescene.io.remote.web_files import WebFile, download
-from rarescene.io.series.names import dates_of_paths
 from rarescene.outputs import PathLike
 from rarescene.urls import suffix_of
 
@@ -64,7 +63,7 @@ def find_products(inputs: Sequence[PathLike]) -> Found:
         else:
             bandless += map(gdal_path, _rasters(files))
     others += [] if products else bandless  # such as a true-colour picture by itself
-    products, replaced = without_twins(_dated_by_folders(products))
+    products, replaced = without_twins(products)
     notices = [f"Left out, as a newer product has its scene: {old.id}." for old in replaced]
     return Found(products, others, notices)
 
@@ -98,15 +97,6 @@ def stands_for_product(path: PathLike) -> bool:
         return has_band and all(is_part_of_product(r) and vsi.exists(gdal_path(r)) for r in rasters)
     is_metadata = file.suffix.lower() in _METADATA_SUFFIXES and file.is_file()
     return (is_metadata and is_part_of_product(file)) or _is_item(path)
-
-
-def _dated_by_folders(products: Sequence[Product]) -> list[Product]:
-    """The products, with the dates that folders such as 2024-02-01 give to those without one."""
-    undated = [product for product in products if not product.date]
-    if len(undated) < 2:
-        return list(products)
-    dates = iter(dates_of_paths([product.bands[0].path for product in undated]))
-    return [each if each.date else replace(each, date=next(dates)) for each in products]
 
 
 def _rasters(files: Sequence[Path]) -> list[Path]:

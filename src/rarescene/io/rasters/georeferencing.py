@@ -15,6 +15,7 @@ from rarescene.imagery import Imagery
 from rarescene.io.gdal import GDAL_ERRORS
 from rarescene.io.grid import Grid
 from rarescene.io.rasters.control_points import ControlPoints, PolynomialPoints, SplinePoints
+from rarescene.io.rasters.grid_mapping import unlinked_crs
 from rarescene.notices import warning
 
 _CORNERS = 4  # control points that only outline a scene, and say less than its RPCs
@@ -40,8 +41,9 @@ def read_georeferencing(
     """
     if dataset.transform.is_degenerate:
         raise InputError(f"{name} has pixels of size 0. Georeference it again.")
-    grid = Grid(dataset.crs or None, dataset.transform, dataset.width, dataset.height)
     older = like if like and like.as_stored else None
+    declared = dataset.crs or (None if older else unlinked_crs(dataset))
+    grid = Grid(declared, dataset.transform, dataset.width, dataset.height)
     placed = _by_points(dataset, name, older) if grid.transform.is_identity else None
     if placed:
         return placed

@@ -4,6 +4,7 @@ import datetime
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from rarescene.errors import InputError
 from rarescene.io.bands.names import FileBand
 from rarescene.io.grid import Grid
+from rarescene.io.products.product import Product
 from rarescene.io.rasters.raster_file import RasterFile
 from rarescene.io.series.names import Dates, dates_as_written, dates_of_names, dates_of_paths
 from rarescene.urls import name_of
@@ -35,6 +37,13 @@ def band_dates(files: Sequence[RasterFile]) -> BandDates:
     for file, date in zip(unknown, dates_of_names(names), strict=True):
         found[file] = [date] * len(file.bands)
     return found
+
+
+def with_folder_dates(products: Sequence[Product]) -> list[Product]:
+    """The products in order of date. Those without one get that of a folder such as 2024-02-01."""
+    dates = iter(dates_of_paths([each.bands[0].path for each in products if not each.date]))
+    dated = [each if each.date else replace(each, date=next(dates)) for each in products]
+    return sorted(dated, key=lambda product: str(product.date))
 
 
 def dates_if_series(files: Sequence[RasterFile]) -> BandDates:

@@ -19,6 +19,7 @@ from rarescene.io.rasters.raster_file import RasterFile
 from rarescene.io.rasters.tiles import arrange_tiles, relate_systems
 from rarescene.io.rasters.variable_files import VariableFile
 from rarescene.io.series.bands import choose_bands, join_bands, list_labels
+from rarescene.io.series.baseline_step import baseline_warnings
 from rarescene.io.series.dating import BandDates, band_dates, dates_if_series, no_dates_error
 from rarescene.io.series.dimensions import check_dimensions
 from rarescene.io.series.masking import apply_masks, set_aside_bands, set_aside_files
@@ -103,7 +104,7 @@ def _open_scenes(
     bands, scenes, notices = join_bands(scenes)
     chosen = choose_bands(bands, scenes, layers, options, like, name)
     scenes, layers = chosen.scenes, chosen.layers
-    notices += [*chosen.notices, *_check_scales(scenes)]
+    notices += [*chosen.notices, *_check_scales(scenes), *baseline_warnings(scenes)]
     files = [file for scene in scenes for file in scene.files]
     notices += relate_systems([*files, *(file for scene in layers for file in scene.files)])
     distinct = list({file.grid: file for file in files}.values())
@@ -129,7 +130,8 @@ def _open_scenes(
     used = [scene for scene in (*scenes, *layers) if scene.date in (*source.dates, None)]
     of_files = [text for scene in used for file in scene.files for text in file.notices]
     summary = _summary(source, chosen.dated, chosen.undated, like is not None)
-    texts = [summary, sensor_notice(chosen.dated), *of_files, *notices, *resampled]
+    sensors = sensor_notice([*chosen.dated, *(band for scene in scenes for band in scene.bands)])
+    texts = [summary, sensors, *of_files, *notices, *resampled]
     source.notices = list(dict.fromkeys(filter(None, texts)))
     return source
 

@@ -126,7 +126,7 @@ def _name_by_files(files: Sequence[RasterFile]) -> None:
     for file in files:
         told = band_in_file_name(_stem(file) + ".tif") if file.count == 1 else None
         for at, band in enumerate(file.all_bands):
-            name = (band.name and _undated_name(band.name)) or told
+            name = (band.name and undated_name(band.name)) or told
             label = " ".join(word for word in subjects.get(file, ()) if word not in common)
             aliases = (*band.aliases, label) if label else band.aliases
             file.all_bands[at] = replace(band, name=name or None, aliases=aliases)
@@ -149,7 +149,7 @@ def _by_image(files: Sequence[RasterFile]) -> list[list[RasterFile]]:
     return images
 
 
-def _undated_name(name: str) -> str:
+def undated_name(name: str) -> str:
     """A band's name without its date: "B4" for 20170421T101031_T33TVM_B4."""
     if (rest := without_dates(name)) == name:
         return name
@@ -167,7 +167,7 @@ def _names_in_cube(tile: Tile, dates: Sequence[Sequence[int]]) -> list[FileBand]
     """
     stored = [file.all_bands[number - 1] for file, number in tile.origins]
     words = [
-        [band.layer or band.variable or ""] if band.date else _words(_undated_name(band.name or ""))
+        [band.layer or band.variable or ""] if band.date else _words(undated_name(band.name or ""))
         for band in stored
     ]
     # Words that only some dates have, such as a scene's id, or that all bands have, tell no band.

@@ -39,7 +39,7 @@ def check_tiles(tiles: Sequence[Tile], as_stored: bool = False) -> list[str]:
     # A tile is compared with the first that showed each band, since many show only fill.
     seen: dict[int | None, tuple[Tile, np.ndarray]] = {}
     for tile in chosen:
-        for at, own in _percentiles(tile).items():
+        for at, own in band_percentiles(tile).items():
             other, theirs = seen.setdefault(at, (tile, own))
             pairs = enumerate(zip(tile.bands, other.bands, strict=True))
             bands = [a if a.common_name else b for place, (a, b) in pairs if at in (place, None)]
@@ -65,7 +65,7 @@ def _storage(tile: Tile) -> tuple[object, ...]:
     return _types(tile), tags, tuple(band.units for band in tile.bands)
 
 
-def _percentiles(tile: Tile) -> dict[int | None, np.ndarray]:
+def band_percentiles(tile: Tile) -> dict[int | None, np.ndarray]:
     """The 2nd, 50th and 98th percentiles of each band that shows ground, by its position. Under
     None are those of the band that reaches furthest from 0."""
     found: dict[int | None, np.ndarray] = {}
