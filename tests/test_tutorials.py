@@ -61,8 +61,8 @@ def test_a_tutorial_runs_from_top_to_bottom(page, request):
         for line in code.splitlines():
             command, _, redirected = line.partition(" > ")
             program, *words = shlex.split(command)
-            if "--reference" in words:
-                district.label_points(words[words.index("--reference") + 1])
+            if "--reference" in words:  # the reader labels the sample first
+                district.label_points("points.gpkg", "reference.gpkg")
             result = CliRunner().invoke(app, words, catch_exceptions=False)
             assert (program, result.exit_code) == ("rarescene", 0), line
             assert "Failed:" not in result.stdout, line

@@ -43,9 +43,9 @@ def write_files(folder):
     _write(folder / "parcels.gpkg", fields[known], crop=crops[known])
 
 
-def label_points(path):
-    """Fill in the true crop of each point of a reference sample."""
-    meta, _, points, columns = pyogrio.raw.read(path, layer="points")
+def label_points(sample, path):
+    """Save the points of a reference sample with their true crops."""
+    meta, _, points, columns = pyogrio.raw.read(sample, layer="points")
     fields = dict(zip(meta["fields"], columns, strict=True))
     x, y = shapely.get_coordinates(shapely.from_wkb(points)).T
     fields["label"] = np.array(list(PEAK_MONTHS), object)[_crop_at(x, y)]

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shutil
 from datetime import date, timedelta
 
 import numpy as np
@@ -400,3 +401,15 @@ def test_an_undeclared_offset_from_2022_gets_a_warning(added, tmp_path):
     cube = np.random.default_rng(0).integers(300, 900, CUBE.shape).astype("uint16")
     cube[3:] += added
     assert bool(said(whole(by_date(tmp_path, cube, dates))[1], "add 1000")) == bool(added)
+
+
+def test_a_zarr_dimension_of_unnamed_bands_is_refused(tmp_path):
+    store = zarr_store(tmp_path / "a.zarr", range(6), "days since 2020-01-01")
+    shutil.rmtree(store / "nir")
+    header = json.loads((store / "red/.zarray").read_text())
+    shape = {"shape": CUBE.shape, "chunks": CUBE.shape}
+    (store / "red/.zarray").write_text(json.dumps(header | shape))
+    (store / "red/.zattrs").write_text('{"_ARRAY_DIMENSIONS": ["time", "band", "y", "x"]}')
+    (store / "red/0.0.0.0").write_bytes(CUBE.tobytes())
+    with pytest.raises(InputError, match=r'to_dataset\("band"\)'):
+        whole(store)

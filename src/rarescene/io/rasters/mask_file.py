@@ -121,9 +121,9 @@ def open_mask(path: PathLike, imagery: Sequence[Georeferencing], imagery_name: s
     """Read a mask's header, and lay the mask over imagery that is placed in these ways."""
     if Path(path).is_dir() and not suffix_of(path):
         raise InputError(
-            f"A folder of masks such as {path} is for a time series, but {imagery_name} is not "
-            "one. That takes four dates or more, with names such as ndvi_2024-02-01.tif. For "
-            "other imagery, give one mask."
+            f"A folder of masks such as {path} is for a time series, and the imagery is not one. "
+            "That takes four dates or more, with names such as ndvi_2024-02-01.tif. For other "
+            "imagery, give one mask."
         )
     mask = MaskFile(path)
     mask.close()

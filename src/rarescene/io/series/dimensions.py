@@ -18,7 +18,7 @@ _SPACE_AS_BANDS = re.compile(
 
 
 def check_dimensions(files: Sequence[RasterFile]) -> None:
-    """Refuse cubes that do not end in y and x, or whose times cannot be read."""
+    """Refuse cubes that do not end in y and x, or whose times or bands cannot be read."""
     cubes = {file_path(file): file for file in files if file.count > 1}
     for path, file in cubes.items():
         if suffix_of(path) not in VARIABLE_SUFFIXES or not file.files:
@@ -29,6 +29,14 @@ def check_dimensions(files: Sequence[RasterFile]) -> None:
             raise InputError(
                 f"The dimensions of {path} do not end in y and x, so it would be misplaced. Save "
                 'it again after transpose("time", "y", "x").'
+            )
+        # GDAL gives no value for a Zarr dimension whose coordinates are text, or absent.
+        indexed = [key.removesuffix("_INDEX") for key in tags if key.endswith("_INDEX")]
+        unnamed = [key.removeprefix("DIM_") for key in indexed if f"{key}_VALUE" not in tags]
+        if unnamed and 1 < len({band.date for band in file.all_bands}) < file.count:
+            raise InputError(
+                f"The names along the dimension '{unnamed[0]}' of {path} cannot be read. Save it "
+                f'again after to_dataset("{unnamed[0]}"), or as netCDF.'
             )
         units = [shared.get(f"{key.removeprefix('NETCDF_DIM_')}#units", "") for key in tags]
         unread = [text for text in (*units, *tags.values()) if " since " in text]

@@ -64,7 +64,7 @@ def open_dated_products(found: Found, options: PixelOptions, like: Imagery | Non
     return _as_stack(found, options, like)
 
 
-def _shared_by_sensors(products: Sequence[Product]) -> list[Band] | None:
+def _shared_by_sensors(products: Sequence[Product]) -> tuple[Band, ...] | None:
     """The default bands that every sensor has, if that leaves some out but not all.
 
     Any other band would be seen on too few dates, and cost the pixels that lack it.
@@ -75,7 +75,7 @@ def _shared_by_sensors(products: Sequence[Product]) -> list[Band] | None:
         offers[product.sensor] = max(offers.get(product.sensor, []), own, key=len)
     fewest = min(offers.values(), key=len)
     pairs = zip(fewest, *(pair_bands(own, fewest) for own in offers.values()), strict=True)
-    shared = [band.record() for band, *places in pairs if None not in places]
+    shared = tuple(band.record() for band, *places in pairs if None not in places)
     return shared if 0 < len(shared) < max(map(len, offers.values())) else None
 
 
