@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rarescene.model.graph_check import onnx_schema
+from rarescene.model.one_operator import graph_of
 from rarescene.model.runtime import session
 
 ZERO = 128  # the byte that stands for 0
@@ -37,19 +37,7 @@ def product_as_bytes(left: np.ndarray, right: np.ndarray, divisor: int) -> np.nd
 @cache
 def _session(operator: str, inputs: str, result_type: str) -> Any:
     """A session that runs one operator on the named inputs."""
-    schema = onnx_schema()
-
-    def tensor(name: str, kind: str) -> dict[str, Any]:
-        element = getattr(schema.TensorProto, kind)
-        return {"name": name, "type": {"tensor_type": {"elem_type": element}}}
-
     names = inputs.split()
-    kinds = {name: "FLOAT" if name in ("one", "divisor") else "UINT8" for name in names}
-    graph = {
-        "name": operator,
-        "node": [{"op_type": operator, "input": names, "output": ["result"]}],
-        "input": [tensor(name, kind) for name, kind in kinds.items()],
-        "output": [tensor("result", result_type)],
-    }
-    model = schema.ModelProto(ir_version=8, opset_import=[{"version": 17}], graph=graph)
-    return session(model.SerializeToString())
+    types = {name: "FLOAT" if name in ("one", "divisor") else "UINT8" for name in names}
+    node = {"op_type": operator, "input": names, "output": ["result"]}
+    return session(graph_of(node, types | {"result": result_type}))

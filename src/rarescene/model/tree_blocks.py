@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from rarescene.model.one_operator import graph_of
 from rarescene.model.runtime import session
 
 _BLOCK_NODES = 20_000
@@ -100,18 +101,8 @@ class TreeBlock:
 
     def graph(self) -> bytes:
         """The block as an ONNX graph from `features` to the sums of the leaves' votes."""
-        from onnx import AttributeProto, TensorProto, helper
-
-        node = helper.make_node(
-            "TreeEnsembleRegressor",
-            ["features"],
-            ["sums"],
-            domain="ai.onnx.ml",
-            n_targets=self.class_count,
-        )
         splits = self.feature >= 0
-        # Filled directly, since make_node checks the type of every item.
-        for name, integers in {
+        integers = {
             "nodes_treeids": self.tree,
             "nodes_nodeids": np.arange(len(self.tree)),
             "nodes_featureids": self.feature * splits,
@@ -120,23 +111,22 @@ class TreeBlock:
             "target_treeids": self.tree[self.vote_node],
             "target_nodeids": self.vote_node,
             "target_ids": self.vote_class,
-        }.items():
-            node.attribute.add(name=name, type=AttributeProto.INTS, ints=integers.tolist())
-        for name, reals in {
-            "nodes_values": self.threshold,
-            "target_weights": self.vote_value,
-        }.items():
-            node.attribute.add(name=name, type=AttributeProto.FLOATS, floats=reals.tolist())
-        modes = np.where(splits, b"BRANCH_LEQ", b"LEAF").tolist()
-        node.attribute.add(name="nodes_modes", type=AttributeProto.STRINGS, strings=modes)
-
-        features, sums = (
-            helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, None])
-            for name in ("features", "sums")
-        )
-        graph = helper.make_graph([node], "trees", [features], [sums])
-        opsets = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 3)]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()
+        }
+        reals = {"nodes_values": self.threshold, "target_weights": self.vote_value}
+        modes = {"nodes_modes": np.where(splits, b"BRANCH_LEQ", b"LEAF")}
+        attributes = [
+            {"name": name, "type": kind.upper(), kind: values.tolist()}
+            for kind, arrays in (("ints", integers), ("floats", reals), ("strings", modes))
+            for name, values in arrays.items()
+        ]
+        node = {
+            "op_type": "TreeEnsembleRegressor",
+            "domain": "ai.onnx.ml",
+            "input": ["features"],
+            "output": ["sums"],
+            "attribute": [{"name": "n_targets", "type": "INT", "i": self.class_count}, *attributes],
+        }
+        return graph_of(node, {"features": "FLOAT", "sums": "FLOAT"})
 
 
 def _blocks_of(forest: TreeBlock) -> list[TreeBlock]:

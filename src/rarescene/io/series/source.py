@@ -26,7 +26,7 @@ from rarescene.io.values.conversion import Conversion
 from rarescene.progress import track
 from rarescene.season import Season, days_since
 
-_DEFAULT_CHIP = 3
+_FEW_BANDS = 2  # an index, or the two polarisations of radar
 _VALUES_AT_ONCE = 2**25
 _CHIP_CACHE_BYTES = 2**28
 _SAMPLE_PIXELS, _ENOUGH_PIXELS = 2**14, 2**10
@@ -203,8 +203,10 @@ class SeriesSource(RasterSource):
         return imagery.model_copy(update={"season": self.season, "keeps_clouds": self.keeps_clouds})
 
     def default_chip_size(self) -> int:
-        """A pixel and its neighbours: a season says more than a texture does."""
-        return _DEFAULT_CHIP
+        """One pixel, since a season says more than a texture does. With few bands, which say less
+        and are quicker to map, its neighbours too."""
+        dated = sum(band.date is not None for band in self.bands) // self.season.steps
+        return 3 if dated <= _FEW_BANDS else 1
 
     def close(self) -> None:
         self._reader.close()
