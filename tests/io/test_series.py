@@ -1,17 +1,21 @@
 """Dated files in many forms give the same series, and other files give none."""
 
+import base64
 import json
 import pickle
 import shutil
+import struct
 from datetime import date, timedelta
 
 import numpy as np
 import pytest
 import rasterio.shutil
+import zarr
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import netcdf_file
 
 from rarescene.errors import InputError
+from rarescene.io.archives.paths import on_disk, removing_copies
 from rarescene.io.series import series_reader
 from rarescene.io.series.source import SeriesSource
 from rarescene.io.source import open_source
@@ -401,6 +405,34 @@ def test_an_undeclared_offset_from_2022_gets_a_warning(added, tmp_path):
     cube = np.random.default_rng(0).integers(300, 900, CUBE.shape).astype("uint16")
     cube[3:] += added
     assert bool(said(whole(by_date(tmp_path, cube, dates))[1], "add 1000")) == bool(added)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int16"])
+def test_a_zarr_store_of_version_3_gives_the_series_of_version_2(dtype, tmp_path):
+    old = zarr.open_group(
+        zarr_store(tmp_path / "a.zarr", range(0, 96, 16), "days since 2020-01-01")
+    )
+    new = zarr.create_group(tmp_path / "b.zarr", zarr_format=3)
+    for name, array in old.arrays():
+        attributes, values, layout = dict(array.attrs), array[...], {}
+        if array.ndim == 3:
+            values = values.astype(dtype)
+            array[...] = values
+            values[2, :10], layout = -5, {"chunks": (2, 10, 25), "shards": (6, 20, 50)}
+            as_text = base64.b64encode(struct.pack("<d", -5)).decode()
+            attributes["_FillValue"] = as_text if dtype == "float32" else -5
+        names = attributes.pop("_ARRAY_DIMENSIONS", None)
+        new.create_array(name, data=values, dimension_names=names, attributes=attributes, **layout)
+
+    expected = whole(tmp_path / "a.zarr")[0].reshape(CUBE.shape)
+    expected[2, :, :10] = (expected[1, :, :10] + expected[3, :, :10]) / 2
+    with removing_copies():
+        found = whole(on_disk(tmp_path / "b.zarr"))[0]
+    np.testing.assert_allclose(found.reshape(CUBE.shape), expected)
+
+    next((tmp_path / "b.zarr/red/c").rglob("0/0/0")).write_bytes(b"damaged")
+    with pytest.raises(InputError, match=r"b\.zarr cannot be read"), removing_copies():
+        on_disk(tmp_path / "b.zarr")
 
 
 def test_a_zarr_dimension_of_unnamed_bands_is_refused(tmp_path):

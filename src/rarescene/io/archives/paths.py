@@ -17,6 +17,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from rarescene.errors import InputError
+from rarescene.io.archives.zarr_stores import copy_as_zarr_2, is_zarr_3
 from rarescene.outputs import PathLike
 
 _ENDING = re.compile(r"\.(zip|tar|tgz|tbz2?|txz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
@@ -48,7 +49,9 @@ def folder_name(folder: Path) -> str:
 
 def on_disk(path: Path) -> Path:
     """Where to open a path. If it is an archive or leads into one, that is unpacked first, once.
-    Any other path is returned as it is."""
+    So is a Zarr store of version 3. Any other path is returned as it is."""
+    if is_zarr_3(path):
+        return _copy_of(path).folder
     for length, part in enumerate(path.parts, 1):
         if _ENDING.search(part) and (archive := Path(*path.parts[:length])).is_file():
             return _copy_of(archive).folder.joinpath(*path.parts[length:])
@@ -99,7 +102,7 @@ def _copy_of(archive: Path) -> _Copy:
     with _guard:
         if (real := archive.resolve()) not in _copies:
             folder = _scratch_folder(archive)
-            unpack(archive, folder)
+            (copy_as_zarr_2 if is_zarr_3(archive) else unpack)(archive, folder)
             _copies[real] = _Copy(archive, folder)
         return _copies[real]
 
