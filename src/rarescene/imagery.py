@@ -43,22 +43,12 @@ def bands_of_series(
     return (*steps, *(band.model_copy(update={"date": None}) for band in undated))
 
 
-def valid_pixels(pixels: np.ndarray, bands: Sequence[Band] = ()) -> np.ndarray:
-    """Mask (..., height, width) of the valid pixels in (..., bands, height, width).
-
-    A pixel is valid if it has a value in every undated band and, where bands have dates, in all
-    bands of at least one date. Without `bands`, all are undated.
-    """
+def valid_pixels(pixels: np.ndarray) -> np.ndarray:
+    """Mask (..., height, width) of the pixels of (..., bands, height, width) that have a value in
+    every band. The gaps of a time series are filled before this applies."""
     if pixels.dtype.kind != "f":
         return np.ones((*pixels.shape[:-3], *pixels.shape[-2:]), bool)
-    present, dates = np.isfinite(pixels), [band.date for band in bands]
-    if not any(dates):
-        return present.all(axis=-3)
-
-    def complete(date: datetime.date | None) -> np.ndarray:
-        return present[..., [each == date for each in dates], :, :].all(axis=-3)
-
-    return complete(None) & np.any([complete(date) for date in set(dates) - {None}], axis=0)
+    return np.isfinite(pixels).all(axis=-3)
 
 
 def default_unit(chip_size: int, several_labels: bool = False) -> Unit:

@@ -16,5 +16,5 @@ class ArraySource(RasterSource):
         top, left = max(row, 0), max(column, 0)
         part = self._values[:, top : max(row + height, 0), left : max(column + width, 0)]
         pixels[:, top - row :, left - column :][:, : part.shape[1], : part.shape[2]] = part
-        pixels[:, ~valid_pixels(pixels, self.bands)] = np.nan
+        pixels[:, ~valid_pixels(pixels)] = np.nan
         return pixels

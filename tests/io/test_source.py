@@ -1,4 +1,3 @@
-import datetime
 import pickle
 
 import numpy as np
@@ -8,7 +7,6 @@ from numpy.testing import assert_array_equal
 
 import rarescene
 from rarescene.errors import InputError
-from rarescene.imagery import Band
 from rarescene.io.bands.identity import identify_names
 from rarescene.io.grid import Grid
 from rarescene.io.source import open_source
@@ -50,14 +48,6 @@ def test_an_overview_has_the_centre_pixel_of_each_block(sources, monkeypatch):
     overview = array.overview(170)
     assert overview.step == 3
     assert_array_equal(overview.pixels, array.read(0, 0, 420, 510)[:, 1::3, 1::3])
-
-
-def test_a_window_with_one_complete_date_is_not_empty(sources):
-    values = noise(2, 420, 510, "float32")
-    values[0] = np.nan
-    bands = [Band(name="ndvi", date=datetime.date(2020, month, 1)) for month in (1, 2)]
-    series = ArraySource(values, sources[0].grid, bands)
-    assert_array_equal(series.read_once(0, 0, 5, 5), values[:, :5, :5])
 
 
 def test_the_key_of_a_file_changes_with_its_pixels(tmp_path):

@@ -111,7 +111,7 @@ def _lattice(view: RasterView, most: int) -> tuple[int, np.ndarray]:
     """The smallest lattice step that puts at most `most` cell centres on valid pixels, and the (n,
     2) rows and columns of those centres. Scene chips never overlap."""
     raster, size = view.raster, view.imagery.chip_size
-    valid = valid_pixels(view.overview.pixels, view.imagery.bands)
+    valid = valid_pixels(view.overview.pixels)
     area = raster.height * raster.width * max(valid.mean(), _LEAST_VALID_SHARE)
     step = max(size if view.imagery.unit == "scene" else 1, int(math.sqrt(area / most)))
     while True:

@@ -87,7 +87,7 @@ class RasterView:
         return joined
 
     def _with_alpha(self, pixels: np.ndarray) -> Image.Image:
-        alpha = np.where(valid_pixels(pixels, self.imagery.bands), 255, 0).astype(np.uint8)
+        alpha = np.where(valid_pixels(pixels), 255, 0).astype(np.uint8)
         return Image.fromarray(np.dstack([self.imagery.picture(pixels), alpha]))
 
 
@@ -96,7 +96,7 @@ def enlarged(pixels: np.ndarray, imagery: Imagery, zoom: int) -> Image.Image:
     hatched, since plain grey would pass for concrete."""
     size = (_SIDES[zoom > 0],) * 2
     picture = Image.fromarray(imagery.picture(pixels)).resize(size, Image.Resampling.BICUBIC)
-    if (missing := ~valid_pixels(pixels, imagery.bands)).any():
+    if (missing := ~valid_pixels(pixels)).any():
         stripes = np.where(np.indices(size).sum(axis=0) % 24 < 12, 34, 52).astype(np.uint8)
         mask = Image.fromarray(missing).resize(size, Image.Resampling.NEAREST)
         picture.paste(Image.fromarray(stripes).convert("RGB"), mask=mask)

@@ -121,7 +121,7 @@ def sample_raster(
     overview = raster.overview()
     findings.notices[:0] = raster.notices
     findings.nodata, findings.clear_dates = raster.nodata, find_clear_dates(samples)
-    findings.missing_share = float(np.mean(~valid_pixels(overview.pixels, imagery.bands)))
+    findings.missing_share = float(np.mean(~valid_pixels(overview.pixels)))
     dataset = Dataset(samples, findings, (*raster.files, *labels.files), test, overview)
     return _with_spatial_groups(dataset, labelled.legend.source, bool(like))
 

@@ -57,7 +57,7 @@ def heat_maps(model: Model, chip: np.ndarray, classes: Sequence[int], cells: int
     per_pixel = cells == size and not model.imagery.fits_backbone
     margin = 0 if per_pixel else math.ceil(size / cells / 2)
     spans = [slice(max(start - margin, 0), end + margin) for start, end in bounds]
-    valid = valid_pixels(chip, model.imagery.bands)
+    valid = valid_pixels(chip)
     seen = np.array(
         [[valid[slice(*down), slice(*across)].any() for across in bounds] for down in bounds]
     )
@@ -173,7 +173,7 @@ def _occluded(model: Model, chip: np.ndarray, rows: slice, columns: slice) -> np
     seen = [max(encoder.windows) for encoder in model.encoders if isinstance(encoder, Spectral)]
     side = min([size, *seen])
     centre = slice((size - side) // 2, (size - side) // 2 + side)
-    if not valid_pixels(chip[:, centre, centre], model.imagery.bands).any():
+    if not valid_pixels(chip[:, centre, centre]).any():
         chip[:, rows, columns] = np.array(model.imagery.scaling.median)[:, None, None]
     return chip
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rarescene.imagery import Band, valid_pixels
+from rarescene.imagery import valid_pixels
 
 _GROUND_POINTS = 5000
 
@@ -15,12 +15,11 @@ class Overview:
 
     pixels: np.ndarray  # (bands, height, width), as `Imagery` describes
     step: float  # raster pixels per overview pixel
-    bands: tuple[Band, ...] = ()  # their dates decide which pixels are valid
 
     @property
     def valid(self) -> np.ndarray:
         """Mask (height, width) of the valid pixels."""
-        return valid_pixels(self.pixels, self.bands)
+        return valid_pixels(self.pixels)
 
 
 def ground_points(overview: Overview) -> np.ndarray:

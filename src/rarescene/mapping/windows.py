@@ -110,7 +110,7 @@ class WindowPredictor:
         if values is None:
             return WindowPixels(window, np.zeros_like(mask), None)
         if values.dtype.kind == "f":
-            mask = mask & self.grid.valid_cells(valid_pixels(values, self.model.imagery.bands))
+            mask = mask & self.grid.valid_cells(valid_pixels(values))
         return WindowPixels(window, mask, values if mask.any() else None)
 
     def classify(self, pixels: WindowPixels, checksum: int) -> WindowResult:

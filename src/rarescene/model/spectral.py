@@ -133,7 +133,7 @@ class Spectral(Part):
             return window_sums(values, window, chip_size, stride).ravel()
 
         channels = self.channels or self._channels_by_position(blocks.shape[1])
-        valid = valid_pixels(blocks)  # without dates, since the channels need every band
+        valid = valid_pixels(blocks)
         blocks = np.where(valid[:, None], blocks, np.float32(0))
         wild = channels.wild_pixels(blocks, valid)
         usual = valid if wild is None else valid & ~wild

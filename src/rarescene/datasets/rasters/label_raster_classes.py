@@ -152,7 +152,7 @@ def _count_tile(
             counted = ~np.isnan(codes)
             if only_valid:
                 pixels = sampling.raster.read(row, column, height, width)
-                counted &= valid_pixels(pixels, sampling.imagery.bands)
+                counted &= valid_pixels(pixels)
             for code, amount in zip(*np.unique(codes[counted], return_counts=True), strict=True):
                 if not _named_unlabelled(int(code), coding.names):
                     counts[int(code)] += int(amount)

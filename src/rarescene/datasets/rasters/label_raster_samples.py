@@ -131,7 +131,7 @@ def _scan(labels: LabelOverlay, sampling: SamplingContext) -> _Reservoir:
         if not labelled.any():
             continue
         window = sampling.raster.read(*corner, side, side)
-        valid = labelled & valid_pixels(window, sampling.imagery.bands)
+        valid = labelled & valid_pixels(window)
         reservoir.on_nodata.update(_counts(codes[labelled & ~valid]))
         reservoir.valid.update(_counts(codes[valid]))
 

@@ -82,10 +82,10 @@ class RasterChips:
     def _is_usable(self, chip: np.ndarray) -> bool:
         """Whether the centre pixel is valid or, in a scene that fits a backbone, half the chip."""
         imagery, centre = self.imagery, slice(self._margin, self._margin + 1)
-        if valid_pixels(chip[:, centre, centre], imagery.bands)[0, 0]:
+        if valid_pixels(chip[:, centre, centre])[0, 0]:
             return True
         is_wide_scene = imagery.unit == "scene" and imagery.fits_backbone
-        return is_wide_scene and bool(valid_pixels(chip, imagery.bands).mean() >= 0.5)
+        return is_wide_scene and bool(valid_pixels(chip).mean() >= 0.5)
 
     def _cut(self, origins: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         """Yield each chip with its index in `origins`. Chips that lie close together share a

@@ -15,7 +15,7 @@ from rarescene.io.bands.names import RGB
 
 def write_chip(pixels: np.ndarray, imagery: Imagery, stem: Path) -> Path:
     """Write (bands, height, width) as PNG if it is 8-bit RGB, or else as TIFF. Returns the path."""
-    valid = valid_pixels(pixels, imagery.bands)
+    valid = valid_pixels(pixels)
     if np.issubdtype(imagery.dtype, np.integer):
         pixels = np.rint(np.nan_to_num(pixels), dtype=np.float64)
         limits = np.iinfo(imagery.dtype)  # resizing overshoots at edges, and a cast would wrap

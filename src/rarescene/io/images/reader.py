@@ -104,7 +104,7 @@ class ImageReader:
         chip = resize(decoded.pixels, side)
         if chip.shape != decoded.pixels.shape:
             decoded.notices.append(f"Images of other sizes were resized to {side} × {side} pixels.")
-        if not valid_pixels(chip, self.imagery.bands).any():
+        if not valid_pixels(chip).any():
             raise InputError(f"{path} has only missing pixels. Leave it out, or check --nodata.")
         self._count += 1
         self.sample.add(chip)

@@ -66,7 +66,7 @@ class RasterSource(ABC):
         A source may skip its cache here, and keep `dtype` if no pixel is missing.
         """
         pixels = self.read(row, column, height, width)
-        return pixels if valid_pixels(pixels, self.bands).any() else None
+        return pixels if valid_pixels(pixels).any() else None
 
     def read_reduced(self, step: float) -> np.ndarray:
         """Every `step`-th pixel of the whole raster: the pixels of `grid.scaled(step)`."""
@@ -158,7 +158,7 @@ class RasterSource(ABC):
         """A copy of the raster, at most `longest` pixels a side, and less if it has many bands."""
         values = len(self.bands) * self.width * self.height
         step = max(1, max(self.width, self.height) / longest, math.sqrt(values / _OVERVIEW_VALUES))
-        return Overview(self.read_reduced(step), float(step), self.bands)
+        return Overview(self.read_reduced(step), float(step))
 
     def default_chip_size(self) -> int:
         """The side of a chip in pixels: a small neighbourhood if pixels are coarse, else a

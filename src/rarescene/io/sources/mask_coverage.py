@@ -109,6 +109,6 @@ def _has_valid_pixel(raster: RasterSource, pixels: np.ndarray) -> bool:
         (column, row), (width, height) = near.min(axis=0), np.ptp(near, axis=0) + 1
         window = raster.read_once(row, column, height, width)
         columns, rows = (near - (column, row)).T
-        if window is not None and valid_pixels(window, raster.bands)[rows, columns].any():
+        if window is not None and valid_pixels(window)[rows, columns].any():
             return True
     return False
