@@ -47,7 +47,7 @@ def main() -> None:
     """Run the command in `sys.argv`."""
     # Imports make many objects and little garbage. Searching them, on the way and again on leaving,
     # is a third of a short command's time.
-    gc.set_threshold(100_000)
+    gc.set_threshold(250_000)
     atexit.register(gc.freeze)
     log = logging.getLogger("rarescene")
     log.handlers, log.propagate = [_ConsoleHandler()], False

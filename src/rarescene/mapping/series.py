@@ -91,7 +91,8 @@ class SeriesPredictor(WindowPredictor):
             np.copyto(clear_dates[part.toslices()], clear, "unsafe", where=selected)
             valid = mask[part.toslices()] = selected & grid.valid_cells(np.isfinite(values[0]))
             own = WindowPixels(part, valid, values if valid.any() else None)
-            return WindowPredictor.classify(self, own, checksum).predicted
+            predicted = WindowPredictor.classify(self, own, checksum).predicted
+            return predicted and replace(predicted, predictions=_narrowed(predicted.predictions))
 
         indices = range(len(pixels.parts))
         with closing(pixels.held), ahead(classify_part, indices, windows_at_once()) as results:
@@ -119,6 +120,13 @@ class SeriesPredictor(WindowPredictor):
         grid = self.grid
         ends = (np.arange(side, pixels, side) + grid.margin - grid.chip_size) // grid.stride + 1
         return sorted({0, cells, *(ends - first).clip(0, cells).tolist()})
+
+
+def _narrowed(predictions: Predictions) -> Predictions:
+    """The predictions in half the bytes. Joining them, and keeping them to resume from, is a large
+    share of the time of a map of series."""
+    probabilities = predictions.probabilities.astype(np.float32)
+    return replace(predictions, probabilities=probabilities)
 
 
 class ClearDates:

@@ -13,11 +13,18 @@ from rarescene.model.runtime import session
 
 ZERO = 128  # the byte that stands for 0
 LARGEST = 127  # on either side of it
+_FLOATS = ("one", "divisor", "values", "units")  # the other inputs of operators are bytes
 
 
 def to_bytes(values: np.ndarray) -> np.ndarray:
     """The bytes that stand for the nearest whole numbers within ±LARGEST."""
     return (np.rint(values).clip(-LARGEST, LARGEST) + ZERO).astype(np.uint8)
+
+
+def rows_as_bytes(values: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """The bytes for float32 (rows, columns) values, in each row's unit. They saturate."""
+    feed = {"values": values, "units": units, "zeros": np.full(len(units), ZERO, np.uint8)}
+    return _session("QuantizeLinear", "values units zeros", "UINT8", axis=0).run(None, feed)[0]
 
 
 def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -35,9 +42,12 @@ def product_as_bytes(left: np.ndarray, right: np.ndarray, divisor: int) -> np.nd
 
 
 @cache
-def _session(operator: str, inputs: str, result_type: str) -> Any:
+def _session(operator: str, inputs: str, result_type: str, **attributes: int) -> Any:
     """A session that runs one operator on the named inputs."""
     names = inputs.split()
-    types = {name: "FLOAT" if name in ("one", "divisor") else "UINT8" for name in names}
-    node = {"op_type": operator, "input": names, "output": ["result"]}
+    types = {name: "FLOAT" if name in _FLOATS else "UINT8" for name in names}
+    node: dict[str, Any] = {"op_type": operator, "input": names, "output": ["result"]}
+    node["attribute"] = [
+        {"name": name, "type": "INT", "i": attributes[name]} for name in attributes
+    ]
     return session(graph_of(node, types | {"result": result_type}))

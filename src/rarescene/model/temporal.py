@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, model_validator
 
 from rarescene.imagery import Imagery, valid_pixels
-from rarescene.model.byte_products import LARGEST, ZERO, product_as_bytes
+from rarescene.model.byte_products import LARGEST, ZERO, product_as_bytes, rows_as_bytes
 from rarescene.model.part import Bytes, Floats, Integers, Part
 from rarescene.model.spectral import window_sums
 
@@ -75,11 +75,12 @@ class Temporal(Part):
             features = np.empty((len(responses) // 2 + 2, *responses.shape[1:]), np.uint8)
             responses.max(axis=0, out=features[-1])
             responses.clip(np.uint8(ZERO), np.uint8(ZERO + _RESPONSE_LEVELS), out=responses)
-            responses -= np.uint8(ZERO)
             # The means overlap, so that a season which comes a little later changes them little.
             np.add(responses[::2], responses[::2], out=features[:-1])
             features[:-2] += responses[1::2]
             features[1:-1] += responses[1::2]
+            # Four times ZERO wraps round to 0 in a byte. The season's ends sum only three.
+            features[[0, -2]] -= np.uint8(ZERO)
             yield features.reshape(-1, features.shape[2])
 
     def _as_floats(self, series: Series) -> np.ndarray:
@@ -89,14 +90,12 @@ class Temporal(Part):
         """The (inputs, cells) bytes."""
         bands, count = series[0].shape
         inputs = np.empty((len(series) * bands + len(self.categories) + 1, count), np.uint8)
+        units = self.scale / np.float32(INPUT_LEVELS)
         for place, values in enumerate(series):
-            levels = np.subtract(values, self.centre[:, None], dtype=np.float32)
-            levels *= (np.float32(INPUT_LEVELS) / self.scale)[:, None]
-            levels += np.float32(ZERO + 0.5)
-            levels.clip(0, 255, out=levels)
-            if np.isnan(levels.max()):  # a chip without a valid pixel
-                np.nan_to_num(levels, copy=False, nan=ZERO)
-            inputs[place * bands : (place + 1) * bands] = levels
+            centred = np.subtract(values, self.centre[:, None], dtype=np.float32)
+            if np.isnan(centred.max()):  # a chip without a valid pixel
+                np.nan_to_num(centred, copy=False)
+            inputs[place * bands : (place + 1) * bands] = rows_as_bytes(centred, units)
         for place, (band, code) in enumerate(self.categories, len(series) * bands):
             inputs[place] = ZERO + INPUT_LEVELS * (series[0][band] == code)
         inputs[-1] = ZERO + LARGEST
