@@ -52,7 +52,8 @@ def test_the_terminal_marks_warnings(colour, photos):
     lines = run("inspect", photos, env=environment).stdout.splitlines()
     (raw,), (film,) = ([line for line in lines if word in line] for word in (".cr2", ".mov"))
     assert raw.startswith("\x1b[33m" * colour + "Warning: photos: left out")
-    assert film.startswith("photos: other files")
+    # Older versions of Rich end the warning's colour after the line break.
+    assert film.removeprefix("\x1b[0m").startswith("photos: other files")
 
 
 def test_the_log_and_the_report_mark_warnings(photos, tmp_path, caplog):
