@@ -12,9 +12,10 @@ from rasterio.windows import Window
 
 from rarescene.imagery import valid_pixels
 from rarescene.io.grid import Grid
+from rarescene.io.rasters.band_reading import with_nan
 from rarescene.io.rasters.mask_file import MaskFile
 from rarescene.io.rasters.missing_pixels import find_missing_pixels
-from rarescene.io.rasters.raster_file import RasterFile, with_nan
+from rarescene.io.rasters.raster_file import RasterFile
 from rarescene.io.rasters.tiles import Tile
 from rarescene.io.rasters.warping import Purpose, read_on_grid
 from rarescene.threads import cancelled_by

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.enums import MaskFlags
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
@@ -29,13 +29,15 @@ from rarescene.io.gdal import (
     resists_windows,
     tiled_copy,
 )
-from rarescene.io.nodata import alpha_is_mask, missing_pixels
+from rarescene.io.nodata import missing_pixels
 from rarescene.io.rasters.band_group import BandGroup, may_be_spectral
+from rarescene.io.rasters.band_reading import read_bands, with_nan
 from rarescene.io.rasters.band_storage import (
     BandStorage,
     declared_storage,
     to_values,
 )
+from rarescene.io.rasters.colour_tags import find_alpha_bands, read_palette
 from rarescene.io.rasters.georeferencing import read_georeferencing
 from rarescene.io.rasters.inferred_nodata import InferredNodata
 from rarescene.io.rasters.true_zeros import TrueZeros
@@ -44,7 +46,6 @@ from rarescene.io.remote.dataset import discard_handle
 from rarescene.outputs import PathLike
 from rarescene.urls import without_keys
 
-_PROBE_ROWS, _PROBE_COLUMNS = 32, 512
 # Formats for which GDAL lists every file that pixels come from. A tile index or a store is not one.
 _LISTED_SUFFIXES = (".tif", ".tiff", ".vrt", ".jp2", ".png", ".jpg", ".jpeg", ".img")
 _SIDECARS = (".aux.xml", ".ovr", ".msk", ".tfw", ".jgw", ".pgw", ".wld", ".prj")
@@ -94,7 +95,6 @@ class RasterFile:
         with suppress(*GDAL_ERRORS):  # damaged tags do not spoil the pixels
             self.exif = dataset.tags(ns="EXIF")
         self._dtypes = dataset.dtypes
-        tags = [colour.name for colour in dataset.colorinterp]
         self.all_bands = header_bands(dataset, self.path)
         self._storage = declared_storage(dataset)
         for number, storage in enumerate(self._storage, 1):
@@ -119,9 +119,9 @@ class RasterFile:
         self.control_points = self.georeferencing.control_points
         self.grid = self.georeferencing.grid
         # With None in its place, a file that has a colour table gives its codes.
-        self.palette = _palette(dataset)
+        self.palette = read_palette(dataset)
         self.has_colour_table = self.palette is not None
-        self._alphas = _find_alpha_bands(dataset, tags)
+        self._alphas = find_alpha_bands(dataset)
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle without the handle and with an absolute path, for a process in another folder."""
@@ -341,47 +341,3 @@ class RasterFile:
         if self._dataset is None:
             self._dataset = open_dataset(self._source)
         return self._dataset
-
-
-def with_nan(values: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    """Convert (bands, height, width) to float32, with NaN where `missing`. May change `values`."""
-    with np.errstate(over="ignore"):  # a nodata value past float32
-        pixels = values.astype(np.float32, copy=False)
-    if missing.any():
-        np.copyto(pixels, np.nan, where=missing)
-    return pixels
-
-
-def read_bands(
-    dataset: DatasetReader, numbers: Sequence[int], window: Window, shape: tuple[int, int]
-) -> np.ndarray:
-    """Read bands by number as (bands, *shape), with no masking."""
-    if len(set(dataset.dtypes)) == 1:
-        return dataset.read(list(numbers), window=window, out_shape=(len(numbers), *shape))
-    # rasterio reads bands of different types, which a VRT may have, only one at a time.
-    return np.stack([dataset.read(number, window=window, out_shape=shape) for number in numbers])
-
-
-def _palette(dataset: DatasetReader) -> np.ndarray | None:
-    """The colour table as (4, entries) red, green, blue and alpha, or None without one."""
-    if dataset.colorinterp != (ColorInterp.palette,):
-        return None
-    try:
-        table = dataset.colormap(1)
-    except ValueError:  # tagged, but without a table
-        return None
-    return np.array([table[entry] for entry in range(len(table))], np.uint8).T
-
-
-def _find_alpha_bands(dataset: DatasetReader, tags: Sequence[str]) -> dict[int, bool | None]:
-    """For each band that is tagged or named alpha: whether it is a mask, or None if in doubt."""
-    descriptions = [(text or "").strip().casefold() for text in dataset.descriptions]
-    claimed = [n for n in dataset.indexes if "alpha" in (tags[n - 1], descriptions[n - 1])]
-    others = [number for number in dataset.indexes if number not in claimed][:3]
-    if not claimed or not others:
-        return {}
-    whole = Window(0, 0, dataset.width, dataset.height)
-    shape = min(dataset.height, _PROBE_ROWS), min(dataset.width, _PROBE_COLUMNS)
-    probe = read_bands(dataset, others + claimed, whole, shape)
-    colours, alphas = probe[: len(others)], probe[len(others) :]
-    return {n: alpha_is_mask(alpha, colours) for n, alpha in zip(claimed, alphas, strict=True)}

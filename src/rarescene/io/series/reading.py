@@ -7,8 +7,9 @@ import numpy as np
 
 from rarescene.io.grid import Grid
 from rarescene.io.rasters.band_group import is_spectral
+from rarescene.io.rasters.band_reading import with_nan
 from rarescene.io.rasters.mosaic import Mosaic
-from rarescene.io.rasters.raster_file import RasterFile, with_nan
+from rarescene.io.rasters.raster_file import RasterFile
 from rarescene.io.series.cloud_zeros import ZerosBesideClouds
 from rarescene.io.series.scenes import Scene
 
