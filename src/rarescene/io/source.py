@@ -93,7 +93,8 @@ def _in_units_of(like: Imagery, source: RasterSource) -> RasterSource:
             cast("SeriesSource", source).convert(conversion, like.bands)
         else:
             source = ConvertedSource(source, conversion, like.bands)
-    source.notices += unseen_categories(source.sample, like)
-    if notice := shift_notice(source.sample, like):
+    sample = source.sample
+    source.notices += unseen_categories(sample, like)
+    if notice := shift_notice(sample, like):
         source.notices.append(notice)
     return source

@@ -12,6 +12,7 @@ from rarescene.formatting import count, listing
 from rarescene.imagery import Imagery
 from rarescene.io.bands.choosing import find_bands
 from rarescene.io.bands.names import FileBand
+from rarescene.io.rasters.band_group import holds_codes
 from rarescene.io.rasters.empty_bands import whole_windows
 from rarescene.io.rasters.footprints import find_overlaps
 from rarescene.io.rasters.raster_file import RasterFile
@@ -68,7 +69,7 @@ def with_categories(
     found: list[Categories | None] = []
     for position in range(len(tiles[0].bands)):
         layers = [tile.bands[position] for tile in tiles]
-        is_marked = any(band.code_names or band.categories is not None for band in layers)
+        is_marked = any(map(holds_codes, layers))
         if (
             like.bands[position].categories is None
             if like
