@@ -74,8 +74,7 @@ class Landsat(ProductReader):
         try:
             product = _described(list(map(gdal_path, band_files)), _groups(mtl) if mtl else None)
         except (KeyError, TypeError, ValueError) as error:
-            cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
-            raise damaged(mtl or band_files[0], cause) from None
+            raise damaged(mtl or band_files[0], error) from None
         return replace(
             product,
             quality=QualityLayer(gdal_path(flags), QA_PIXEL) if flags else None,

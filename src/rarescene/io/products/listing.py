@@ -77,8 +77,10 @@ def read_xml(file: Path) -> ElementTree.Element:
         raise damaged(file, str(error)) from None
 
 
-def damaged(file: Path | str, cause: str) -> InputError:
+def damaged(file: Path | str, cause: Exception | str) -> InputError:
     """The error for metadata that does not say what it should."""
+    if isinstance(cause, KeyError):
+        cause = f"it lacks {cause}"
     return InputError(
         f"{file} cannot be read as a product's metadata ({cause}). Download it again."
     )

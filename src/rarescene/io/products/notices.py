@@ -29,12 +29,18 @@ def reading_notice(
         + (f", {'as' if 'reflectance' in units else 'in'} {units}" if units else "")
         for units, names in by_units.items()
     ]
-    kinds = dict.fromkeys(product.quality.kind for product in products if product.quality)
-    masked = "; ".join(f"{kind.name} masks {kind.hides}" for kind in kinds)
-    clouds = f" {masked} (--keep-clouds keeps them)." if kinds else ""
+    masked = what_is_masked(products)
+    clouds = f" {masked}." if masked else ""
     return (
         f"Read {what}{when}: {'; '.join(groups)}.{' Clouds are kept.' if keep_clouds else clouds}"
     )
+
+
+def what_is_masked(products: Sequence[Product]) -> str:
+    """A clause on what the products' quality layers hide. It is empty if they have none."""
+    kinds = dict.fromkeys(product.quality.kind for product in products if product.quality)
+    masked = "; ".join(f"{kind.name} masks {kind.hides}" for kind in kinds)
+    return f"{masked} (--keep-clouds keeps them)" if kinds else ""
 
 
 def missing_mask_notices(products: Sequence[Product]) -> list[str]:

@@ -249,9 +249,7 @@ def _read_metadata(file: Path, named: _Facts) -> tuple[_Facts, dict[str, BandSto
             name: offsets.storage_with(added[name] if added else 0, count) for name in _BANDS
         }
     except (LookupError, ValueError, ZeroDivisionError) as error:
-        raise damaged(
-            file, f"it lacks {error}" if isinstance(error, KeyError) else str(error)
-        ) from None
+        raise damaged(file, error) from None
     facts = facts._replace(
         id=facts.id or named.id,
         tile=facts.tile or named.tile,

@@ -61,8 +61,7 @@ def item_product(item: Item, location: Path | str | None, sign: Sign | None = No
     try:
         return _product(item, location, sign)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
-        raise damaged(location or f"The STAC item {item.get('id')}", cause) from None
+        raise damaged(location or f"The STAC item {item.get('id')}", error) from None
 
 
 def _product(item: Item, location: Path | str | None, sign: Sign | None) -> Product:

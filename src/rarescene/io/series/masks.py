@@ -116,9 +116,10 @@ def read_masks(path: PathLike, imagery: Sequence[RasterFile]) -> MasksByDate:
                 f"The mask {file.path} has {file.count} bands without dates. Give a raster with "
                 "one band, or a folder with one for each date."
             )
-        for band, date in zip(file.bands, dates, strict=True) if has_steps else ():
-            masks[date].append(Mask(file, band.number))
-        if not has_steps:
+        if has_steps:
+            for band, date in zip(file.bands, dates, strict=True):
+                masks[date].append(Mask(file, band.number))
+        else:
             masks[dates[0] if is_folder else None].append(Mask(file))
     return masks
 

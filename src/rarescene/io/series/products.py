@@ -15,7 +15,7 @@ from rarescene.io.bands.pairing import pair_bands
 from rarescene.io.options import PixelOptions
 from rarescene.io.products.band_choice import bands_on_offer
 from rarescene.io.products.finding import Found
-from rarescene.io.products.notices import level_notices, missing_mask_notices
+from rarescene.io.products.notices import level_notices, missing_mask_notices, what_is_masked
 from rarescene.io.products.product import Product
 from rarescene.io.rasters.band_choice import read_headers
 from rarescene.io.rasters.footprints import find_overlaps, no_shared_ground, shared_grid
@@ -61,7 +61,7 @@ def open_dated_products(found: Found, options: PixelOptions, like: Imagery | Non
         return source
     if seen < 2 and not (like and _date_count(like) > 1):
         return open_products(products, options, like, others=found.others)
-    return _as_stack(found, options, like)
+    return _as_stack(replace(found, products=products), options, like)
 
 
 def _shared_by_sensors(products: Sequence[Product]) -> tuple[Band, ...] | None:
@@ -71,7 +71,8 @@ def _shared_by_sensors(products: Sequence[Product]) -> tuple[Band, ...] | None:
     """
     offers: dict[str | None, list[FileBand]] = {}
     for product in products:
-        own = [product.file_bands()[at] for at in bands_on_offer(product, None, None)]
+        bands = product.file_bands()
+        own = [bands[at] for at in bands_on_offer(product, None, None)]
         offers[product.sensor] = max(offers.get(product.sensor, []), own, key=len)
     fewest = min(offers.values(), key=len)
     pairs = zip(fewest, *(pair_bands(own, fewest) for own in offers.values()), strict=True)
@@ -105,12 +106,10 @@ def _notices(
     sensors = listed(dict.fromkeys(product.sensor or "STAC" for product in products))
     units = listed(dict.fromkeys(band.units for band in scenes[0].bands if band.units))
     line = f"Read {len(products)} {sensors} products{f', as {units}' if units else ''}."
-    kinds = dict.fromkeys(product.quality.kind for product in products if product.quality)
     if keeps_clouds(options, like):
         line += " Clouds are kept."
-    elif kinds:
-        masked = "; ".join(f"{kind.name} masks {kind.hides}" for kind in kinds)
-        line += f" On each date, {masked} (--keep-clouds keeps them)."
+    elif masked := what_is_masked(products):
+        line += f" On each date, {masked}."
     is_settled = keeps_clouds(options, like) or options.get("mask")
     return [
         line,
