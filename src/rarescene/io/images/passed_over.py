@@ -23,11 +23,12 @@ _LIKE_IMAGES = {"", IN_ICLOUD, *f"{_CAMERA_RAW} {_PICTURES} {_RASTERS}".split()}
 def passed_over(folder: Path, is_read: Callable[[Path], bool] = is_image) -> list[str]:
     """A warning that counts the files under a folder that may be images and are not read, and a
     notice that counts the other files. Sidecars and tables are expected, and not counted."""
-    files = [path for path in walk(folder) if not is_read(path) and not _is_expected(path)]
+    was_read = {path: is_read(path) for path in walk(folder)}
+    files = [path for path in was_read if not was_read[path] and not _is_expected(path)]
     if not files:
         return []
     # A camera that saves both raw and JPEG loses nothing, nor does an archive beside its folder.
-    read = {path.with_suffix("") for path in walk(folder) if is_read(path)}
+    read = {path.with_suffix("") for path in was_read if was_read[path]}
     lost = {
         path
         for path in files
