@@ -91,7 +91,7 @@ class _Matching:
     def _matched(self, positions: list[int]) -> Match:
         used = [self.given[at] for at in positions]
         both = list(zip(used, self.expected, strict=True))
-        unused = [band for at, band in enumerate(self.given) if at not in set(positions)]
+        unused = [band for at, band in enumerate(self.given) if at not in positions]
         for band, wanted in both:
             rank = closeness(band, wanted)
             is_named = rank is None or rank[1] == 0
@@ -106,8 +106,7 @@ class _Matching:
                 "this order. Give them in the order of training."
             )
         if by_name:
-            notice = f"Bands were matched by name to those of {self.owner}: {_list(used)}."
-            return positions, None if positions == list(range(len(self.given))) else notice
+            return positions, self._by_name_notice(positions)
         notice = f"Bands were matched by what they measure: {self._stand_for(positions)}."
         repeated = zip(both, repeats(self.expected), strict=True)
         if any(again and not has_name_of(*pair) for pair, again in repeated):
@@ -204,8 +203,14 @@ class _Matching:
                 f"The bands of {self.owner} have no names, so {used} are taken in this order. "
                 "Choose another with --bands."
             )
-        notice = f"Bands were matched by name to those of {self.owner}: {used}."
-        return positions, None if positions == list(range(len(self.given))) else notice
+        return positions, self._by_name_notice(positions)
+
+    def _by_name_notice(self, positions: list[int]) -> str | None:
+        """The notice for names that agree, unless all bands are used in their own order."""
+        if positions == list(range(len(self.given))):
+            return None
+        used = _list([self.given[at] for at in positions])
+        return f"Bands were matched by name to those of {self.owner}: {used}."
 
     @property
     def _names_are_distinct(self) -> bool:
