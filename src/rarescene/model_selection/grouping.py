@@ -26,8 +26,12 @@ def connected_groups(*keys: Sequence[Hashable | None]) -> np.ndarray:
             for row, value in enumerate(values)
             if value is not None
         ]
-    rows, columns = np.array(links, int).reshape(-1, 2).T
-    graph = coo_array((np.ones(len(rows), bool), (rows, columns)), shape=(count, count))
+    return linked_groups(count, np.array(links, int).reshape(-1, 2).T)
+
+
+def linked_groups(count: int, pairs: np.ndarray) -> np.ndarray:
+    """(count,) group numbers: the connected components of rows that these (2, n) pairs link."""
+    graph = coo_array((np.ones(pairs.shape[1], bool), tuple(pairs)), shape=(count, count))
     return connected_components(graph, directed=False)[1].astype(int)
 
 

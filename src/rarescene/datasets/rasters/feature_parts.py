@@ -6,8 +6,8 @@ feature, are many.
 
 import numpy as np
 import shapely
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+
+from rarescene.model_selection.grouping import linked_groups
 
 _TOUCHING = 0.01  # pixels
 _NARROW_GAP = 2.01  # pixels
@@ -33,15 +33,10 @@ def group_parts(parts: np.ndarray, features: np.ndarray) -> np.ndarray:
     shapely.prepare(parts[pairs[0]])
     pairs = pairs[:, shapely.dwithin(*parts[pairs], reach[pairs[1]])]
 
-    groups = _components(len(parts), pairs)
+    groups = linked_groups(len(parts), pairs)
     largest = np.zeros(len(parts))
     np.maximum.at(largest, groups, areas)
     pieces = np.bincount(groups, areas >= _SLIVER * largest[groups])
     too_many = pieces[groups[pairs[0]]] > _MOST_PIECES
     too_many[too_many] = ~shapely.dwithin(*parts[pairs[:, too_many]], _TOUCHING)
-    return _components(len(parts), pairs[:, ~too_many])
-
-
-def _components(count: int, pairs: np.ndarray) -> np.ndarray:
-    links = coo_array((np.ones(pairs.shape[1], bool), tuple(pairs)), shape=(count, count))
-    return np.asarray(connected_components(links, directed=False)[1])
+    return linked_groups(len(parts), pairs[:, ~too_many])

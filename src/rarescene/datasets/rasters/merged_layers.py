@@ -81,7 +81,8 @@ def merge_layers(
 
     shapes, kept = np.concatenate(moved), np.ones(len(labels), bool)
     times = zip(periods.firsts.tolist(), periods.lasts.tolist(), strict=True)
-    kinds = [f"{label_key(label)} {time}" for label, time in zip(labels, times, strict=True)]
+    keys = {label: label_key(label) for label in set(labels)}
+    kinds = [f"{keys[label]} {time}" for label, time in zip(labels, times, strict=True)]
     for first, repeat in _repeats(moved, kinds, raster):
         cells = [
             (label_key(column[first]), label_key(column[repeat])) for column in (groups, splits)

@@ -6,8 +6,6 @@ from itertools import product
 
 import numpy as np
 import shapely
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from rarescene.datasets.assembly import LabelledChips
 from rarescene.datasets.rasters.placement import candidate_pixels, feature_quotas
@@ -16,7 +14,7 @@ from rarescene.datasets.rasters.sampling_context import SamplingContext
 from rarescene.datasets.rasters.vector_features import LabelledFeatures
 from rarescene.io.findings import Findings
 from rarescene.io.vectors import Layer
-from rarescene.model_selection.grouping import connected_groups, group_nearby
+from rarescene.model_selection.grouping import connected_groups, group_nearby, linked_groups
 from rarescene.progress import track
 from rarescene.samples import Chip
 
@@ -132,11 +130,8 @@ def _same_ground(shapes: np.ndarray, years: np.ndarray) -> np.ndarray:
     """For each feature, a number that it shares with the features at its place in other years."""
     if not years.any():
         return np.arange(len(shapes))
-    inner, outer = shapely.STRtree(shapes).query(shapely.point_on_surface(shapes), "intersects")
-    apart = years[inner] != years[outer]
-    links = np.ones(apart.sum(), bool), (inner[apart], outer[apart])
-    graph = coo_array(links, shape=(len(shapes), len(shapes)))
-    return np.asarray(connected_components(graph, directed=False)[1])
+    pairs = shapely.STRtree(shapes).query(shapely.point_on_surface(shapes), "intersects")
+    return linked_groups(len(shapes), pairs[:, years[pairs[0]] != years[pairs[1]]])
 
 
 def _neighbour_groups(pixels: np.ndarray, is_point: np.ndarray, chip_size: int) -> list[int | None]:
