@@ -1,5 +1,7 @@
 """Settings of the spectral encoder."""
 
+from typing import ClassVar
+
 from rarescene.encode import EncodeMethod, Encoding
 from rarescene.encode.spectral_channels import choose_channels
 from rarescene.errors import RecipeError
@@ -11,6 +13,8 @@ from rarescene.samples import Samples
 
 class SpectralStatistics(EncodeMethod):
     """Means and deviations of bands and band ratios over several windows. Needs no download."""
+
+    for_series: ClassVar[bool] = True
 
     # Sides in pixels, around the chip's centre. By default 1, 3, 7, 15... and the whole chip.
     windows: Windows = ()

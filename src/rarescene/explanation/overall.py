@@ -17,8 +17,9 @@ _SHOWN_PER_CLASS = 2
 def rows_by_prediction(model: Model, chips: InputChips) -> dict[int, list[int]]:
     """The chips that are predicted as each class, by the class's index."""
     found: dict[int, list[int]] = {}
-    for start in range(0, len(chips.rows), model.imagery.batch_size):
-        rows = chips.rows[start : start + model.imagery.batch_size]
+    every, at_once = chips.rows, model.imagery.batch_size
+    for start in range(0, len(every), at_once):
+        rows = every[start : start + at_once]
         predictions = model.classify(chips.source.read(rows))
         for row, label in zip(rows, predictions.labels.tolist(), strict=True):
             found.setdefault(label, []).append(row)

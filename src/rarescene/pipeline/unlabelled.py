@@ -53,7 +53,7 @@ def read_pool(
     remarks = [about("Unlabelled imagery", each) for each in dict.fromkeys(pool.findings.notices)]
     if datasets[0].samples.imagery.unit == "pixel":
         remarks.append("Self-training is meant for scenes. On pixels it has shown no gain.")
-    for notice in (summary, *remarks):
-        log_notices([notice])
-        datasets[0].findings.notices.append(notice)
+    notices = [summary, *remarks]
+    log_notices(notices)
+    datasets[0].findings.notices.extend(notices)
     return pool

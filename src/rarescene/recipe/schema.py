@@ -16,7 +16,6 @@ from rarescene.decide.fusion import FUSERS, Fuser, Weighted
 from rarescene.encode import ENCODERS, EncodeMethod
 from rarescene.encode.auto import DefaultEncoder
 from rarescene.encode.backbone import torch_setting_of
-from rarescene.encode.spectral import SpectralStatistics
 from rarescene.errors import RecipeError
 from rarescene.generate import GENERATORS, Generator, NoGeneration
 from rarescene.method import Context, Family, Method, Settings
@@ -188,7 +187,7 @@ class Recipe(Settings):
             for method in self._methods_of(family):
                 if isinstance(method, DefaultEncoder) and not method.backbone_settings():
                     continue
-                if not (method.for_series or isinstance(method, SpectralStatistics)):
+                if not method.for_series:
                     raise RecipeError(
                         f"{family.stage}: {family.name_of(method)} is for pictures, and this data "
                         f"is time series. Use --set {_FOR_SERIES[family.stage]}."

@@ -85,9 +85,9 @@ def _contents(evaluation: EvaluationReport) -> dict[str, object]:
     samples, summary = dataset.samples, summarise(dataset)
     results, colours = None, colours_by_name(samples.classes)
     curves = ClassCurves.of_samples(samples) if samples.imagery.season else None
+    usual = curves if is_drawn_as_curve(samples.imagery) else None
     if scored is not None and metrics is not None:
         order = [name for name, _ in summary.by_size()]
-        usual = curves if is_drawn_as_curve(samples.imagery) else None
         suspects = _suspects(evaluation.ranked or scored, evaluation.suspects, usual)
         results = _results(scored, metrics, order, usual) | suspects
     already_shown = {*summary.notices}
@@ -103,9 +103,7 @@ def _contents(evaluation: EvaluationReport) -> dict[str, object]:
         "seasons": curves and lay_out_seasons(curves, summary, samples.imagery, colours),
         "seasons_to_share": curves
         and lay_out_seasons(curves, summary, samples.imagery, colours, to_share=True),
-        "curve_band": curves.bands.names[0]
-        if curves and is_drawn_as_curve(samples.imagery)
-        else "",
+        "curve_band": usual.bands.names[0] if usual else "",
         "drawn_from_areas": samples.shares is not None,
         "centre_marked": samples.imagery.unit == "pixel",
         "label_map": dataset.overview and embedded(labels_over_raster(samples, dataset.overview)),
