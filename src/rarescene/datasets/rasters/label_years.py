@@ -10,6 +10,7 @@ from rarescene.datasets.labels.periods import Periods
 from rarescene.errors import InputError
 from rarescene.formatting import listed
 from rarescene.io.findings import Findings
+from rarescene.io.series.dating import FEWEST_DATES
 from rarescene.io.series.source import SeriesSource
 from rarescene.io.series.years import covered_starts, describe_year
 from rarescene.io.source import RasterSource
@@ -23,7 +24,6 @@ _ONE_YEAR_DAYS = 400  # a season may lap over a little
 _SEVERAL_YEARS_DAYS = 550
 _LEAST_OVERLAP = 0.5  # of a label's period or of the season, whichever is shorter
 _SURVEY_DAYS = 183  # how long before or after the only season a label may have been surveyed
-_FEWEST_DATES = 4
 _DAY = np.timedelta64(1, "D")
 
 
@@ -109,7 +109,7 @@ def _season_of_labels(periods: Periods, raster: SeriesSource) -> Season:
     """The season that the imagery's dates span within the labels' usual period."""
     dates = np.array(raster.all_dates, "datetime64[D]")
     spans = np.column_stack([periods.firsts, periods.lasts])[periods.exact]
-    spans = spans[np.diff(np.searchsorted(dates, spans))[:, 0] >= _FEWEST_DATES]
+    spans = spans[np.diff(np.searchsorted(dates, spans))[:, 0] >= FEWEST_DATES]
     if len(spans) and (yearly := np.diff(spans)[:, 0] <= _ONE_YEAR_DAYS * _DAY).mean() > 0.5:
         spans = spans[yearly]
     elif not len(spans) and has_several_years(raster):
