@@ -13,6 +13,8 @@ from rarescene.season import Season
 Unit = Literal["pixel", "scene"]
 
 SMALLEST_SCENE = 32  # pixels a side; a narrower chip is too small for a backbone
+SAME_PIXEL_SIZE = 0.03  # pixel sizes that differ by less than this share count as equal
+_COARSE_METRES = 5
 _BATCH_VALUES = 2**23
 _GAMMA = 0.65  # a linear stretch of sensor values leaves vegetation nearly black
 
@@ -49,6 +51,21 @@ def valid_pixels(pixels: np.ndarray) -> np.ndarray:
     if pixels.dtype.kind != "f":
         return np.ones((*pixels.shape[:-3], *pixels.shape[-2:]), bool)
     return np.isfinite(pixels).all(axis=-3)
+
+
+def is_8_bit_rgb(band_count: int, dtype: str) -> bool:
+    """Whether imagery is like the photos that backbones were trained on, so is not stretched."""
+    return band_count == 3 and dtype == "uint8"
+
+
+def has_fine_pixels(pixel_size: float | None, band_count: int, dtype: str) -> bool:
+    """Whether pixels are finer than 5 m, so that objects show their shape and texture.
+
+    Without a pixel size, 8-bit RGB is taken for an aerial photo.
+    """
+    if pixel_size is None:
+        return is_8_bit_rgb(band_count, dtype)
+    return pixel_size < _COARSE_METRES * (1 - SAME_PIXEL_SIZE)
 
 
 def default_unit(chip_size: int, several_labels: bool = False) -> Unit:
@@ -138,6 +155,11 @@ class Imagery(BaseModel):
     def band_names(self) -> tuple[str | None, ...]:
         """None for a band without a name."""
         return tuple(band.name for band in self.bands)
+
+    @property
+    def is_fine(self) -> bool:
+        """Whether this is imagery of one date with pixels finer than 5 m, or an aerial photo."""
+        return self.season is None and has_fine_pixels(self.pixel_size, len(self.bands), self.dtype)
 
     @property
     def fits_backbone(self) -> bool:

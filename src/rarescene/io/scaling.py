@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rarescene.imagery import Scaling, valid_pixels
+from rarescene.imagery import Scaling, is_8_bit_rgb, valid_pixels
 
 _MOST_PIXELS, _MOST_VALUES = 2**18, 2**22
 
@@ -40,11 +40,6 @@ class PixelSample:
     def values(self) -> np.ndarray:
         """The sampled values, (bands, pixels)."""
         return np.concatenate(self._parts, axis=1)
-
-
-def is_8_bit_rgb(band_count: int, dtype: str) -> bool:
-    """Whether imagery is like the photos that backbones were trained on, so is not stretched."""
-    return band_count == 3 and dtype == "uint8"
 
 
 def fit_scaling(values: np.ndarray, dtype: str) -> Scaling:

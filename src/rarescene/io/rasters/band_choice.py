@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import cast
 
 from rarescene.errors import InputError
-from rarescene.imagery import Imagery
+from rarescene.imagery import Imagery, is_8_bit_rgb
 from rarescene.io.bands.choosing import chosen_bands, listed, number_ranges
 from rarescene.io.bands.identity import sensor_notice
 from rarescene.io.bands.matching import select_bands
@@ -18,7 +18,6 @@ from rarescene.io.rasters.empty_bands import empty_bands
 from rarescene.io.rasters.raster_file import RasterFile
 from rarescene.io.rasters.tiles import Tile
 from rarescene.io.rasters.variable_files import open_variables
-from rarescene.io.scaling import is_8_bit_rgb
 from rarescene.outputs import PathLike
 
 

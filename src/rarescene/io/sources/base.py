@@ -13,16 +13,22 @@ from affine import Affine
 from rasterio.crs import CRS
 
 from rarescene.errors import InputError
-from rarescene.imagery import SMALLEST_SCENE, Band, Imagery, default_unit, valid_pixels
+from rarescene.imagery import (
+    SMALLEST_SCENE,
+    Band,
+    Imagery,
+    default_unit,
+    has_fine_pixels,
+    valid_pixels,
+)
 from rarescene.io.bands.names import FileBand
 from rarescene.io.bands.rgb import choose_rgb
 from rarescene.io.chip_limits import check_chip_limits, largest_chip
 from rarescene.io.grid import Grid
 from rarescene.io.overview import Overview
-from rarescene.io.scaling import PixelSample, fit_scaling, is_8_bit_rgb
+from rarescene.io.scaling import PixelSample, fit_scaling
 
-SAME_PIXEL_SIZE = 0.03  # pixel sizes that differ by less than this share count as equal
-_COARSE_METRES, _COARSE_CHIP = 5, 15
+_COARSE_CHIP = 15
 _NARROWEST_CHIP, _CHIPS_ACROSS = 5, 30
 _SCENE_METRES, _WIDEST_DEFAULT, _PHOTO_CHIP = 64, 256, 64
 _OVERVIEW_VALUES = 2**24
@@ -168,10 +174,10 @@ class RasterSource(ABC):
         # would leave little to train on.
         fitting = int((self.width * self.height) ** 0.5) // _CHIPS_ACROSS | 1
         neighbourhood = min(max(fitting, _NARROWEST_CHIP), _COARSE_CHIP)
-        if self.pixel_size is None:
-            return _PHOTO_CHIP if is_8_bit_rgb(band_count, self.dtype) else neighbourhood
-        if self.pixel_size >= _COARSE_METRES * (1 - SAME_PIXEL_SIZE):
+        if not has_fine_pixels(self.pixel_size, band_count, self.dtype):
             return neighbourhood
+        if self.pixel_size is None:
+            return _PHOTO_CHIP
         most = min(_WIDEST_DEFAULT, largest_chip(band_count)) // SMALLEST_SCENE
         steps = round(_SCENE_METRES / self.pixel_size / SMALLEST_SCENE)
         return SMALLEST_SCENE * min(max(steps, 1), most)

@@ -2,9 +2,8 @@
 
 import math
 
-from rarescene.imagery import Imagery
+from rarescene.imagery import SAME_PIXEL_SIZE, Imagery
 from rarescene.io.grid import Grid, describe_pixel
-from rarescene.io.sources.base import SAME_PIXEL_SIZE
 from rarescene.notices import warning
 
 _CLEARLY_OBLONG = 1.25  # the longer side over the shorter

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rarescene.errors import InputError
-from rarescene.io.scaling import is_8_bit_rgb
+from rarescene.imagery import is_8_bit_rgb
 from rarescene.io.values.conversion import Linear
 from rarescene.io.values.ranges import CLOSE, Ranges
 from rarescene.io.values.scales import COUNTS, LANDSAT, LARGEST_FRACTION, PAST_8_BITS

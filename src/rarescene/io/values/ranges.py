@@ -7,9 +7,8 @@ from typing import Self
 import numpy as np
 
 from rarescene.formatting import listed
-from rarescene.imagery import Band, Imagery
+from rarescene.imagery import Band, Imagery, is_8_bit_rgb
 from rarescene.io.bands.common_names import POLARISATIONS
-from rarescene.io.scaling import is_8_bit_rgb
 from rarescene.io.values.conversion import Conversion, Step
 
 CLOSE = 0.15  # a misfit this small is seldom chance
