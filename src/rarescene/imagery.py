@@ -13,6 +13,7 @@ from rarescene.season import Season
 Unit = Literal["pixel", "scene"]
 
 SMALLEST_SCENE = 32  # pixels a side; a narrower chip is too small for a backbone
+PIXEL_CHIP = 15  # pixels a side of the chip around a labelled pixel, by default
 SAME_PIXEL_SIZE = 0.03  # pixel sizes that differ by less than this share count as equal
 _COARSE_METRES = 5
 _BATCH_VALUES = 2**23
@@ -160,6 +161,12 @@ class Imagery(BaseModel):
     def is_fine(self) -> bool:
         """Whether this is imagery of one date with pixels finer than 5 m, or an aerial photo."""
         return self.season is None and has_fine_pixels(self.pixel_size, len(self.bands), self.dtype)
+
+    @property
+    def sees_beyond_chip(self) -> bool:
+        """Whether labels describe pixels of fine imagery. A pixel is then known by surroundings
+        that are far wider than its chip, both to the default features and in pictures."""
+        return self.unit == "pixel" and self.is_fine
 
     @property
     def fits_backbone(self) -> bool:

@@ -81,22 +81,22 @@ def test_pixel_size_is_in_true_metres(tmp_path, crs, transform, metres):
 
 
 @pytest.mark.parametrize(
-    ("size", "dtype", "chip"),
+    ("size", "dtype", "scene"),
     [
-        (30, "uint8", 15),
-        (5, "uint8", 15),
+        (30, "uint8", 32),
+        (5, "uint8", 32),
         (3, "uint16", 32),
         (1, "uint8", 64),
         (0.3, "uint8", 224),
         (0.02, "uint8", 256),
         (None, "uint8", 64),
-        (None, "uint16", 15),
+        (None, "uint16", 32),
     ],
 )
-def test_default_chip_size(tmp_path, size, dtype, chip):
+def test_default_chip_size(tmp_path, size, dtype, scene):
     place = {"transform": north_up(size)} if size else {"crs": None, "transform": None}
     _, raster = whole(write(tmp_path / "a.tif", np.ones((3, 450, 450), dtype), **place))
-    assert raster.default_chip_size() == chip
+    assert (raster.default_chip_size(), raster.default_scene_size()) == (15, scene)
 
 
 @pytest.mark.parametrize(("side", "chip"), [(40, 5), (145, 5), (300, 11), (420, 15)])

@@ -67,7 +67,7 @@ def augment(
         text_encoding(options.get("encoding"), inputs),
         new_folder(output, "augmented set", overwrite=overwrite, inputs=inputs) as folder,
     ):
-        dataset = read_dataset(data, options, output, seed)
+        dataset = read_dataset(data, options, output, seed, recipes=[chosen])
         require_one_label(dataset, "augment")
         log_summary(dataset)
         return export_augmented_set(dataset, chosen, seed, folder, Path(output))

@@ -77,7 +77,8 @@ def compare(
     overwrite : bool
         Replace an earlier output.
     **options
-        How to read the data, as for `train`.
+        How to read the data, as for `train`. All recipes share their samples, so one recipe that is
+        made for scenes makes scenes the default `unit` of all.
 
     Returns
     -------

@@ -46,7 +46,7 @@ def evaluate(
     overwrite : bool
         Replace an earlier output.
     **options
-        How to read the data, as for `train`. The model fixes `chip_size` and `rgb`.
+        How to read the data, as for `train`. The model fixes `unit`, `chip_size` and `rgb`.
 
     Returns
     -------

@@ -35,7 +35,7 @@ def fuse(
     Parameters
     ----------
     models : list of Model, str or Path
-        Two or more models with the same classes, bands and chip size, or their folders.
+        Two or more models with the same classes, bands, unit and chip size, or their folders.
     *data : str or Path
         The labelled data, as for `train`. Samples that a model was trained on or beside are left
         out, and every class must still have samples.
@@ -48,7 +48,7 @@ def fuse(
     overwrite : bool
         Replace an earlier output.
     **options
-        How to read the data, as for `train`. The models fix `chip_size` and `rgb`.
+        How to read the data, as for `train`. The models fix `unit`, `chip_size` and `rgb`.
 
     Returns
     -------

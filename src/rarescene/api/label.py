@@ -54,8 +54,11 @@ def label(
         The field or column of `labels` that holds the class.
     layer : str, optional
         The layer or sheet of `labels` to read.
+    unit : {"pixel", "scene"}, optional
+        What a label on a raster describes. By default a scene if pixels are finer than 5 m, and
+        otherwise a pixel. The output stores it for `train`.
     chip_size : int, optional
-        The side of a chip in pixels. By default it is chosen as `train` chooses it.
+        The side of a chip in pixels. By default it is chosen as `train` chooses it for the unit.
     rgb : sequence of int or str, optional
         The bands to show as red, green and blue.
     categorical : sequence of int or str, optional

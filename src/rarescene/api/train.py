@@ -68,8 +68,13 @@ def train(
             The text between several labels in one cell of a table, such as ";".
         min_cover : float
             Give a chip every class that covers at least this share of it.
+        unit : {"pixel", "scene"}
+            What a label on a raster describes. By default a pixel, and the map has a class for
+            every pixel. It is the whole chip with `min_cover`, with a `chip_size` of 32 or more,
+            for scenes labelled in the app and, if pixels are finer than 5 m, for a recipe that is
+            made for scenes.
         chip_size : int
-            The side of a chip in pixels. By default it suits the pixel size.
+            The side of a chip in pixels. By default it suits the unit and the pixel size.
         bands : list of int or str
             The bands to use, by name, by number from 1, or as ranges: "1-103".
         rgb : list of int or str
@@ -110,7 +115,7 @@ def train(
         optional_model_folders(output, overwrite, inputs) as folders,
         connect(scheduler),
     ):
-        dataset = read_dataset(data, options, output, seed, unlabelled=sources)
+        dataset = read_dataset(data, options, output, seed, unlabelled=sources, recipes=[chosen])
         log_summary(dataset)
         chosen = chosen.resolve(dataset.samples)
         pool = read_pool(sources, [chosen], [dataset], options, seed)

@@ -28,10 +28,11 @@ from rarescene.app.table import LabelTable
 from rarescene.app.training_labels import TrainingLabelService
 from rarescene.datasets.images.folders import files_passed_over, list_images
 from rarescene.datasets.input_kinds import find_rasters, name_inputs
-from rarescene.datasets.rasters.chip_sizes import choose_chip_size
+from rarescene.datasets.rasters.chip_sizes import choose_chips, unit_warnings
 from rarescene.datasets.rasters.sampling_context import SamplingContext
 from rarescene.datasets.series.columns import are_series_tables
 from rarescene.errors import InputError, OutputError
+from rarescene.imagery import default_unit
 from rarescene.io.source import RasterSource, open_source
 from rarescene.limits import MAX_LABEL_FEATURES
 from rarescene.model.model import Encoder
@@ -103,10 +104,17 @@ def _for_raster(options: LabellingOptions, raster: RasterSource) -> TrainingLabe
                 f"The labels in {options.output} describe chips of {stored_size} pixels. Leave out "
                 "--chip-size, or give them as --labels and choose another output."
             )
+        if options.reading.get("unit") not in (None, unit := default_unit(stored_size)):
+            raise OutputError(
+                f"The labels in {options.output} each describe a {unit}. Leave out --unit, or give "
+                "them as --labels and choose another output."
+            )
         size = stored_size
     else:
-        size, _ = choose_chip_size(raster, features.layer if features else None, options.reading)
+        known = features.layer if features else None
+        size = choose_chips(raster, known, options.reading, "the app offers chips").size
     view = _raster_view(options, raster, size)
+    log_notices(unit_warnings(features.layer if features else None, view.imagery.unit))
     scene = SamplingContext(raster, view.imagery, options.seed, False)
     imported = label_import.raster_labels(features, scene, len(notes.imported)) if features else {}
     encoders = frozen_encoders(options.recipe, view.imagery, options.seed)
@@ -120,6 +128,8 @@ def _for_raster(options: LabellingOptions, raster: RasterSource) -> TrainingLabe
     label_import.note_imported(sources, options.output, notes)
     candidates = RasterCandidates(view, layer.read(), options.max_chips)
     unit_text = "its centre pixel" if view.imagery.unit == "pixel" else "all of it"
+    if view.imagery.unit == "scene":
+        unit_text += ", so the map will have a class per chip (--unit pixel labels pixels)"
     log.info(
         f"{candidates.on_lattice:,} candidate chips of {size} pixels a side, one every "
         f"{candidates.step:,} pixels. A chip's label describes {unit_text}."

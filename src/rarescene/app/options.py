@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rarescene.arguments import check_keywords, check_seed
+from rarescene.datasets.rasters.chip_sizes import check_unit
 from rarescene.datasets.unused_options import refuse_unused
 from rarescene.errors import InputError, OutputError
 from rarescene.formatting import listed
+from rarescene.imagery import SMALLEST_SCENE, default_unit
 from rarescene.io.options import DataOptions, label_files
 from rarescene.outputs import PathLike
 from rarescene.recipe.files import Overrides, RecipeLike, load_recipe
@@ -60,7 +62,7 @@ def resolve_options(
     )
     _check(options)
     on_raster = options.output.suffix.lower() == ".gpkg"  # which `refuse_unused` tells by labels
-    refuse_unused(data, reading | {"categorical": None} if on_raster else reading, ())
+    refuse_unused(data, reading | {"categorical": None, "unit": None} if on_raster else reading, ())
     return options
 
 
@@ -76,7 +78,7 @@ def _refuse_unused_here(values: dict[str, object], reading: DataOptions, for_poi
         unused[
             "with --points, each point is shown, in its stored order and on its map cell, and "
             "nothing is embedded"
-        ] = ["recipe", "set", "max_chips", "seed", "chip_size"]
+        ] = ["recipe", "set", "max_chips", "seed", "unit", "chip_size"]
     elif all(Path(path).is_dir() for path in label_files(reading)):
         unused["no --labels names a file to read with that"] = ["class_field", "layer"]
     faults = []
@@ -118,3 +120,12 @@ def _check(options: LabellingOptions) -> None:
     if not 2 <= options.max_chips <= MOST_CANDIDATES:
         raise InputError(f"--max-chips is {options.max_chips}. Give from 2 to {MOST_CANDIDATES:,}.")
     check_seed(options.seed)
+    check_unit(options.reading)
+    unit, size = options.reading.get("unit"), options.reading.get("chip_size")
+    if unit and options.output.suffix.lower() == ".csv":
+        raise InputError("--unit is for a raster, and a .csv labels separate images. Leave it out.")
+    if unit and size is not None and unit != default_unit(size):  # the output stores only the size
+        raise InputError(
+            f"The app's scenes are {SMALLEST_SCENE} pixels a side or more. Raise --chip-size, or "
+            "leave out --unit scene."
+        )

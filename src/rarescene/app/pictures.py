@@ -12,6 +12,7 @@ from rarescene.imagery import Imagery, valid_pixels
 from rarescene.io.overview import Overview
 from rarescene.io.source import RasterSource
 from rarescene.report.curve_pictures import curve_picture
+from rarescene.report.pictures import surroundings_side
 from rarescene.report.seasonal_curves import CurveBands, is_drawn_as_curve
 
 TILE = 256  # pixels a side
@@ -58,6 +59,8 @@ class RasterView:
         """A picture of a box, outlined, in the middle of its surroundings. A near view of a
         time series has the curve of the box's centre below it."""
         least, times = _WINDOWS[zoom]
+        if self.imagery.sees_beyond_chip:
+            least = max(least, surroundings_side(self.imagery) * 2**zoom)
         widest = math.isqrt(_MOST_VALUES // len(self.imagery.bands))
         window = min(max(least, round(times * max(box.height, box.width))), widest)
         top = round(box.top + (box.height - window) / 2)

@@ -12,10 +12,17 @@ from rarescene.cli.printing import show, table
 app = Typer()
 
 _READING = ("class_field", "layer", "chip_size", "rgb", "categorical", *shared.INPUTS)
+_Unit = Annotated[
+    str | None,
+    Option(
+        metavar="pixel|scene",
+        help="What a label describes. By default a scene if pixels are finer than 5 m.",
+    ),
+]
 
 
 @app.command(epilog="Example: rarescene label scene.tif -o labels.gpkg")
-@also_takes({name: shared.LABELLED[name] for name in _READING})
+@also_takes({"unit": _Unit} | {name: shared.LABELLED[name] for name in _READING})
 def label(
     context: Context,
     data: Annotated[

@@ -76,7 +76,10 @@ LABELLED = {
     "features": _reading(str, "LIST", "In a table of series, the columns to use: NDVI,EVI."),
     "label_separator": _reading(str, "TEXT", "What stands between several labels in a cell: ';'."),
     "min_cover": _reading(float, "SHARE", "Give a chip every class that covers this much: 0.1."),
-    "chip_size": _reading(int, "PIXELS", "A chip's side. By default it suits the pixel size."),
+    "unit": _reading(str, "pixel|scene", "What a label on a raster describes. By default a pixel."),
+    "chip_size": _reading(
+        int, "PIXELS", "A chip's side. From 32, a label describes the whole chip."
+    ),
     "rgb": _reading(str, "LIST", "The bands that are red, green and blue: 4,3,2."),
     "categorical": _reading(str, "LIST", "Bands whose values are codes, not amounts: geology."),
     **INPUTS,

@@ -1,6 +1,6 @@
 """Reading the data of a comparison: labels, a separate test set, and unlabelled imagery."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from rarescene.datasets.dataset import Dataset
@@ -36,14 +36,14 @@ def read_comparison_data(
     data: Sequence[PathLike],
     test: PathLike | None,
     unlabelled: Sequence[PathLike],
-    recipes: Iterable[Recipe],
+    recipes: Collection[Recipe],
     options: DataOptions,
     output: PathLike | None,
     seed: int,
 ) -> ComparisonData:
     """Read all inputs, keep training and test samples apart, and refuse an `output` that would
-    replace an input. `recipes` decide how many unlabelled chips are drawn."""
-    dataset = read_dataset(data, options, output, seed, unlabelled=unlabelled)
+    replace an input. `recipes` decide the default unit, and how many unlabelled chips are drawn."""
+    dataset = read_dataset(data, options, output, seed, unlabelled=unlabelled, recipes=recipes)
     require_one_label(dataset, "compare")
     log_summary(dataset)
     samples, tested, datasets = dataset.samples, dataset.test, [dataset]

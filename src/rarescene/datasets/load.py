@@ -20,7 +20,7 @@ from rarescene.datasets.images.image_samples import sample_images
 from rarescene.datasets.images.label_tables import label_images
 from rarescene.datasets.input_kinds import are_images, find_rasters, without_labels_error
 from rarescene.datasets.notice_paths import shorten_paths
-from rarescene.datasets.rasters.chip_sizes import choose_chip_size
+from rarescene.datasets.rasters.chip_sizes import choose_chips, unit_warnings
 from rarescene.datasets.rasters.ground_labels import open_ground_labels
 from rarescene.datasets.rasters.sampling_context import SamplingContext
 from rarescene.datasets.series.clear_dates import find_clear_dates
@@ -29,10 +29,9 @@ from rarescene.datasets.series.table_samples import load_series_tables
 from rarescene.datasets.training_samples import record_of, without_training_samples
 from rarescene.errors import InputError
 from rarescene.formatting import listed, listing
-from rarescene.imagery import Imagery, default_unit, valid_pixels
+from rarescene.imagery import Imagery, valid_pixels
 from rarescene.io.archives.paths import on_disk
 from rarescene.io.findings import Findings
-from rarescene.io.grid import describe_pixel
 from rarescene.io.options import DataOptions, distinct_label_files, label_files
 from rarescene.io.overview import ground_points
 from rarescene.io.source import RasterSource, open_source
@@ -52,13 +51,14 @@ def load_dataset(
     seed: int = 0,
     like: Imagery | None = None,
     classes: Classes | None = None,
+    scenes_since: str = "",
 ) -> Dataset:
     """Read labelled images, tables of series, or a raster and its labels.
 
     Images come as a folder per class or as tables, and `options["labels"]` may label them instead.
     A raster always needs `options["labels"]`. To score a model, give its imagery as `like` and its
     `classes`: chips are then read as the model's were, and targets have the model's classes,
-    followed by any that only the labels have.
+    followed by any that only the labels have. `scenes_since` is as in `choose_chips`.
     """
     if not data:
         raise InputError("No data was given. Name a folder of classes, a table or a raster.")
@@ -67,7 +67,7 @@ def load_dataset(
     elif are_images(data, options):
         dataset = _load_images([Path(path) for path in data], options, like, classes)
     else:
-        dataset = _load_raster_files(data, options, seed, like, classes)
+        dataset = _load_raster_files(data, options, seed, like, classes, scenes_since)
     shorten_paths(dataset.findings, [*data, *label_files(options), options.get("mask")])
     return dataset
 
@@ -78,6 +78,7 @@ def _load_raster_files(
     seed: int,
     like: Imagery | None,
     classes: Classes | None,
+    scenes_since: str,
 ) -> Dataset:
     _check_raster_options(options)  # before any file is opened
     advice = (
@@ -87,7 +88,7 @@ def _load_raster_files(
     rasters, notices = find_rasters(data, [*label_files(options), options.get("mask")], advice)
     with ExitStack() as on_failure:  # otherwise the chips go on reading from the raster
         raster = on_failure.enter_context(open_source(rasters, options, like))
-        dataset = sample_raster(raster, options, seed, like, classes)
+        dataset = sample_raster(raster, options, seed, like, classes, scenes_since)
         on_failure.pop_all()
     position = len(raster.notices)  # the raster's own notices come first
     dataset.findings.notices[position:position] = notices
@@ -100,6 +101,7 @@ def sample_raster(
     seed: int = 0,
     like: Imagery | None = None,
     classes: Classes | None = None,
+    scenes_since: str = "",
 ) -> Dataset:
     """Sample an open raster under `options["labels"]`. Other arguments are as in `load_dataset`.
 
@@ -111,7 +113,8 @@ def sample_raster(
         labels = open_ground_labels(options, raster, stack, findings)
         if years := labels.years_in(raster, bool(like), findings):
             raster = years.rasters[0]
-        imagery = like or _describe_imagery(raster, labels.layer, options, findings)
+        imagery = like or _describe_imagery(raster, labels.layer, options, scenes_since, findings)
+        findings.notices += unit_warnings(labels.layer, imagery.unit)
         sampling = SamplingContext(
             raster, imagery, seed, bool(like), classes.codes if classes else (), years
         )
@@ -223,18 +226,14 @@ def _list_entries(
 
 
 def _describe_imagery(
-    raster: RasterSource, layer: Layer | None, options: DataOptions, findings: Findings
+    raster: RasterSource,
+    layer: Layer | None,
+    options: DataOptions,
+    scenes_since: str,
+    findings: Findings,
 ) -> Imagery:
-    """Choose the chip size and describe the raster's chips, with a notice of the size and unit."""
-    size, reason = choose_chip_size(raster, layer, options)
-    by_cover = options.get("min_cover") is not None
-    imagery = raster.describe(size, options.get("rgb"))
-    imagery = imagery.model_copy(update={"unit": default_unit(size, by_cover)})
-    ground = ""
-    if raster.pixel_size:
-        ground = f" ({describe_pixel(size * raster.pixel_size, imagery.pixel_aspect, 4)})"
-    described = "its centre pixel" if imagery.unit == "pixel" else "all of it"
-    findings.notices.append(
-        f"A chip is {size} pixels{ground} a side, {reason}. Its label describes {described}."
-    )
-    return imagery
+    """Choose the chip size and the unit, with a notice, and describe the raster's chips."""
+    chips = choose_chips(raster, layer, options, scenes_since)
+    imagery = raster.describe(chips.size, options.get("rgb"))
+    findings.notices.append(chips.describe(imagery))
+    return imagery.model_copy(update={"unit": chips.unit})

@@ -16,12 +16,14 @@ from rarescene.datasets.input_kinds import (
     find_rasters,
     georeferenced_shape,
     holds_products,
+    name_inputs,
 )
 from rarescene.datasets.labels.legend import label_key
 from rarescene.datasets.notice_paths import shorten_paths
 from rarescene.datasets.rasters.raster_chips import RasterChips
 from rarescene.datasets.series.columns import are_series_tables
 from rarescene.datasets.series.table_samples import unlabelled_series
+from rarescene.datasets.sites import raster_of
 from rarescene.datasets.unlabelled_overlap import (
     BoundingCircles,
     LeakFilter,
@@ -83,6 +85,11 @@ class UnlabelledPoolReader:
         filters = [LeakFilter(samples, self._options) for samples in self._labelled]
         if raster := self._open_raster(sources, pool):
             batches = self._raster_batches(raster, size)
+        elif self._like.imagery.sees_beyond_chip and raster_of(self._like):
+            raise InputError(
+                f"{name_inputs(sources)} holds separate images, which describe scenes, and the "
+                "labels describe pixels. Give a raster as --unlabelled, or use --unit scene."
+            )
         else:
             batches = self._image_batches(sources, size, pool)
         for _, (chips, origins, circles) in zip(range(_MOST_BATCHES), batches, strict=False):
@@ -208,6 +215,13 @@ def _list_entries(path: Path, findings: Findings) -> list[ImageEntry]:
     if is_table(path):
         return read_unlabelled_list(path, findings)
     return [ImageEntry(file, "") for file in list_images([path])]
+
+
+def are_separate_images(sources: Sequence[PathLike]) -> bool:
+    """Whether unlabelled sources are pictures without a place, which no raster can be made of."""
+    if not sources or any(map(_is_one_raster, sources)) or are_series_tables(sources):
+        return False
+    return not any(map(holds_products, sources)) and are_photos(sources)
 
 
 def _is_one_raster(path: PathLike) -> bool:

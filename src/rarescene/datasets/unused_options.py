@@ -45,6 +45,11 @@ def refuse_unused(
             "--categorical names layers of a raster, and this data is separate images. "
             "Leave it out."
         )
+    if options.get("unit") and are_images(data, options):
+        raise InputError(
+            "--unit is for a raster with --labels. The label of a separate image describes that "
+            "image. Leave it out."
+        )
     if options.get("skip_bad") and not are_images(data, options) and not _has_images(unlabelled):
         raise InputError(
             "--skip-bad is for separate images, and this data is one raster, which needs all its "

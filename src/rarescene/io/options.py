@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypedDict
 
+from rarescene.imagery import Unit
 from rarescene.outputs import PathLike
 
 
@@ -30,6 +31,7 @@ class DataOptions(PixelOptions, total=False):
     label_separator: str | None  # what stands between several labels in a table's cell
     min_cover: float | None  # a chip gets every class whose polygons cover this share of it
     categorical: Sequence[int | str] | None  # bands whose values are codes, not amounts
+    unit: Unit | None  # what a label on a raster describes: a pixel, or the whole chip
     chip_size: int | None  # pixels a side
     rgb: Sequence[int | str] | None  # the bands to treat as red, green and blue
     skip_bad: bool  # go on without images that cannot be read

@@ -13,6 +13,7 @@ from rarescene.linalg import principal_axes
 from rarescene.model.decision import Standardiser
 from rarescene.model.examples import THUMBNAIL_SIDE, Examples
 from rarescene.recipe.schema import MOST_EXAMPLES
+from rarescene.report.pictures import have_surroundings, with_surroundings
 from rarescene.report.seasonal_curves import labelled_values
 from rarescene.samples import Samples
 
@@ -66,18 +67,24 @@ def _equal_weight_standardiser(encoded: Sequence[np.ndarray], targets: np.ndarra
 
 
 def _thumbnails(samples: Samples) -> Iterator[bytes]:
-    """Each chip as a JPEG file, or as PNG if it is so small that single pixels matter."""
-    size = samples.imagery.chip_size
-    side, kind = min(size, THUMBNAIL_SIDE), "JPEG" if size >= SMALLEST_SCENE else "PNG"
-    step = max(1, size // (THUMBNAIL_SIDE * 3 // 2))  # skipping pixels halves the time
+    """Each chip's picture as a JPEG file, or as PNG if it is so small that single pixels matter."""
+    for picture in _pictures(samples):
+        stream, kind = io.BytesIO(), "JPEG" if picture.width >= SMALLEST_SCENE else "PNG"
+        picture.save(stream, kind, quality=_JPEG_QUALITY)
+        yield stream.getvalue()
+
+
+def _pictures(samples: Samples) -> Iterator[Image.Image]:
+    imagery = samples.imagery
+    if have_surroundings(samples.chips, imagery):
+        yield from (with_surroundings(chip, imagery, THUMBNAIL_SIDE) for chip in samples.chips)
+        return
+    side = min(imagery.chip_size, THUMBNAIL_SIDE)
+    step = max(1, imagery.chip_size // (THUMBNAIL_SIDE * 3 // 2))  # skipping pixels halves the time
     for chips in samples.batches():
         for chip in chips:
-            picture = Image.fromarray(samples.imagery.picture(chip[:, ::step, ::step]))
-            stream = io.BytesIO()
-            picture.resize((side, side), Image.Resampling.BILINEAR).save(
-                stream, kind, quality=_JPEG_QUALITY
-            )
-            yield stream.getvalue()
+            picture = Image.fromarray(imagery.picture(chip[:, ::step, ::step]))
+            yield picture.resize((side, side), Image.Resampling.BILINEAR)
 
 
 def _short_names(names: Sequence[str]) -> tuple[str, ...]:

@@ -85,6 +85,7 @@ def _input_properties(model: Model) -> dict[str, object]:
         "classes": model.classes.names,
         "number of labels per chip": model.several_labels,
         "bands": imagery.band_names,
+        "unit (--unit)": imagery.unit,
         "chip size": imagery.chip_size,
         "scaling": (imagery.scaling.low, imagery.scaling.high),
     }

@@ -1,18 +1,22 @@
 """Reading labelled data, which is the first step of every command that trains or measures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from rarescene.arguments import check_keywords, check_seed
 from rarescene.datasets.dataset import Dataset
 from rarescene.datasets.load import load_dataset
+from rarescene.datasets.rasters.chip_sizes import check_unit
+from rarescene.datasets.unlabelled import are_separate_images
 from rarescene.datasets.unused_options import refuse_unused
 from rarescene.errors import InputError
 from rarescene.io.options import DataOptions, label_files
 from rarescene.model.model import Model
 from rarescene.outputs import PathLike, new_folder, protect_inputs
 from rarescene.progress import log_notices
+from rarescene.recipe.schema import Recipe
+from rarescene.recipe.units import need_for_scenes
 from rarescene.report.inspection import summarise
 
 
@@ -35,16 +39,21 @@ def read_dataset(
     seed: int = 0,
     model: Model | None = None,
     unlabelled: Sequence[PathLike] = (),
+    recipes: Iterable[Recipe] = (),
 ) -> Dataset:
     """Check the options and read labelled data. Refuse an `output` that would replace an input.
 
     With a `model`, the chips get the model's bands, size and classes. `unlabelled` is imagery that
-    will be read later with the same options.
+    will be read later with the same options, and `recipes` will be fitted to the samples. Both bear
+    on the default unit.
     """
     check_keywords(options, DataOptions.__optional_keys__)
     if not data:
         raise InputError("Name the data: a folder per class, a table, or a raster with labels.")
     check_seed(seed)
+    check_unit(options)
+    if model and options.get("unit") not in (None, unit := model.imagery.unit):
+        raise InputError(f"The model's labels each describe a {unit}. Leave out --unit.")
     if model and options.get("chip_size") not in (None, size := model.imagery.chip_size):
         raise InputError(f"The model's chips are {size} pixels a side. Leave out --chip-size.")
     if model and options.get("rgb") is not None:
@@ -55,7 +64,10 @@ def read_dataset(
     if model and options.get("nodata") is None:
         options = options | {"nodata": model.nodata}
     like, classes = (model.imagery, model.classes) if model else (None, None)
-    dataset = load_dataset(data, options, seed, like, classes)
+    scenes_since = need_for_scenes(recipes)
+    if not scenes_since and are_separate_images(unlabelled):
+        scenes_since = "the unlabelled images are scenes"
+    dataset = load_dataset(data, options, seed, like, classes, scenes_since)
     if output is not None:
         protect_inputs(output, dataset.files)
     return dataset

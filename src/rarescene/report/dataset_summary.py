@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from rarescene.datasets.dataset import Dataset
 from rarescene.evaluation.groups import groups_by_label
 from rarescene.formatting import count, listed, percent
+from rarescene.imagery import Unit
 from rarescene.io.grid import describe_pixel
 from rarescene.io.images.reader import IMAGE_SUFFIXES
 from rarescene.notices import warning
@@ -44,6 +45,7 @@ class Summary(BaseModel):
     season: Season | None = None
     dates: DateSummary | None = None
     dtype: str
+    unit: Unit  # what a label describes
     chip_size: int
     pixel_size: float | None  # metres
     pixel_aspect: float | None = None  # as in `Imagery`
@@ -187,6 +189,7 @@ def summarise(dataset: Dataset) -> Summary:
         season=season,
         dates=summarise_dates(season, clear) if season and clear else None,
         dtype=imagery.dtype,
+        unit=imagery.unit,
         chip_size=imagery.chip_size,
         pixel_size=imagery.pixel_size,
         pixel_aspect=imagery.pixel_aspect,

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from PIL import Image, ImageDraw
 
+from rarescene.datasets.rasters.raster_chips import RasterChips
 from rarescene.fonts import fit_text
 from rarescene.imagery import SMALLEST_SCENE, Imagery
 from rarescene.io.overview import Overview
@@ -23,13 +24,18 @@ _HEADING = 32
 _MAP_SIDE = 900
 _WASH = 0.4  # of white over the raster, so that the dots stand out
 _MARKER = (255, 235, 59)
+_SURROUNDINGS_METRES, _SURROUNDINGS_PIXELS, _SURROUNDINGS_VALUES = 12, (80, 320), 2**22
+_FRAMES_ACROSS = 25  # among surroundings, a frame of one pixel would close up
 
 
 def thumbnails(
     chips: Sequence[Chip], imagery: Imagery, side: int = _SIDE, *, framed: bool = True
 ) -> Iterator[Image.Image]:
     """Square pictures of chips, `side` pixels wide. `framed` is as in `enlarged`. A pixel's
-    series is drawn as its curve."""
+    series is drawn as its curve, and a pixel of fine imagery among its surroundings."""
+    if have_surroundings(chips, imagery):
+        yield from (with_surroundings(chip, imagery, side) for chip in chips)
+        return
     bands = CurveBands(imagery) if is_drawn_as_curve(imagery) else None
     for start in range(0, len(chips), imagery.batch_size):
         for chip in read_chips(chips[start : start + imagery.batch_size], imagery):
@@ -37,6 +43,29 @@ def thumbnails(
                 yield curve_picture(bands, labelled_values(chip[None], imagery)[0], side, side)
             else:
                 yield enlarged(Image.fromarray(imagery.picture(chip)), side, framed)
+
+
+def have_surroundings(chips: Sequence[Chip], imagery: Imagery) -> bool:
+    """Whether the chips are pixels of a fine raster, of which a chip shows too little."""
+    return imagery.sees_beyond_chip and all(isinstance(chip.source, RasterChips) for chip in chips)
+
+
+def surroundings_side(imagery: Imagery) -> int:
+    """How many pixels of fine imagery a picture must span for a person to see what it shows."""
+    wanted = _SURROUNDINGS_METRES / imagery.pixel_size if imagery.pixel_size else 0
+    affordable = math.isqrt(_SURROUNDINGS_VALUES // len(imagery.bands))
+    return int(min(np.clip(wanted, *_SURROUNDINGS_PIXELS), affordable)) | 1
+
+
+def with_surroundings(chip: Chip, imagery: Imagery, side: int) -> Image.Image:
+    """A picture, `side` pixels wide, of the raster around a chip, with its centre pixel framed."""
+    assert isinstance(chip.source, RasterChips)
+    window = surroundings_side(imagery)
+    top, left = (chip.source.pixels[chip.index] - window // 2).tolist()
+    picture = Image.fromarray(imagery.picture(chip.source.raster.read(top, left, window, window)))
+    picture = picture.resize((side, side), Image.Resampling.BICUBIC)
+    frame_centre(picture, _FRAMES_ACROSS)
+    return picture
 
 
 def enlarged(chip: Image.Image, side: int, framed: bool) -> Image.Image:

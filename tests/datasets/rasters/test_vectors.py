@@ -275,7 +275,7 @@ def test_an_area_is_the_union_of_polygons_in_the_given_system(tmp_path):
 
 
 @pytest.mark.parametrize(("side", "chip_size"), [(0, 256), (10, 32), (70, 64), (300, 256)])
-def test_the_default_chip_fits_the_polygons_of_a_drone_flight(tmp_path, side, chip_size):
+def test_the_default_scene_fits_the_polygons_of_a_drone_flight(tmp_path, side, chip_size):
     grid = rasterio.Affine(0.05, 0, 0, 0, -0.05, 40)
     ortho = write_raster(tmp_path / "ortho.tif", np.ones((1, 640, 320), np.uint8), grid)
     centres = {"crop": shapely.Point(8, 32), "weed": shapely.Point(8, 16)}
@@ -283,5 +283,6 @@ def test_the_default_chip_fits_the_polygons_of_a_drone_flight(tmp_path, side, ch
         (centre.buffer(side * 0.025, cap_style="square") if side else centre, name)
         for name, centre in centres.items()
     ]
-    dataset = load_ground(ortho, write_features(tmp_path / "plots.json", plots), chip_size=None)
+    labels = write_features(tmp_path / "plots.json", plots)
+    dataset = load_ground(ortho, labels, chip_size=None, unit="scene")
     assert dataset.samples.imagery.chip_size == chip_size

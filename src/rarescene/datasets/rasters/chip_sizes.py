@@ -1,30 +1,101 @@
-"""Choosing the size of the chips that are cut from a raster."""
+"""Choosing the size of the chips that are cut from a raster, and what their labels describe."""
+
+from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 import shapely
 
-from rarescene.imagery import SMALLEST_SCENE
+from rarescene.errors import InputError
+from rarescene.imagery import SMALLEST_SCENE, Imagery, Unit, default_unit
+from rarescene.io.grid import describe_pixel
 from rarescene.io.options import DataOptions
 from rarescene.io.reprojection import shapes_on
 from rarescene.io.shapes import simple_parts
 from rarescene.io.source import RasterSource
 from rarescene.io.vectors import Layer
+from rarescene.notices import warning
+
+_DESCRIBED = {"pixel": "its centre pixel", "scene": "all of it"}
 
 
-def choose_chip_size(
-    raster: RasterSource, layer: Layer | None, options: DataOptions
-) -> tuple[int, str]:
-    """The side of a chip in pixels, and the reason for it as part of a notice."""
+@dataclass(frozen=True)
+class ChipChoice:
+    """The side of a chip in pixels and the unit of its label, with the reasons as parts of a
+    notice."""
+
+    size: int
+    unit: Unit
+    size_reason: str
+    unit_reason: str = ""
+
+    def describe(self, imagery: Imagery) -> str:
+        """The notice of this choice."""
+        ground = ""
+        if imagery.pixel_size:
+            ground = f" ({describe_pixel(self.size * imagery.pixel_size, imagery.pixel_aspect, 4)})"
+        return (
+            f"A chip is {self.size} pixels{ground} a side, {self.size_reason}. "
+            f"Its label describes {_DESCRIBED[self.unit]}{self.unit_reason}."
+        )
+
+
+def check_unit(options: DataOptions) -> None:
+    """Refuse a `unit` that is unknown, or that other options contradict."""
+    unit, size = options.get("unit"), options.get("chip_size")
+    if unit not in (None, *get_args(Unit)):
+        raise InputError(f"--unit is '{unit}'. Give pixel or scene.")
+    if unit == "pixel" and options.get("min_cover") is not None:
+        raise InputError(
+            "--min-cover gives a scene several labels, and --unit pixel gives a pixel one. "
+            "Leave out one of the two."
+        )
+    if unit == "pixel" and size is not None and size >= SMALLEST_SCENE:
+        raise InputError(
+            f"--chip-size {size} makes scenes, as does any size from {SMALLEST_SCENE}. Leave it "
+            "out, or leave out --unit pixel."
+        )
+
+
+def choose_chips(
+    raster: RasterSource, layer: Layer | None, options: DataOptions, scenes_since: str = ""
+) -> ChipChoice:
+    """The chips to cut under these labels. Labels describe pixels unless the options or the file of
+    labels say otherwise.
+
+    `scenes_since` is a reason to prefer scenes, as a clause of a notice. It counts on fine imagery.
+    """
+    asked, by_cover = options.get("unit"), options.get("min_cover") is not None
+    as_asked = ", as asked" if asked else ""
     if (size := options.get("chip_size")) is not None:
-        return size, "as asked"
-    size, reason = raster.default_chip_size(), "by default"
-    if layer and layer.chip_size:
-        size, reason = layer.chip_size, "as when they were labelled"
-    elif options.get("min_cover") is not None:
-        size = max(size, SMALLEST_SCENE)
-    elif layer and (fitting := _chip_in_polygons(layer, raster)) < size:
+        return ChipChoice(size, asked or default_unit(size, by_cover), "as asked", as_asked)
+    another = "(--chip-size sets another)"
+    if layer and layer.chip_size and asked in (None, default_unit(layer.chip_size, by_cover)):
+        unit = default_unit(layer.chip_size, by_cover)
+        return ChipChoice(layer.chip_size, unit, f"as when they were labelled {another}", as_asked)
+
+    preferred = bool(scenes_since) and raster.is_fine and not asked and not by_cover
+    if asked != "scene" and not by_cover and not preferred:
+        hint = " (--unit scene maps whole chips)" if raster.is_fine else ""
+        size = raster.default_chip_size()
+        return ChipChoice(size, "pixel", f"by default {another}", as_asked or hint)
+    size, reason = raster.default_scene_size(), "by default"
+    if layer and not by_cover and (fitting := _chip_in_polygons(layer, raster)) < size:
         size, reason = int(fitting), "to fit the polygons"
-    return size, f"{reason} (--chip-size sets another)"
+    since = f", since {scenes_since} (--unit sets that)" if preferred else as_asked
+    return ChipChoice(size, "scene", f"{reason} {another}", since)
+
+
+def unit_warnings(layer: Layer | None, unit: Unit) -> list[str]:
+    """A warning if the labelling app collected these labels for the other unit."""
+    if not layer or not layer.chip_size or (labelled := default_unit(layer.chip_size)) == unit:
+        return []
+    return [
+        warning(
+            f"The app's labels in {layer.source} were given to {labelled}s, and are taken for "
+            f"{unit}s here. They may be wrong where a chip shows several classes."
+        )
+    ]
 
 
 def _chip_in_polygons(layer: Layer, raster: RasterSource) -> float:

@@ -18,8 +18,8 @@ def feature_quotas(
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """The most chips to take from each feature, and the chips that each class could have given.
 
-    The second is None unless classes had to be thinned unequally to keep to the budget. Points are
-    never thinned.
+    The second gives the class mix, and is None if the chips themselves do. Points are never
+    thinned.
     """
     step, dimensions = chip_step(imagery), shapely.get_dimensions(shapes)
     sizes = np.where(dimensions == 2, shapely.area(shapes) / step**2, shapely.length(shapes) / step)
@@ -35,9 +35,13 @@ def feature_quotas(
     for label in np.flatnonzero(class_totals):
         rows = extended & (labels == label)
         quotas[rows] = fair_shares(available[rows], class_quotas[label])
-    if (class_quotas == class_totals).all():
+    amounts = np.where(extended, available, quotas)
+    if imagery.sees_beyond_chip and (thinner := dimensions < dimensions.max()).any():
+        # A point or line marks an object as a polygon does, though it has next to no pixels.
+        amounts[thinner] = np.median(amounts[~thinner])
+    elif (class_quotas == class_totals).all():
         return quotas, None
-    return quotas, np.bincount(labels, np.where(extended, available, quotas))
+    return quotas, np.bincount(labels, amounts)
 
 
 def candidate_pixels(
@@ -54,7 +58,7 @@ def candidate_pixels(
         found.append(shapely.get_coordinates(points))
     # One spacing for all parts, so that each gives chips in proportion to its area.
     spacing = max(chip_step(imagery), int(math.sqrt(shape.area / most / 4)))
-    found += [_inside(polygon, spacing, imagery) for polygon in parts[dimensions == 2]]
+    found += [_inside(polygon, spacing, imagery, rng) for polygon in parts[dimensions == 2]]
     positions = np.concatenate(found)
     if not len(positions):
         positions = shapely.get_coordinates(shapely.point_on_surface(shape))
@@ -62,15 +66,19 @@ def candidate_pixels(
     return rng.permutation(pixels)[:most]
 
 
-def _inside(polygon: shapely.Polygon, spacing: int, imagery: Imagery) -> np.ndarray:
-    """The x and y of the pixel centres on a lattice that lie in the polygon. Where labels describe
-    scenes, most of the pixel's chip must lie in it too."""
+def _inside(
+    polygon: shapely.Polygon, spacing: int, imagery: Imagery, rng: np.random.Generator
+) -> np.ndarray:
+    """The x and y of the pixel centres, one in each cell of a lattice, that lie in the polygon.
+    Where labels describe scenes, most of the pixel's chip must lie in it too."""
     chip_size = imagery.chip_size
     left, top, right, bottom = polygon.bounds
     spacing = max(spacing, int(math.sqrt((right - left) * (bottom - top) / _LARGEST_LATTICE)))
     x, y = np.meshgrid(
         _lattice(left, right, spacing, chip_size), _lattice(top, bottom, spacing, chip_size)
     )
+    if imagery.sees_beyond_chip:  # rows of a lattice would miss the edges of a straight road
+        x, y = np.stack([x, y]) + rng.integers(spacing, size=(2, *x.shape)) - spacing // 2
     shapely.prepare(polygon)
     within = shapely.contains_xy(polygon, x, y)
     x, y = x[within], y[within]

@@ -16,7 +16,7 @@ def chip_budget(imagery: Imagery, evaluating: bool) -> int:
 
 def chip_step(imagery: Imagery) -> int:
     """The distance in pixels between neighbouring chips of one polygon or class."""
-    return 1 if imagery.unit == "pixel" else imagery.chip_size // 2
+    return 1 if imagery.unit == "pixel" else max(imagery.chip_size // 2, 1)
 
 
 def fair_shares(available: np.ndarray, budget: int) -> np.ndarray:

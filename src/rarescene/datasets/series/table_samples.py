@@ -33,6 +33,7 @@ _FIELDS_ACROSS = 30  # in a small study area the distances shrink, so that there
 _NOT_FOR_TABLES = (
     "labels",
     "mask",
+    "unit",
     "min_cover",
     "label_separator",
     "categorical",

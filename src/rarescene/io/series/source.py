@@ -202,6 +202,11 @@ class SeriesSource(RasterSource):
         imagery = super().describe(chip_size, [at + 1 for at in self._colours(rgb)])
         return imagery.model_copy(update={"season": self.season, "keeps_clouds": self.keeps_clouds})
 
+    @property
+    def is_fine(self) -> bool:
+        """False at any pixel size, since a series is classified by its season."""
+        return False
+
     def default_chip_size(self) -> int:
         """One pixel, since a season says more than a texture does. With few bands, which say less
         and are quicker to map, its neighbours too."""

@@ -14,6 +14,7 @@ from rasterio.crs import CRS
 
 from rarescene.errors import InputError
 from rarescene.imagery import (
+    PIXEL_CHIP,
     SMALLEST_SCENE,
     Band,
     Imagery,
@@ -28,7 +29,6 @@ from rarescene.io.grid import Grid
 from rarescene.io.overview import Overview
 from rarescene.io.scaling import PixelSample, fit_scaling
 
-_COARSE_CHIP = 15
 _NARROWEST_CHIP, _CHIPS_ACROSS = 5, 30
 _SCENE_METRES, _WIDEST_DEFAULT, _PHOTO_CHIP = 64, 256, 64
 _OVERVIEW_VALUES = 2**24
@@ -123,6 +123,11 @@ class RasterSource(ABC):
         return self.grid.pixel_size()
 
     @property
+    def is_fine(self) -> bool:
+        """What `Imagery.is_fine` will say of this raster's chips."""
+        return has_fine_pixels(self.pixel_size, len(self.bands), self.dtype)
+
+    @property
     def band_names(self) -> tuple[str | None, ...]:
         """The name of each band, or None for a band without one."""
         return tuple(band.name for band in self.bands)
@@ -167,18 +172,19 @@ class RasterSource(ABC):
         return Overview(self.read_reduced(step), float(step))
 
     def default_chip_size(self) -> int:
-        """The side of a chip in pixels: a small neighbourhood if pixels are coarse, else a
-        scene."""
-        band_count = len(self.bands)
+        """The side in pixels of the chip around a labelled pixel."""
         # Folds keep a chip's width clear around every test chip, so on a small raster a wide chip
         # would leave little to train on.
         fitting = int((self.width * self.height) ** 0.5) // _CHIPS_ACROSS | 1
-        neighbourhood = min(max(fitting, _NARROWEST_CHIP), _COARSE_CHIP)
-        if not has_fine_pixels(self.pixel_size, band_count, self.dtype):
-            return neighbourhood
+        return min(max(fitting, _NARROWEST_CHIP), PIXEL_CHIP)
+
+    def default_scene_size(self) -> int:
+        """The side in pixels of a chip whose label describes all of it."""
+        if not self.is_fine:
+            return SMALLEST_SCENE
         if self.pixel_size is None:
             return _PHOTO_CHIP
-        most = min(_WIDEST_DEFAULT, largest_chip(band_count)) // SMALLEST_SCENE
+        most = min(_WIDEST_DEFAULT, largest_chip(len(self.bands))) // SMALLEST_SCENE
         steps = round(_SCENE_METRES / self.pixel_size / SMALLEST_SCENE)
         return SMALLEST_SCENE * min(max(steps, 1), most)
 

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from affine import Affine
+
+import rarescene
+from rarescene.app.opening import open_service
+from rarescene.errors import InputError, OutputError
+from tests.app.services import options_for, write_scene
+
+FINE = Affine(1, 0, 500_000, 0, -1, 4_000_000)
+
+
+@pytest.mark.parametrize(("asked", "unit"), [(None, "scene"), ("pixel", "pixel")])
+def test_an_output_keeps_the_unit_that_it_began_with(tmp_path, asked, unit):
+    scene, output = write_scene(tmp_path / "a.tif", (200, 200), FINE), tmp_path / "a.gpkg"
+    for options in ({"unit": asked}, {}):
+        with open_service(options_for(scene, output, **options)) as service:
+            assert service.candidates.imagery.unit == unit
+    other = "scene" if asked else "pixel"
+    with (
+        pytest.raises(OutputError, match=f"describe a {unit}. Leave out --unit"),
+        open_service(options_for(scene, output, unit=other)),
+    ):
+        pass
+
+
+def test_a_fine_pixel_is_shown_among_wide_surroundings(tmp_path):
+    scene = write_scene(tmp_path / "a.tif", (200, 200), FINE)
+    with open_service(options_for(scene, tmp_path / "a.gpkg", unit="pixel")) as service:
+        chip = np.abs(service.candidates.pixels - (100, 70)).sum(axis=1).argmin()
+        picture = np.asarray(service.candidates.picture(chip, 0))
+    assert picture[:, -5].mean() > 150  # the bright half begins 30 pixels away
+
+
+@pytest.mark.parametrize(
+    ("output", "options", "message"),
+    [
+        ("a.csv", {"unit": "scene"}, "--unit is for a raster"),
+        ("a.gpkg", {"unit": "scene", "chip_size": 16}, "Raise --chip-size"),
+        ("a.gpkg", {"unit": "pixel", "chip_size": 64}, "makes scenes"),
+        ("a.gpkg", {"unit": "pixel", "points": "sample.gpkg"}, "Leave out --unit"),
+    ],
+)
+def test_a_unit_that_the_app_cannot_use_is_refused(tmp_path, output, options, message):
+    with pytest.raises(InputError, match=message):
+        rarescene.label(tmp_path, output=tmp_path / output, **options)
