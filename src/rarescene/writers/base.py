@@ -61,6 +61,7 @@ class Writer(ABC, Generic[Batch]):
     """
 
     draft: Path  # set by the subclass; other files in its folder are scratch
+    needs_probabilities = False  # of every class in every cell, and not only of the chosen class
 
     def __init__(
         self, destination: Destination, metadata: PredictionMetadata, stack: ExitStack

@@ -26,6 +26,8 @@ _CORNERS = np.array([(0, 0), (0, 1), (1, 1), (1, 0)])  # column, row
 class CellWriter(Writer[PredictedWindow]):
     """Writes the layer `cells`."""
 
+    needs_probabilities = True
+
     def __init__(self, destination: Destination, metadata: MapMetadata, stack: ExitStack) -> None:
         super().__init__(destination, metadata, stack)
         self._metadata, self._area = metadata, metadata.mapped_area()

@@ -14,12 +14,11 @@ from rasterio.windows import Window
 from rarescene.classes import Classes
 from rarescene.errors import OutputError
 from rarescene.io.output_files.drafts import Destination
-from rarescene.io.output_files.geotiff import BandProfile, CogWriter
+from rarescene.io.output_files.geotiff import BandProfile, CogWriter, finish_together
 from rarescene.mapping.summary import ClassCounts
 from rarescene.mapping.windows import PredictedWindow
 from rarescene.model.record import RECORD_TAG
 from rarescene.palette import class_colours
-from rarescene.progress import track
 from rarescene.samples import Predictions
 from rarescene.writers.base import MapMetadata, Writer
 from rarescene.writers.label_maps_picture import write_label_maps
@@ -35,6 +34,10 @@ _OF_ONE_LABEL = (".confidence.tif", ".novelty.tif", ".qml", ".png")
 _OF_SEVERAL_LABELS = (".probabilities.tif", ".novelty.tif", ".qml", ".qlr", ".png")
 _OF_SETS = (".possible.tif", ".possible.qlr")
 _OF_SERIES = ".clear-dates.tif"
+
+# Of the 24 significant bits of a float32, a per-pixel map keeps 11, which is three decimal digits.
+# The others are noise, which doubles the size of a file and the time that compressing it takes.
+_DROPPED_BITS = 13
 
 _Content = tuple[BandProfile, Callable[[Predictions], np.ndarray]]
 
@@ -83,8 +86,7 @@ class MapWriter(Writer[PredictedWindow]):
     def finish(self, counts: ClassCounts) -> list[str]:
         self._record_area(counts)
         rasters = [*(raster for raster, _ in self._rasters), *filter(None, [self._clear_dates])]
-        for raster in track(rasters, "Compressing maps"):
-            raster.finish()
+        finish_together(rasters)
         metadata, drafts, classes = self._metadata, self._drafts, counts.classes
         crs, cell_metres = metadata.grid.crs, metadata.cell_metres
         if metadata.sets:
@@ -141,6 +143,15 @@ def class_band(classes: Classes) -> BandProfile:
     )
 
 
+def rounded(values: np.ndarray, upwards: bool = False) -> np.ndarray:
+    """Return values of 0 or more as float32 with 11 significant bits: the nearest, or the next."""
+    step = 1 << _DROPPED_BITS
+    bits = values.astype(np.float32, copy=False).view(np.int32)
+    bits = bits + (step - 1 if upwards else step // 2)
+    bits &= -step
+    return bits.view(np.float32)
+
+
 def _beside(output: Path, endings: Sequence[str]) -> list[Path]:
     return [output.with_name(output.stem + ending) for ending in endings]
 
@@ -157,22 +168,25 @@ def _raster_contents(metadata: MapMetadata) -> dict[str, _Content]:
     names = model.classes.names
     # Not the tag `classes`, which says that values are class codes.
     binary = BandProfile(names, "uint8", 255, "NEAREST", tags={"labels": json.dumps(names)})
-    contents: dict[str, _Content] = {".novelty.tif": (_floats("novelty"), attrgetter("novelty"))}
+
+    def figures(name: str, *descriptions: str, upwards: bool = False) -> _Content:
+        profile = BandProfile(descriptions or (name,), "float32", math.nan, overviews="AVERAGE")
+        if metadata.grid.stride > 1:
+            return profile, attrgetter(name)
+        return profile, lambda predictions: rounded(getattr(predictions, name), upwards)
+
+    contents = {".novelty.tif": figures("novelty", upwards=True)}  # what is above 1 stays so
     if model.several_labels:
         contents[_MAP] = (binary, attrgetter("present"))
-        contents[".probabilities.tif"] = (_floats(*names), attrgetter("probabilities"))
+        contents[".probabilities.tif"] = figures("probabilities", *names)
     else:
         band = class_band(model.classes)
         codes = np.array(model.classes.codes, band.dtype)
-        contents[_MAP] = (band, lambda predictions: codes[predictions.labels])
-        contents[".confidence.tif"] = (_floats("confidence"), attrgetter("confidence"))
+        contents[_MAP] = (band, lambda predictions: codes.take(predictions.labels))
+        contents[".confidence.tif"] = figures("confidence")
     if metadata.sets:
         contents[".possible.tif"] = (binary, metadata.sets.add)
     return contents
-
-
-def _floats(*descriptions: str) -> BandProfile:
-    return BandProfile(descriptions, "float32", math.nan, overviews="AVERAGE")
 
 
 def _dtype_and_nodata(codes: Sequence[int]) -> tuple[str, int]:

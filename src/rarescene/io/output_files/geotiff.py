@@ -1,7 +1,7 @@
 """Writing a Cloud Optimized GeoTIFF (COG) window by window, and verifying the finished file."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +18,8 @@ from rarescene.io.gdal import GDAL_ERRORS
 from rarescene.io.output_files import checksums
 from rarescene.io.output_files.drafts import WriteError
 from rarescene.palette import Colour
-from rarescene.threads import thread_count
+from rarescene.progress import progress
+from rarescene.threads import ahead, thread_count
 
 _DRAFT_TILE = 128
 _TILE = 512
@@ -55,8 +56,14 @@ class CogWriter:
 
     def write(self, window: Window, mask: np.ndarray, values: np.ndarray) -> None:
         """Put values, (n,) or (n, bands) in row-major order, in the cells where `mask` is true."""
-        cells = np.full((self._file.count, *mask.shape), self.profile.nodata, self.profile.dtype)
-        cells[:, mask] = values.T
+        shape, dtype = (self._file.count, *mask.shape), self.profile.dtype
+        if len(values) == mask.size:
+            cells = np.ascontiguousarray(values.T, dtype).reshape(shape)
+        else:
+            cells = np.full(shape, self.profile.nodata, dtype)
+            # Band by band, since NumPy is many times quicker with a mask as the only index.
+            for band, band_values in zip(cells, np.atleast_2d(values.T), strict=True):
+                band[mask] = band_values
         self._checksum += self._sum(cells)
         with as_write_errors():
             self._file.write(cells, window=window)
@@ -72,17 +79,14 @@ class CogWriter:
 
     def finish(self) -> None:
         """Copy the scratch file to the COG, and verify the copy."""
-        with (
-            as_write_errors(),
-            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-        ):
+        with as_write_errors(), rasterio.Env(COG_TMP_COMPRESSION="NONE"):  # of the overviews' draft
             self.close()
             rasterio.shutil.copy(
                 self._scratch,
                 self.path,
                 driver="COG",
                 compress="DEFLATE",
-                predictor="YES" if self.profile.dtype == "float32" else "NO",
+                level=1,  # higher levels, or a predictor, cost far more time than they save space
                 blocksize=_TILE if len(self.profile.descriptions) <= _MANY_BANDS else _DRAFT_TILE,
                 overview_resampling=self.profile.overviews,
                 bigtiff="IF_SAFER",
@@ -111,8 +115,22 @@ class CogWriter:
     def _sum(self, cells: np.ndarray) -> int:
         """Return a checksum that ignores nodata and does not depend on the cells' order."""
         known = ~np.isnan(cells) if cells.dtype.kind == "f" else cells != self.profile.nodata
-        bits = cells[known].view(f"u{cells.itemsize}")
-        return int(bits.sum(dtype=np.uint64)) + len(bits)
+        bits = cells.view(f"u{cells.itemsize}")
+        if (count := int(np.count_nonzero(known))) < known.size:
+            bits = bits * known
+        return int(bits.sum(dtype=np.uint64)) + count
+
+
+def finish_together(rasters: Sequence[CogWriter]) -> None:
+    """Finish COGs side by side. GDAL shares out only the compression of a file among threads."""
+    with (
+        # Warning filters are shared by all threads, so they are set here.
+        warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+        progress("Compressing maps", len(rasters)) as advance,
+        ahead(CogWriter.finish, rasters, min(thread_count(), len(rasters))) as finished,
+    ):
+        for _ in finished:
+            advance(1)
 
 
 @contextmanager
