@@ -70,7 +70,7 @@ def test_confidence_is_that_of_the_class_shown(tmp_path, raster, small_windows):
     expected = [plain[f"p_{label}"][row] for row, label in enumerate(cells["label"])]
     assert cells["confidence"].tolist() == expected and cells["novelty"].equals(plain["novelty"])
     confidence = read_map(tmp_path / "map.confidence.tif")
-    assert sorted(confidence.compressed()) == sorted(expected)
+    assert sorted(confidence.compressed()) == pytest.approx(sorted(expected), rel=5e-4)
     assert np.array_equal(confidence.filled(1) < 0.2, SIEVED != LABELS)
 
 

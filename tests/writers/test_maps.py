@@ -22,7 +22,7 @@ from rarescene.mapping.summary import ClassCounts
 from rarescene.palette import as_hex, class_colours
 from rarescene.writers import map_canvas
 from rarescene.writers import map_picture as picture
-from rarescene.writers.maps import class_band
+from rarescene.writers.maps import class_band, rounded
 from tests.mapping.planted import (
     NAMES,
     NORTH_UP,
@@ -83,6 +83,27 @@ def test_codes_survive(tmp_path, codes, dtype):
             assert [table[code][:3] for code in codes] == class_colours(model.classes)
         else:
             assert any("map.qml" in notice for notice in summary.notices)
+
+
+def test_rounding_keeps_three_digits_and_the_side_of_one():
+    values = np.random.default_rng(0).lognormal(0, 3, 1000).astype(np.float32)
+    assert rounded(values) == pytest.approx(values, rel=2**-11)
+    assert rounded(values, upwards=True) == pytest.approx(values, rel=2**-10)
+    assert not (rounded(values).view(np.uint32) % 2**13).any()
+    near_one = np.float32([0, 0.99999994, 1, 1.0000001, np.inf])
+    assert rounded(near_one).tolist() == [0, 1, 1, 1, np.inf]
+    assert rounded(near_one, upwards=True).tolist() == [0, 1, 1, 1 + 2**-10, np.inf]
+
+
+def test_only_a_per_pixel_map_is_rounded(tmp_path):
+    pixels = np.random.default_rng(0).integers(1, 255, (3, 20, 20), np.uint8)
+    source = write_raster(tmp_path / "in.tif", pixels)
+    for stride in (1, 2):
+        summary = predict(make_model(chip=1), source, tmp_path / f"{stride}.tif", stride=stride)
+        confidence, novelty = (read_map(path).compressed() for path in summary.files[1:3])
+        for values in (confidence, novelty):
+            assert np.array_equal(values, rounded(values)) == (stride == 1)
+        assert (novelty > 1).mean() == summary.unfamiliar_share
 
 
 def test_a_full_byte_of_codes_leaves_room_for_nodata():

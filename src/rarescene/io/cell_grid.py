@@ -69,6 +69,9 @@ class CellGrid:
         `valid` is the mask of the valid pixels in the window's `pixel_box`.
         """
         start, size = max(self.margin, 0), min(self.stride, self.chip_size)
+        if size == 1:
+            ends = [side - self.chip_size + start + 1 for side in valid.shape]
+            return valid[start : ends[0] : self.stride, start : ends[1] : self.stride]
         chips = sliding_window_view(valid, (self.chip_size,) * 2)
         own = slice(start, start + size)
         return np.asarray(chips[:: self.stride, :: self.stride, own, own].any(axis=(2, 3)))

@@ -56,7 +56,7 @@ class ClassCounts:
             self.counts += np.bincount(predictions.labels, minlength=len(self.classes))
         else:
             self.counts += predictions.present.sum(axis=0)
-        self.unfamiliar += int((predictions.novelty > 1).sum())
+        self.unfamiliar += int(np.count_nonzero(predictions.novelty > 1))
 
     def summary(
         self, files: Sequence[Path], notices: list[str], failed: int = 0

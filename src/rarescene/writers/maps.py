@@ -173,6 +173,7 @@ def _raster_contents(metadata: MapMetadata) -> dict[str, _Content]:
         profile = BandProfile(descriptions or (name,), "float32", math.nan, overviews="AVERAGE")
         if metadata.grid.stride > 1:
             return profile, attrgetter(name)
+        profile = replace(profile, overviews="NEAREST")  # means would bring the other bits back
         return profile, lambda predictions: rounded(getattr(predictions, name), upwards)
 
     contents = {".novelty.tif": figures("novelty", upwards=True)}  # what is above 1 stays so

@@ -80,7 +80,8 @@ def _stored_and_actual(path: Path) -> tuple[re.Match[bytes], bytes] | None:
         head = file.read(_HEAD)
         if not (match := _STORED.search(head)):
             return None
-        digest = hashlib.sha256(head[: match.start()] + head[match.end() :])
+        digest = hashlib.sha256(head[: match.start()])
+        digest.update(memoryview(head)[match.end() :])
         return match, hashlib.file_digest(file, lambda: digest).hexdigest().encode()
 
 

@@ -1,6 +1,7 @@
 """Writing a Cloud Optimized GeoTIFF (COG) window by window, and verifying the finished file."""
 
 import warnings
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -103,14 +104,11 @@ class CogWriter:
         """
         with rasterio.open(self.path) as file:
             levels = len(file.overviews(1))
-            if (self._sum_of(file) - self._checksum) % 2**64:
+            if (sum(map(self._sum, _tiles(file))) - self._checksum) % 2**64:
                 raise WriteError("The file does not read back as written")
         for level in range(levels):
             with rasterio.open(self.path, overview_level=level) as overview:
-                self._sum_of(overview)
-
-    def _sum_of(self, file: rasterio.DatasetReader) -> int:
-        return sum(self._sum(file.read(window=tile)) for _, tile in file.block_windows(1))
+                deque(_tiles(overview), maxlen=0)  # a damaged tile raises an error
 
     def _sum(self, cells: np.ndarray) -> int:
         """Return a checksum that ignores nodata and does not depend on the cells' order."""
@@ -179,6 +177,10 @@ def _create(
             sparse_ok=True,
             bigtiff="IF_SAFER",
         )
+
+
+def _tiles(file: rasterio.DatasetReader) -> Iterator[np.ndarray]:
+    return (file.read(window=tile) for _, tile in file.block_windows(1))
 
 
 def _close(file: DatasetWriter) -> None:
