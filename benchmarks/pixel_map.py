@@ -1,74 +1,101 @@
-"""A per-pixel map of Zion against a scikit-learn random forest. See docs/results.md.
+"""Per-pixel maps of Landsat scenes against a 100-tree random forest. See docs/results.md.
 
-Both learn from the same labelled pixels. rarescene is timed as a whole process, from its start to
-the written maps. The forest is timed in `predict` alone, on pixels that are already in memory.
+Both learn from the same labelled pixels, and map the scene repeated to many megapixels. Whole
+processes are timed, on the CPU and on all its cores. Run it on an idle machine.
 """
 
 import argparse
 import json
 import os
+import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-import rasterio
-from measuring import rarescene
-from sklearn.ensemble import RandomForestClassifier
+import pyogrio
+from maps import confusion_matrix, quickest, repeat_raster
+from measuring import Usage, rarescene, run
 
-from rarescene.datasets.load import load_dataset
+SCENES = {  # the rasters and the labels
+    "north-carolina": ("landsat_multiband.tif", "landsat96_points.shp"),
+    "zion": ("landsat_b*.tif", "nlcd.tif"),
+}
 
-
-def train_forest(files: list[Path], labels: Path) -> RandomForestClassifier:
-    """On the centre pixels of the chips that `rarescene train` takes."""
-    samples = load_dataset(files, {"labels": labels}, 0, None, None).samples
-    centre = samples.imagery.chip_size // 2
-    pixels = samples.read(range(len(samples)))[:, :, centre, centre]
-    return RandomForestClassifier(200, random_state=0).fit(pixels, samples.labels)
+forest = partial(run, sys.executable, Path(__file__).with_name("forest_peer.py"))
 
 
-def valid_pixels(files: list[Path]) -> np.ndarray:
-    """(pixels, bands)."""
-    bands = []
-    for path in files:
-        with rasterio.open(path) as file:
-            bands.append(file.read(1, masked=True).ravel())
-    return np.ascontiguousarray(np.ma.compress_rows(np.ma.column_stack(bands)), np.float32)
+def map_with_rarescene(rasters: list[Path], work: Path) -> Usage:
+    output = work / "rarescene.tif"
+    return rarescene("predict", work / "model", *rasters, "-o", output, "--overwrite")
 
 
-def children_cpu_seconds() -> float:
-    times = os.times()
-    return times.children_user + times.children_system
+def map_with_forest(rasters: list[Path], work: Path) -> Usage:
+    return forest("predict", work / "forest.pickle", *rasters, "--output", work / "forest.tif")
 
 
-def main(data: Path, work: Path) -> None:
-    files, labels = sorted((data / "zion").glob("landsat_b*.tif")), data / "zion" / "nlcd.tif"
-    model = work / "zion"
-    rarescene("train", *files, "--labels", labels, "-o", model, "--overwrite")
-    accuracy = json.loads((model / "metrics.json").read_text())["balanced_accuracy"]
-    forest, pixels = train_forest(files, labels), valid_pixels(files)
+def repeated(rasters: list[Path], folder: Path, megapixels: float) -> list[Path]:
+    folder.mkdir(exist_ok=True)
+    for path in rasters:
+        repeat_raster(path, folder / path.name, pixels=megapixels * 1e6)
+    return [folder / path.name for path in rasters]
 
-    before = children_cpu_seconds()
-    ours = rarescene("predict", model, *files, "-o", work / "zion.tif", "--overwrite")
-    our_cpu = children_cpu_seconds() - before
-    print(
-        f"rarescene: {len(pixels):,} cells in {ours.seconds:.1f} s ({our_cpu:.1f} s of CPU), "
-        f"{ours.gigabytes:.2f} GB; balanced accuracy {accuracy:.1%}"
-    )
-    for jobs, name in [(1, "one job"), (-1, "all cores")]:
-        start, start_cpu = time.perf_counter(), time.process_time()
-        forest.set_params(n_jobs=jobs).predict(pixels)
-        seconds, cpu = time.perf_counter() - start, time.process_time() - start_cpu
+
+def score(rasters: list[Path], points: Path, work: Path) -> None:
+    """Against North Carolina's land-cover map, whose values are the points' `id`."""
+    meta, _, _, columns = pyogrio.raw.read(points, read_geometry=False)
+    fields = dict(zip(meta["fields"], columns, strict=True))
+    codes = dict(zip(fields["label"], fields["id"], strict=True))
+    for who, draw_map in [("rarescene", map_with_rarescene), ("forest", map_with_forest)]:
+        draw_map(rasters, work)
+        counts = confusion_matrix(work / f"{who}.tif", points.with_name("strata.tif"), codes)
+        counts = counts[:, :-1]  # the land-cover map reaches beyond the imagery
         print(
-            f"Forest, {name}: {seconds:.1f} s ({cpu:.1f} s of CPU); rarescene takes "
-            f"{ours.seconds / seconds:.2f} of its time and {our_cpu / cpu:.2f} of its CPU time"
+            f"  {who} against strata.tif: overall {counts.trace() / counts.sum():.1%}, balanced "
+            f"{(counts.diagonal() / counts.sum(axis=1)).mean():.1%}, on {counts.sum():,} pixels"
         )
+
+
+def measure(name: str, options: argparse.Namespace, work: Path) -> None:
+    work.mkdir(parents=True, exist_ok=True)
+    folder, (pattern, label_file) = options.data / name, SCENES[name]
+    rasters, labels, model = sorted(folder.glob(pattern)), folder / label_file, work / "model"
+    usage = rarescene("train", *rasters, "--labels", labels, "-o", model, "--overwrite", cold=True)
+    metrics = json.loads((model / "metrics.json").read_text())
+    print(
+        f"{name}\n  rarescene trains in {usage}; in spatial folds, overall "
+        f"{metrics['overall_accuracy']:.1%}, balanced {metrics['balanced_accuracy']:.1%}"
+    )
+    forest("train", work / "forest.pickle", *rasters, "--labels", labels)
+    if name == "north-carolina":
+        score(rasters, labels, work)
+
+    large = repeated(rasters, work / "repeated", options.megapixels)
+    maps = (partial(draw_map, large, work) for draw_map in (map_with_rarescene, map_with_forest))
+    ours, theirs = quickest(options.runs, *maps)
+    found = json.loads(theirs.output)
+    print(
+        f"  {options.megapixels} megapixels, {found['valid_pixels'] / 1e6:.1f} of them valid: "
+        f"rarescene {ours.seconds:.1f} s, {ours.gigabytes:.2f} GB; the forest "
+        f"{theirs.seconds:.1f} s, {theirs.gigabytes:.2f} GB, its `predict` alone "
+        f"{found['predict_seconds']:.1f} s: {theirs.seconds / ours.seconds:.2f} and "
+        f"{found['predict_seconds'] / ours.seconds:.2f} times as long"
+    )
+    if options.larger:
+        megapixels = options.larger * options.megapixels
+        usage = map_with_rarescene(repeated(rasters, work / "repeated", megapixels), work)
+        print(f"  {megapixels:g} megapixels: rarescene {usage}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--keep", type=Path, help="a folder to leave the model and the map in")
+    parser.add_argument("--only", nargs="+", choices=SCENES, default=SCENES)
+    parser.add_argument("--megapixels", type=float, default=16.6)
+    parser.add_argument("--runs", type=int, default=2, help="of each map; the quickest counts")
+    parser.add_argument("--larger", type=float, help="also map so many times the area, for memory")
+    parser.add_argument("--keep", type=Path, help="a folder to leave the models and the maps in")
     arguments = parser.parse_args()
+    os.environ["RARESCENE_DEVICE"] = "cpu"
     with tempfile.TemporaryDirectory() as scratch:
-        main(arguments.data, arguments.keep or Path(scratch))
+        for scene in arguments.only:
+            measure(scene, arguments, (arguments.keep or Path(scratch)) / scene)
