@@ -39,7 +39,9 @@ $(LOWEST)/installed: pyproject.toml
 		--only-binary :all: --editable ".[test]"
 	touch $@
 
+# pip compiles no editable package, and where Python may not cache bytecode each start would.
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m compileall -q src
 	touch $@

@@ -1,31 +1,58 @@
 """Progress bars and notices. Both go to stderr, so that stdout holds results only."""
 
 import logging
+import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
-
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress, TextColumn
+from functools import cache
+from threading import Lock
+from typing import TYPE_CHECKING, TypeVar
 
 from rarescene.notices import is_warning
 from rarescene.urls import keep_keys_out_of, without_keys
+
+if TYPE_CHECKING:  # Rich is slow to import, and only a terminal needs it
+    from rich.progress import Progress
 
 T = TypeVar("T")
 
 log = logging.getLogger("rarescene")
 keep_keys_out_of(log.name)
-console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
-# One display for all bars, since work nests: folds, then batches within a fold.
-_bars = Progress(
-    TextColumn("{task.description}", markup=False),
-    *Progress.get_default_columns()[1:],
-    MofNCompleteColumn(),
-    console=console,
-    transient=True,
-    redirect_stdout=False,
-)
+_AS_ON_A_TERMINAL = ("FORCE_COLOR", "TTY_COMPATIBLE")  # the variables that Rich goes by
+_starting = Lock()  # so that threads which need the display at once make only one
+
+
+def on_terminal() -> bool:
+    """Whether stderr shows bars and colours."""
+    may_be = any(map(os.getenv, _AS_ON_A_TERMINAL)) or (sys.stderr and sys.stderr.isatty())
+    with _starting:
+        return bool(may_be) and _bars().console.is_terminal
+
+
+def print_to_stderr(text: str, style: str | None = None) -> None:
+    """Print a line, on a terminal in this style and above any progress bar."""
+    if on_terminal():
+        _bars().console.print(text, style=style)
+    elif sys.stderr:
+        sys.stderr.write(f"{text}\n")
+
+
+@cache
+def _bars() -> "Progress":
+    """One display for all bars, since work nests: folds, then batches within a fold."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress, TextColumn
+
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        *Progress.get_default_columns()[1:],
+        MofNCompleteColumn(),
+        console=Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True),
+        transient=True,
+        redirect_stdout=False,
+    )
 
 
 def log_notices(notices: Iterable[str]) -> None:
@@ -42,15 +69,18 @@ def announce(text: str) -> None:
 @contextmanager
 def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
     """Show a bar, on a terminal only. Yields the function that advances it by a count."""
-    task = _bars.add_task(without_keys(description), total=total)
-    if console.is_terminal:
-        _bars.start()
+    if not on_terminal():
+        yield lambda count: None
+        return
+    bars = _bars()
+    task = bars.add_task(without_keys(description), total=total)
+    bars.start()
     try:
-        yield lambda count: _bars.advance(task, count)
+        yield lambda count: bars.advance(task, count)
     finally:
-        _bars.remove_task(task)
-        if console.is_terminal and not _bars.tasks:
-            _bars.stop()
+        bars.remove_task(task)
+        if not bars.tasks:
+            bars.stop()
 
 
 def track(items: Sequence[T], description: str) -> Iterator[T]:

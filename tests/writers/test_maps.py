@@ -199,13 +199,14 @@ def test_a_name_that_no_font_can_show_gives_way_to_its_code(tmp_path, source, mo
     assert short.width <= 60 and short.text.startswith("Łą") and short.text.endswith("…")
 
 
-def test_a_map_is_made_without_importing_matplotlib(tmp_path, source):
+def test_a_map_is_made_without_the_slow_imports(tmp_path, source):
     script = (
         "import sys; from tests.mapping.planted import make_model, predict\n"
-        "predict(make_model(), *sys.argv[1:]); assert 'matplotlib' not in sys.modules"
+        "predict(make_model(), *sys.argv[1:])\n"
+        "assert not {'matplotlib', 'rich', 'urllib.request'} & set(sys.modules)"
     )
     command = [sys.executable, "-c", script, source, tmp_path / "map.tif"]
-    subprocess.run(command, check=True, cwd=Path(__file__).parents[2])
+    subprocess.run(command, check=True, cwd=Path(__file__).parents[2], capture_output=True)
 
 
 def test_a_preview_beside_tiles_is_left_out_of_the_mosaic(tmp_path):

@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import logging
+import os
 import signal
 import sys
 from typing import Any
@@ -14,22 +15,16 @@ from rarescene.cli.app import app
 from rarescene.cli.printing import WARNING_STYLE
 from rarescene.errors import RaresceneError
 from rarescene.notices import warning
+from rarescene.progress import print_to_stderr
 from rarescene.urls import remove_keys
-
-
-def _print_to_stderr(text: str, style: str | None = None) -> None:
-    """Print above any progress bar. The bars are imported late, so that --help starts sooner."""
-    from rarescene.progress import console
-
-    console.print(text, style=style)
 
 
 class _ConsoleHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.WARNING:
-            _print_to_stderr(warning(record.getMessage()), WARNING_STYLE)
+            print_to_stderr(warning(record.getMessage()), WARNING_STYLE)
         else:
-            _print_to_stderr(record.getMessage())
+            print_to_stderr(record.getMessage())
 
 
 class _Commands(TyperGroup):
@@ -43,12 +38,26 @@ class _Commands(TyperGroup):
             raise
 
 
+def _prepare_to_predict() -> None:
+    """Set up the process for `predict`. This must come before NumPy is imported."""
+    from rarescene.allocator import reuse_freed_memory
+
+    reuse_freed_memory()
+    # Windows and batches fill the cores. OpenBLAS's own threads would only spin as they start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Huge pages gain little once memory is reused, and a virtual machine is slow to supply them.
+    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
+
+
 def main() -> None:
     """Run the command in `sys.argv`."""
     # Imports make many objects and little garbage. Searching them, on the way and again on leaving,
     # is a third of a short command's time.
     gc.set_threshold(250_000)
     atexit.register(gc.freeze)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or it opens every installed package
+    if sys.argv[1:2] == ["predict"]:
+        _prepare_to_predict()
     log = logging.getLogger("rarescene")
     log.handlers, log.propagate = [_ConsoleHandler()], False
     log.setLevel(logging.INFO)
@@ -60,5 +69,5 @@ def main() -> None:
     try:
         app(prog_name="rarescene")
     except RaresceneError as error:
-        _print_to_stderr(f"Error: {error}", "red")
+        print_to_stderr(f"Error: {error}", "red")
         sys.exit(2)

@@ -114,7 +114,8 @@ class MapCheckpoint:
             if not self._size:
                 self.path.unlink(missing_ok=True)
             self._file = self.path.open("ab")
-            self._file.truncate(self._size)
+            if self._size:  # ext4 would write a file that was cut to nothing out to disk on closing
+                self._file.truncate(self._size)
             free = shutil.disk_usage(self.path.parent).free
             self._room = _DISK_SHARE * (free + self._size) - self._size
         for record in self._unwritten:

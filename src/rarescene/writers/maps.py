@@ -14,7 +14,7 @@ from rasterio.windows import Window
 from rarescene.classes import Classes
 from rarescene.errors import OutputError
 from rarescene.io.output_files.drafts import Destination
-from rarescene.io.output_files.geotiff import BandProfile, CogWriter, finish_together
+from rarescene.io.output_files.geotiff import BandProfile, CogWriter, finishing
 from rarescene.mapping.summary import ClassCounts
 from rarescene.mapping.windows import PredictedWindow
 from rarescene.model.record import RECORD_TAG
@@ -86,7 +86,10 @@ class MapWriter(Writer[PredictedWindow]):
     def finish(self, counts: ClassCounts) -> list[str]:
         self._record_area(counts)
         rasters = [*(raster for raster, _ in self._rasters), *filter(None, [self._clear_dates])]
-        finish_together(rasters)
+        with finishing(sorted(rasters, key=lambda raster: raster is not self._map)):
+            return self._write_styles_and_picture(counts)
+
+    def _write_styles_and_picture(self, counts: ClassCounts) -> list[str]:
         metadata, drafts, classes = self._metadata, self._drafts, counts.classes
         crs, cell_metres = metadata.grid.crs, metadata.cell_metres
         if metadata.sets:

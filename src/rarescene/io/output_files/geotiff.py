@@ -119,16 +119,22 @@ class CogWriter:
         return int(bits.sum(dtype=np.uint64)) + count
 
 
-def finish_together(rasters: Sequence[CogWriter]) -> None:
-    """Finish COGs side by side. GDAL shares out only the compression of a file among threads."""
+@contextmanager
+def finishing(rasters: Sequence[CogWriter]) -> Iterator[None]:
+    """Finish COGs side by side, since GDAL shares out only the compression of a file among threads.
+
+    The block runs once the first is complete, and leaving it waits for the others.
+    """
     with (
         # Warning filters are shared by all threads, so they are set here.
         warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
         progress("Compressing maps", len(rasters)) as advance,
         ahead(CogWriter.finish, rasters, min(thread_count(), len(rasters))) as finished,
     ):
-        for _ in finished:
+        for index, _ in enumerate(finished):
             advance(1)
+            if not index:
+                yield
 
 
 @contextmanager

@@ -5,8 +5,8 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import partial
+from html import escape
 from typing import Any, TypeVar
-from xml.sax.saxutils import escape
 
 import numpy as np
 import rasterio
@@ -190,7 +190,9 @@ def _links(files: Sequence[WebFile]) -> list[MemoryFile]:
         path, size = file.path, vsi.size_of(file.path)
         if file.name.endswith(".aux.xml"):  # GDAL ignores one that arrives in part
             path = keep(vsi.read_bytes(path, 0, size), str(uuid.uuid4())).name
-        region = f"<Filename>{escape(path)}</Filename><RegionLength>{size}</RegionLength>"
+        region = (
+            f"<Filename>{escape(path, quote=False)}</Filename><RegionLength>{size}</RegionLength>"
+        )
         link = f"<VSISparseFile><SubfileRegion>{region}</SubfileRegion></VSISparseFile>"
         keep(link.encode(), file.name)
     return links
