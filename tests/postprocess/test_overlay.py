@@ -25,7 +25,7 @@ def test_sums_are_weighted_by_the_covered_part_of_each_cell(monkeypatch, on_the_
 
     sums = np.zeros((40, 2))
     for window in (Window(0, 0, 5, 3), Window(5, 0, 3, 3), Window(0, 3, 8, 4)):
-        Overlay(polygons).add(window, values[window.toslices()], sums)
+        Overlay(polygons).add(window, values[window.toslices()].transpose(2, 0, 1), sums)
     assert sums == pytest.approx(np.einsum("prc,rck->pk", parts, values), abs=1e-9)
     for polygon, covered in zip(polygons, parts, strict=True):
         found = Overlay(np.array([polygon, None])).covers(Window(2, 1, 6, 5))
@@ -42,6 +42,6 @@ def test_a_long_outline_is_cut_only_for_the_windows_that_it_crosses(monkeypatch)
     )
     laid, sums = Overlay(np.array([district])), np.zeros((1, 1))
     for window in windows:
-        laid.add(window, np.ones((10, 10, 1)), sums)
+        laid.add(window, [np.ones((10, 10))], sums)
     assert sums.item() == pytest.approx(district.area)
     assert len(cut) == shapely.intersects(district.exterior, boxes).sum() < 50

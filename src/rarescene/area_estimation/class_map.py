@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
-from rasterio.enums import ColorInterp
+from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 from shapely.errors import ShapelyError
@@ -85,9 +85,10 @@ class ClassMap:
     def classes(self, window: Window) -> np.ndarray:
         """Each cell's index into `names`, or NO_CLASS, in the shape of the window."""
         valid, codes = self._read(window)
-        present, inverse = _unique_codes(codes)
+        if valid.all():
+            return self._classes_of(codes).reshape(valid.shape)
         classes = np.full(valid.shape, NO_CLASS, np.int16)
-        classes[valid] = self.class_of_code[np.searchsorted(self.codes, present)][inverse]
+        classes[valid] = self._classes_of(codes)
         return classes
 
     def classes_at(self, points: np.ndarray) -> np.ndarray:
@@ -125,6 +126,11 @@ class ClassMap:
         """The ground area of each cell, in an array that broadcasts to the window. Of a cell on the
         outline of an area of interest, only the part within it counts."""
         return self._area.hectares(window)
+
+    def _classes_of(self, codes: np.ndarray) -> np.ndarray:
+        listed, indices = _indexed(codes)
+        places = np.searchsorted(self.codes, listed).clip(max=len(self.codes) - 1)
+        return self.class_of_code.astype(np.int16)[places].take(indices)
 
     def _measure(self, tagged: str | None) -> tuple[Counter[int], defaultdict[int, float]]:
         """The cells and hectares of each code, within the area of interest that a tag describes."""
@@ -165,18 +171,21 @@ class ClassMap:
             valid, codes = self._read(window)
             for part in (np.packbits(valid), codes.astype("<u4")):
                 digest = zlib.crc32(part.data, digest)
-            present, inverse = _unique_codes(codes)
+            listed, indices = _indexed(codes)
+            counts = np.bincount(indices, minlength=len(listed))
+            present = listed[counts > 0]
             if len(present) > MAX_CLASSES or len({*cells, *present.tolist()}) > MAX_CLASSES:
                 raise InputError(
                     f"{self.source} has more than {MAX_CLASSES:,} different values, the limit on "
                     "classes. Give a map of class codes, not imagery or measurements."
                 )
-            counts, each = np.bincount(inverse), self.cell_hectares(window)
+            each = self.cell_hectares(window)
             if each.size == 1:
                 areas = counts * each.item()
             else:
-                areas = np.bincount(inverse, np.broadcast_to(each, valid.shape)[valid])
-            for code, count, area in zip(present.tolist(), counts, areas, strict=True):
+                areas = np.bincount(indices, np.broadcast_to(each, valid.shape)[valid], len(listed))
+            rows = zip(present.tolist(), counts[counts > 0], areas[counts > 0], strict=True)
+            for code, count, area in rows:
                 cells[code] += int(count)
                 hectares[code] += area
         if not cells:
@@ -188,13 +197,16 @@ class ClassMap:
         """A mask of the window's cells that have a class, and the codes of those cells."""
         with reading(self.source):
             values = self._dataset.read(1, window=window)
-            valid = self._dataset.read_masks(1, window=window) > 0
+            if self._dataset.mask_flag_enums[0] == [MaskFlags.all_valid]:
+                valid = np.ones(values.shape, bool)
+            else:
+                valid = self._dataset.read_masks(1, window=window) > 0
         # A mask band hides a declared nodata value from GDAL's own mask.
         for nodata in {self._nodata, self._dataset.nodata} - {None}:
             valid &= values != nodata
         if values.dtype.kind == "f":
             valid &= ~np.isnan(values)
-        values = values[valid]
+        values = values.ravel() if valid.all() else values[valid]
         if values.dtype.kind == "f" or values.itemsize > 4:
             odd = values[(values != np.rint(values)) | (abs(values) > _LARGEST_CODE)]
             if len(odd):
@@ -203,7 +215,8 @@ class ClassMap:
                     "map of classes, not of confidence or measurements; if this value marks "
                     "missing cells, name it with --nodata."
                 )
-        return valid, values.astype(np.int64)
+            return valid, values.astype(np.int64)
+        return valid, values
 
 
 @contextmanager
@@ -241,11 +254,12 @@ def _check(source: str, dataset: DatasetReader) -> None:
         )
 
 
-def _unique_codes(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`np.unique` with its inverse, but without sorting where codes lie close together."""
-    if not len(codes) or np.ptp(codes) >= _DENSE_CODES:
+def _indexed(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An ascending list that holds all the codes, and each code's index in it. Where codes lie
+    close together, the list is their whole range, which takes no sorting."""
+    if not len(codes):
         return np.unique(codes, return_inverse=True)
-    lowest = codes.min()
-    offsets = codes - lowest
-    used = np.bincount(offsets) > 0
-    return np.flatnonzero(used) + lowest, (np.cumsum(used) - 1)[offsets]
+    lowest, highest = int(codes.min()), int(codes.max())
+    if highest - lowest >= _DENSE_CODES:
+        return np.unique(codes, return_inverse=True)
+    return np.arange(lowest, highest + 1), np.subtract(codes, lowest, dtype=np.intp)

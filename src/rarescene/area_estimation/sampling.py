@@ -11,6 +11,8 @@ from rarescene.io.crs import to_lon_lat
 from rarescene.io.output_files.vector_layer import VectorLayer
 from rarescene.progress import track
 
+_FEW_CELLS = 20_000
+
 
 @dataclass(frozen=True, eq=False)
 class SampledCells:
@@ -34,8 +36,9 @@ def draw_cells(class_map: ClassMap, wanted: np.ndarray, seed: int) -> SampledCel
     thresholds[NO_CLASS] = -1
     for window in track(class_map.windows, "Drawing points"):
         here = class_map.classes(window)
-        waits = generator.standard_exponential(here.shape) / class_map.cell_hectares(window)
-        rows, columns = np.nonzero(waits < thresholds[here])
+        waits = generator.standard_exponential(here.shape)
+        waits /= class_map.cell_hectares(window)
+        rows, columns = np.divmod(_candidates(waits, here, thresholds, wanted), window.width)
         times = np.concatenate([times, waits[rows, columns]])
         classes = np.concatenate([classes, here[rows, columns]])
         cells = np.vstack([cells, np.c_[columns + window.col_off, rows + window.row_off]])
@@ -50,6 +53,21 @@ def draw_cells(class_map: ClassMap, wanted: np.ndarray, seed: int) -> SampledCel
     return SampledCells(
         classes[order], np.column_stack(class_map.transform @ (cells[order] + 0.5).T)
     )
+
+
+def _candidates(
+    waits: np.ndarray, classes: np.ndarray, thresholds: np.ndarray, wanted: np.ndarray
+) -> np.ndarray:
+    """The flat indices of a window's cells whose times may be among the shortest of their class."""
+    waits, classes = waits.ravel(), classes.ravel()
+    cells = np.flatnonzero(waits < thresholds.take(classes))
+    if len(cells) <= _FEW_CELLS:
+        return cells
+    # A class's first window would otherwise have all its cells sorted.
+    waits, classes, limits = waits[cells], classes[cells], thresholds.copy()
+    for each in np.flatnonzero(np.bincount(classes, minlength=len(wanted)) > wanted):
+        limits[each] = np.partition(waits[classes == each], wanted[each])[wanted[each]]
+    return cells[waits < limits.take(classes)]
 
 
 def write_sample(path: Path, class_map: ClassMap, sampled: SampledCells) -> None:

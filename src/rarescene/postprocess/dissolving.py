@@ -1,18 +1,19 @@
 """Dissolving cells into a polygon for each patch: cells of one class, or with one label, that are
 connected by their sides.
 
-GDAL would hold every polygon of a map in memory. So it traces a strip at a time, and a patch that
-continues in the next strip is kept, in pieces, until it ends.
+GDAL would hold every polygon of a map in memory. So the map is traced a strip at a time, and the
+corners of a patch that continues in the next strip are kept until it ends.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise, starmap
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import shapely
-from rasterio.features import shapes
 from rasterio.io import DatasetWriter
 from rasterio.windows import Window
 
@@ -20,21 +21,22 @@ from rarescene.io.cell_grid import CellGrid
 from rarescene.io.output_files.geotiff import as_write_errors, open_scratch
 from rarescene.mapping.windows import PredictedWindow
 from rarescene.model.model import Model
+from rarescene.postprocess.cell_runs import CellRuns
+from rarescene.postprocess.corners import find_corners, polygons_of
 from rarescene.postprocess.mapped_area import MappedArea
-from rarescene.postprocess.patch_graph import PatchGraph, components
+from rarescene.postprocess.patch_graph import components
 from rarescene.progress import track
 
 _STRIP_CELLS = 2**19
 
 
-@dataclass(slots=True)
-class Patch:
-    """A patch, or the part of it that has been traced so far."""
+class Patch(NamedTuple):
+    """A patch of a map."""
 
     label: int
     cells: int
     hectares: float
-    pieces: list[shapely.Polygon]  # x is the column and y the row
+    polygon: shapely.Polygon  # of its whole cells, in the map's coordinates, running anticlockwise
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,8 @@ class Dissolver:
     def patches(self) -> Iterator[list[Patch]]:
         """Yield all patches, in batches that are never empty. Call it after the last `add`."""
         for band in self.raster.indexes:
-            yield from filter(
-                None, _complete_patches(self._strips(band), self.area, self.raster.width)
-            )
+            tracer = _Tracer(self.area, self.raster.width)
+            yield from filter(None, starmap(tracer.add, self._strips(band)))
 
     def _strips(self, band: int) -> Iterator[tuple[Window, np.ndarray]]:
         height, width = self.raster.shape
@@ -71,6 +72,8 @@ class Dissolver:
             with as_write_errors():
                 values = self.raster.read(band, window=window)
             yield window, values
+        # An empty row below the map ends all patches.
+        yield Window(0, height, width, 1), np.zeros((1, width), np.uint16)
 
 
 @contextmanager
@@ -84,68 +87,82 @@ def open_dissolver(
 
 
 def outlines(patches: list[Patch], area: MappedArea) -> np.ndarray:
-    """Return each patch's polygon in the map's coordinate system, running anticlockwise."""
-    in_cells = [_union(patch.pieces) for patch in patches]
-    placed = shapely.transform(in_cells, lambda x, y: area.transform @ (x, y), interleaved=False)
-    return area.cut(shapely.orient_polygons(placed))
+    """Return each patch's part within the area of interest, running anticlockwise."""
+    return area.cut(np.fromiter((patch.polygon for patch in patches), object, len(patches)))
 
 
-def _complete_patches(
-    strips: Iterable[tuple[Window, np.ndarray]], area: MappedArea, width: int
-) -> Iterator[list[Patch]]:
-    """Yield, for each strip, the patches that cannot continue below it."""
-    unfinished: list[Patch] = []
-    # For each cell of the last row so far: its value, and the index of its unfinished patch.
-    above, above_ids = np.zeros((2, width), int)
-    for window, values in strips:
-        traced, ids = _trace(window, values, area)
-        ids += len(unfinished)
-        continues = (above == values[0]) & (above > 0)
-        patches, new_ids = _join(unfinished + traced, above_ids[continues], ids[0, continues])
-        above, above_ids = values[-1], np.zeros(width, int)
-        open_ids, above_ids[above > 0] = np.unique(new_ids[ids[-1, above > 0]], return_inverse=True)
-        unfinished = [patches[index] for index in open_ids]
-        yield [patches[index] for index in np.setdiff1d(np.arange(len(patches)), open_ids)]
-    yield unfinished
+class _Tracer:
+    """Takes the strips of a map from the top down. It keeps the unfinished patches, which are those
+    that reach the last row so far."""
+
+    def __init__(self, area: MappedArea, width: int) -> None:
+        self._area = area
+        # For each cell of the last row: its value, and the index of its unfinished patch or −1.
+        self._values, self._ids = np.zeros(width, np.uint16), np.full(width, -1, np.int32)
+        self._labels: np.ndarray = np.empty(0, int)
+        self._cells: np.ndarray = np.empty(0)
+        self._hectares: np.ndarray = np.empty(0)
+        self._corners: list[list[np.ndarray]] = []  # of each unfinished patch, in pieces
+
+    def add(self, window: Window, values: np.ndarray) -> list[Patch]:
+        """Return the patches that cannot continue below this strip."""
+        ids, continued = self._join(window, values)
+        corners = find_corners(ids, window.row_off)
+        is_open = np.zeros(len(self._labels), bool)
+        is_open[ids[-1, values[-1] > 0]] = True
+        waits = is_open[corners["patch"]]
+
+        kept, finished = _by_patch(corners[waits]), [corners[~waits]]
+        for index, pieces in zip(continued.tolist(), self._corners, strict=True):
+            if is_open[index]:
+                # The shorter list joins the longer, so a tall patch is not copied for each strip.
+                shorter, kept[index] = sorted([kept.get(index, []), pieces], key=len)
+                kept[index] += shorter
+            else:
+                finished.append(np.concatenate(pieces))
+                finished[-1]["patch"] = index
+        self._corners = [kept[index] for index in np.flatnonzero(is_open).tolist()]
+
+        figures = [self._labels[~is_open], self._cells[~is_open].astype(int)]
+        figures.append(self._hectares[~is_open])
+        self._labels, self._cells = self._labels[is_open], self._cells[is_open]
+        self._hectares = self._hectares[is_open]
+        self._values = values[-1]
+        self._ids = np.append(is_open.cumsum() - 1, -1).astype(np.int32)[ids[-1]]
+        if is_open.all():
+            return []
+        polygons = polygons_of(np.concatenate(finished), self._area.transform)
+        return list(map(Patch, *(column.tolist() for column in [*figures, polygons])))
+
+    def _join(self, window: Window, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Add a strip's patches to the unfinished ones that they continue, and renumber them all.
+
+        Return the patch of each cell of the last row and the strip, or −1, and the new index of
+        each unfinished patch.
+        """
+        runs, before = CellRuns.of(values), len(self._labels)
+        first_row = runs.painted(np.arange(len(runs), dtype=np.int32))[0]
+        continues = (self._values == values[0]) & (self._values > 0)
+        seam = np.stack([self._ids[continues], before + first_row[continues]])
+        pairs, _ = runs.borders()
+        alike = pairs[:, runs.values[pairs[0]] == runs.values[pairs[1]]]
+        count, new_ids = components(before + len(runs), np.hstack([seam, before + alike]))
+
+        labels = np.empty(count, int)
+        labels[new_ids] = np.append(self._labels, runs.values.astype(int) - 1)
+        has_area = self._area.crs and len(runs)
+        hectares = runs.sums(self._area.hectares(window) if has_area else np.array(np.nan))
+        self._labels = labels
+        self._cells = np.bincount(new_ids, np.append(self._cells, runs.lengths), count)
+        self._hectares = np.bincount(new_ids, np.append(self._hectares, hectares), count)
+        above = np.append(new_ids[:before], np.int32(-1))[self._ids]
+        return np.vstack([above, runs.painted(new_ids[before:])]), new_ids[:before]
 
 
-def _trace(window: Window, values: np.ndarray, area: MappedArea) -> tuple[list[Patch], np.ndarray]:
-    """Return a strip's patches, and for each of its cells the index of the cell's patch."""
-    areas = area.hectares(window) if area.crs else np.array(np.nan)
-    graph, ids = PatchGraph.of_cells(values, areas)
-    counts = np.bincount(ids[values > 0])
-    rows = zip((graph.labels - 1).tolist(), counts.tolist(), graph.hectares, strict=True)
-    patches = [Patch(*row, pieces=[]) for row in rows]
-    if patches:
-        for outline, index in shapes(ids, mask=values > 0):
-            shell, *holes = (np.add(ring, (0, window.row_off)) for ring in outline["coordinates"])
-            patches[int(index)].pieces.append(shapely.Polygon(shell, holes))
-    return patches, ids
-
-
-def _join(
-    patches: list[Patch], first: np.ndarray, second: np.ndarray
-) -> tuple[list[Patch], np.ndarray]:
-    """Merge each patch of `first` with its partner in `second`. Return the merged patches, and the
-    new index of each former patch."""
-    _, new_ids = components(len(patches), np.stack([first, second]))
-    joined: dict[int, Patch] = {}
-    for patch, index in zip(patches, new_ids.tolist(), strict=True):
-        whole = joined.setdefault(index, patch)
-        if whole is not patch:
-            whole.cells += patch.cells
-            whole.hectares += patch.hectares
-            whole.pieces += patch.pieces
-    return [joined[index] for index in range(len(joined))], new_ids
-
-
-def _union(pieces: list[shapely.Polygon]) -> shapely.Polygon:
-    """Join a patch's pieces. Their holes each lie within one strip, so they are added afterwards:
-    the many holes of a large patch would slow the union down."""
-    if len(pieces) == 1:
-        return pieces[0]
-    shell, *holes = shapely.get_rings(
-        shapely.union_all(shapely.polygons(shapely.get_exterior_ring(pieces)))
-    )
-    holes += [ring for piece in pieces for ring in shapely.get_rings(piece)[1:]]
-    return shapely.polygons(shell, holes or None)
+def _by_patch(corners: np.ndarray) -> dict[int, list[np.ndarray]]:
+    """Group corners by their patch. The groups are copies, so that none keeps the others alive."""
+    corners = corners[np.argsort(corners["patch"], kind="stable")]
+    patches, starts = np.unique(corners["patch"], return_index=True)
+    spans = pairwise([*starts.tolist(), len(corners)])
+    groups = ([corners[start:end].copy()] for start, end in spans)
+    return dict(zip(patches.tolist(), groups, strict=True))

@@ -5,12 +5,12 @@ is the running sum of f along a row. So the work grows with outlines, not areas,
 overlap, or be smaller than a cell.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import shapely
 from rasterio.windows import Window
-from scipy.sparse import csr_array
+from scipy.sparse import coo_array
 
 from rarescene.io.shapes import simple_parts
 
@@ -32,20 +32,22 @@ class Overlay:
 
     def shares(self, window: Window) -> np.ndarray:
         """Return the share of each of a window's cells that the polygons cover. Overlaps add up."""
-        shares = np.zeros((window.height, window.width))
+        at_corners = np.zeros(window.height * (window.width + 1))
         for _, weights in self._weights(window):
-            at_corners = weights.sum(axis=0).reshape(window.height, window.width + 1)
-            shares += at_corners[:, :0:-1].cumsum(axis=1)[:, ::-1]
-        return shares
+            np.add.at(at_corners, weights.col, weights.data)
+        return at_corners.reshape(window.height, -1)[:, :0:-1].cumsum(axis=1)[:, ::-1]
 
-    def add(self, window: Window, values: np.ndarray, sums: np.ndarray) -> None:
-        """Add a window's (rows, columns, k) values to the (polygons, k) sums."""
-        running = np.zeros((window.height, window.width + 1, values.shape[2]))
-        values.cumsum(axis=1, out=running[:, 1:])
+    def add(self, window: Window, layers: Sequence[np.ndarray], sums: np.ndarray) -> None:
+        """Add a window's k layers of (rows, columns) values to the (polygons, k) sums."""
+        running = np.zeros((len(layers), window.height, window.width + 1))
+        filled = [index for index, layer in enumerate(layers) if layer.any()]
+        for index in filled:
+            layers[index].cumsum(axis=1, dtype=float, out=running[index, :, 1:])
         for polygons, weights in self._weights(window):
-            sums[polygons] += weights @ running.reshape(-1, values.shape[2])
+            for index in filled:
+                sums[polygons, index] += weights @ running[index].ravel()
 
-    def _weights(self, window: Window) -> Iterator[tuple[np.ndarray, csr_array]]:
+    def _weights(self, window: Window) -> Iterator[tuple[np.ndarray, coo_array]]:
         """Yield a window's polygons in batches: their indices, and weights for the running sums."""
         (top, bottom), (left, right) = window.toranges()
         box = shapely.box(left, top, right, bottom)
@@ -53,7 +55,10 @@ class Overlay:
         for start in range(0, len(nearby), _AT_ONCE):
             chosen = nearby[start : start + _AT_ONCE]
             edges, owners = _edges(clipped(self.polygons[chosen], box))
-            yield chosen, _edge_weights(edges - (left, top), owners, len(chosen), window)
+            yield (
+                chosen,
+                _edge_weights(edges - np.array([[[left]], [[top]]]), owners, len(chosen), window),
+            )
 
 
 def clipped(polygons: np.ndarray, box: shapely.Polygon) -> np.ndarray:
@@ -74,7 +79,7 @@ def clipped(polygons: np.ndarray, box: shapely.Polygon) -> np.ndarray:
 
 
 def _edges(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the shapes' edges as (n, 2 ends, x and y), and the index of each edge's shape.
+    """Return the shapes' edges as (x and y, 2 ends, n), and the index of each edge's shape.
 
     Edges run anticlockwise round a polygon and clockwise round a hole. Horizontal edges add nothing
     to the integral, and are left out.
@@ -83,34 +88,33 @@ def _edges(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     rings, part_of_ring = shapely.get_rings(shapely.orient_polygons(parts), return_index=True)
     points, ring = shapely.get_coordinates(rings, return_index=True)
     kept = (ring[:-1] == ring[1:]) & (points[:-1, 1] != points[1:, 1])
-    edges = np.stack([points[:-1][kept], points[1:][kept]], axis=1)
+    edges = np.stack([points[:-1][kept].T, points[1:][kept].T], axis=1)
     return edges, owners[part_of_ring[ring[:-1][kept]]]
 
 
-def _edge_weights(edges: np.ndarray, owners: np.ndarray, count: int, window: Window) -> csr_array:
-    for axis in (0, 1):
-        edges, parents = _cut_at_cells(edges, axis)
-        owners = owners[parents]
-    middles, rises = edges.mean(axis=1), edges[:, 1, 1] - edges[:, 0, 1]
-    columns, rows = np.floor(middles).clip(0, (window.width - 1, window.height - 1)).astype(int).T
+def _edge_weights(edges: np.ndarray, owners: np.ndarray, count: int, window: Window) -> coo_array:
+    x, y, parents = _cut_at_cells(*edges)
+    y, x, pieces = _cut_at_cells(y, x)
+    middles, rises = (x[0] + x[1]) / 2, y[1] - y[0]
+    columns = middles.clip(0, window.width - 1).astype(int)
+    rows = ((y[0] + y[1]) / 2).clip(0, window.height - 1).astype(int)
     # Within a cell the running sum is linear between its values at the two sides.
-    across = middles[:, 0] - columns
+    across = middles - columns
     corners = rows * (window.width + 1) + columns
     weights = np.concatenate([rises * (1 - across), rises * across])
-    indices = np.tile(owners, 2), np.concatenate([corners, corners + 1])
-    return csr_array((weights, indices), shape=(count, window.height * (window.width + 1)))
+    indices = np.tile(owners[parents[pieces]], 2), np.concatenate([corners, corners + 1])
+    return coo_array((weights, indices), shape=(count, window.height * (window.width + 1)))
 
 
-def _cut_at_cells(edges: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
-    """Cut edges at cell borders along one axis. Return the pieces, and each one's edge index."""
-    along = edges[:, :, axis]
-    first = np.floor(along.min(axis=1))
-    counts = np.maximum(np.ceil(along.max(axis=1)) - first, 1).astype(int)
-    parents = np.repeat(np.arange(len(edges)), counts)
-    cells = first[parents] + np.arange(len(parents)) - (counts.cumsum() - counts)[parents]
-    along, starts, spans = along[parents], edges[parents, :1], np.diff(edges[parents], axis=1)
-    in_cell = along.clip(cells[:, None], cells[:, None] + 1)
-    shares = np.tile([0.0, 1.0], (len(parents), 1))  # of the way along the edge, at both ends
-    was_cut = counts[parents, None] > 1
-    np.divide(in_cell - along[:, :1], spans[:, :, axis], out=shares, where=was_cut)
-    return starts + shares[:, :, None] * spans, parents
+def _cut_at_cells(along: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Cut edges at the cell borders of one axis. `along` and `other` are the (2 ends, n) positions
+    on that axis and on the other. Return those of the pieces, and each piece's edge index."""
+    first = np.floor(np.minimum(*along))
+    counts = np.maximum(np.ceil(np.maximum(*along)) - first, 1).astype(int)
+    parents = np.arange(len(counts)).repeat(counts)
+    cells = np.arange(len(parents)) + (first - counts.cumsum() + counts).repeat(counts)
+    slopes = np.zeros(len(counts))
+    np.divide(other[1] - other[0], along[1] - along[0], out=slopes, where=counts > 1)
+    ends = along.repeat(counts, axis=1)
+    cut = ends.clip(cells, cells + 1)
+    return cut, other.repeat(counts, axis=1) + (cut - ends) * slopes.repeat(counts), parents

@@ -27,12 +27,15 @@ from rarescene.mapping.summary import SieveSummary
 from rarescene.mapping.windows import PredictedWindow
 from rarescene.model.model import Model
 from rarescene.notices import warning
+from rarescene.postprocess.cell_runs import CellRuns
 from rarescene.postprocess.mapped_area import MappedArea
 from rarescene.postprocess.patch_graph import PatchGraph, adjacent_pairs
 from rarescene.progress import track
 from rarescene.samples import Predictions
+from rarescene.threads import ahead, thread_count
 
 _TILE = 512
+_MOST_THREADS = 8
 _ROUNDING = 1e-9  # three cells of 0.01 ha are not under 0.03 ha
 _HEAVY_LOSS = 0.25  # the share of a class whose removal earns a notice
 
@@ -56,10 +59,11 @@ class Sieve:
                 "have no known area. Assign one, or leave out --min-area."
             )
         self._classes, self._grid = model.classes, grid
-        self._min_area = hectares * (1 - _ROUNDING)
         self._area = MappedArea(grid.crs, grid.transform, outline)
         middle = Window(grid.columns // 2, grid.rows // 2, 1, 1)
         self._cell_area = cell_hectares(grid.crs, grid.transform, middle).item()
+        # Patches are measured in such cells. Equal patches then have exactly equal areas.
+        self._min_cells = hectares / self._cell_area * (1 - _ROUNDING)
         if hectares > (whole := grid.rows * grid.columns * self._cell_area):
             raise InputError(
                 f"--min-area is {hectares:g} hectares, and the whole map has only about "
@@ -83,12 +87,13 @@ class Sieve:
                 return
             with as_write_errors():
                 graph, joined_ids = self._sieve_tiles(raster).joined()
-            graph, sieved_ids = graph.sieved(self._min_area)
-            patch_labels = graph.labels[sieved_ids[joined_ids]] - 1
+            graph, sieved_ids = graph.sieved(self._min_cells)
+            own = np.arange(len(self._classes) + 1)
+            label_of = np.append(own, graph.labels[sieved_ids[joined_ids]]) - 1
             spool.seek(0)
             is_empty = True
             for predicted in _load(spool, stored, len(self._classes)):
-                relabelled = self._relabel(predicted, raster, patch_labels, zones)
+                relabelled = self._relabel(predicted, raster, label_of, zones)
                 if len(relabelled.predictions):
                     is_empty = False
                     yield relabelled
@@ -105,7 +110,7 @@ class Sieve:
 
     def notices(self) -> list[str]:
         """Say if the minimum area was too small to matter, or took much of a class."""
-        if self._min_area < self._cell_area and not self._removed.any():
+        if self._min_cells < 1 and not self._removed.any():
             return [f"--min-area removed nothing: one cell has {self._cell_area:.4g} hectares."]
         losses = [
             f"{areas.removed / areas.before:.0%} of {name}"
@@ -115,70 +120,87 @@ class Sieve:
         advice = "Rare classes often come in small patches: if these matter, give a smaller area."
         return [warning(f"--min-area removed {', '.join(losses)}. {advice}")] if losses else []
 
-    def _cell_areas(self, window: Window) -> np.ndarray:
-        return np.broadcast_to(self._area.hectares(window), (window.height, window.width))
-
     def _sieve_tiles(self, raster: DatasetWriter) -> PatchGraph:
-        """Sieve each tile by itself, and return the graph of all remaining patches.
+        """Sieve each tile by itself, and return the graph of the patches that other tiles bear on.
 
-        In the scratch raster, each cell's class is replaced by the id of its patch plus 1.
+        In the scratch raster, a cell of such a patch gets the patch's id, counted on from the last
+        class. Any other cell gets its final class.
         """
-        labels, hectares, pairs, lengths = [], [], [], []
-        count = 0
+        graphs, seams, count = [], [], 0
+        first_id = len(self._classes) + 1
         # The patch ids of the cells just above the tile, and just to its left.
         above, beside = np.full(raster.width, -1, np.int32), np.empty(0, np.int32)
-        for tile in track(list(self._grid.windows(_TILE, _TILE)), "Removing specks"):
-            graph, ids = PatchGraph.of_cells(raster.read(1, window=tile), self._cell_areas(tile))
-            graph, new_ids = graph.sieved(self._min_area)
-            ids[ids >= 0] = count + new_ids[ids[ids >= 0]]
-            if len(graph):
-                raster.write(ids + 1, 1, window=tile)
-            _, columns = tile.toslices()
-            seams = [adjacent_pairs(above[columns], ids[0])]
-            seams += [adjacent_pairs(beside, ids[:, 0])] if tile.col_off else []
-            seam_pairs, seam_lengths = np.unique(np.hstack(seams), axis=1, return_counts=True)
-            may_merge = (graph.hectares[graph.pairs] < self._min_area).any(axis=0)
-            pairs += [seam_pairs, count + graph.pairs[:, may_merge]]
-            lengths += [seam_lengths, graph.lengths[may_merge]]
-            labels.append(graph.labels)
-            hectares.append(graph.hectares)
-            above[columns], beside = ids[-1], ids[:, -1]
-            count += len(graph)
-        at_edge = np.zeros(count, bool)
+        tiles = track(list(self._grid.windows(_TILE, _TILE)), "Removing specks")
+        read = ((tile, raster.read(1, window=tile), self._area.hectares(tile)) for tile in tiles)
+        threads = min(thread_count(), _MOST_THREADS)
+        with ahead(lambda each: self._sieve_tile(*each), read, threads) as results:
+            for tile, graph, cells in results:
+                np.add(cells, count, out=cells, where=cells >= first_id)
+                if cells.any():
+                    raster.write(cells, 1, window=tile)
+                _, columns = tile.toslices()
+                pairs = [adjacent_pairs(above[columns], cells[0] - first_id)]
+                pairs += [adjacent_pairs(beside, cells[:, 0] - first_id)] if tile.col_off else []
+                seams.append(np.unique(np.hstack(pairs), axis=1, return_counts=True))
+                graphs.append(replace(graph, pairs=count + graph.pairs))
+                above[columns], beside = cells[-1] - first_id, cells[:, -1] - first_id
+                count += len(graph)
         return PatchGraph(
-            np.hstack(labels), np.hstack(hectares), at_edge, np.hstack(pairs), np.hstack(lengths)
+            np.hstack([graph.labels for graph in graphs]),
+            np.hstack([graph.areas for graph in graphs]),
+            np.zeros(count, bool),
+            np.hstack([graph.pairs for graph in graphs] + [pairs for pairs, _ in seams]),
+            np.hstack([graph.lengths for graph in graphs] + [lengths for _, lengths in seams]),
         )
+
+    def _sieve_tile(
+        self, tile: Window, values: np.ndarray, hectares: np.ndarray
+    ) -> tuple[Window, PatchGraph, np.ndarray]:
+        """Return the tile, the graph of its unsettled patches, and its cells' new values."""
+        runs = CellRuns.of(values)
+        graph, ids = PatchGraph.of_runs(runs, hectares / self._cell_area)
+        graph, new_ids = graph.sieved(self._min_cells)
+        unsettled, kept = graph.unsettled(self._min_cells)
+        numbers = graph.labels.copy()
+        numbers[kept] = len(self._classes) + 1 + np.arange(len(unsettled))
+        return tile, unsettled, runs.painted(numbers[new_ids[ids]] - 1) + 1
 
     def _relabel(
         self,
         predicted: PredictedWindow,
         raster: DatasetWriter,
-        patch_labels: np.ndarray,
+        label_of: np.ndarray,
         zones: CellSelection | None,
     ) -> PredictedWindow:
         """Give each cell the final label of its patch, and add the changes to the summary."""
         window, count = predicted.window, len(self._classes)
         with as_write_errors():
-            ids = raster.read(1, window=window) - 1
-        if not np.array_equal(ids >= 0, predicted.mask):
+            values = raster.read(1, window=window)
+        if not np.array_equal(values > 0, predicted.mask):
             raise WriteError("A scratch file does not read back as written")
-        mask = predicted.mask & zones.covers(window) if zones else predicted.mask
-        old = predicted.predictions.take(mask[predicted.mask])
-        new = replace(old, labels=patch_labels[ids[mask]])
-        areas = self._cell_areas(window)[mask]
-        changed = areas * (old.labels != new.labels)
+        old, mask = predicted.predictions, predicted.mask
+        if zones:
+            mask = mask & zones.covers(window)
+            old = old.take(mask[predicted.mask])
+        new = replace(old, labels=label_of[values[mask]])
+        areas = np.broadcast_to(self._area.hectares(window), mask.shape)[mask]
+        changed = np.flatnonzero(old.labels != new.labels)
         self._before += np.bincount(old.labels, areas, count)
-        self._removed += np.bincount(old.labels, changed, count)
-        self._gained += np.bincount(new.labels, changed, count)
+        self._removed += np.bincount(old.labels[changed], areas[changed], count)
+        self._gained += np.bincount(new.labels[changed], areas[changed], count)
         return PredictedWindow(window, mask, new)
 
 
 def _store(predicted: PredictedWindow, spool: BinaryIO, raster: DatasetWriter) -> Window:
     """Append a window's predictions to the spool, and write its labels plus 1 to the raster."""
     predictions = predicted.predictions
-    numbers = np.column_stack([predictions.novelty, predictions.probabilities]).astype(np.float32)
-    for array in (predicted.mask, predictions.labels.astype(np.uint16), numbers):
-        spool.write(array.tobytes())
+    for array, dtype in [
+        (predicted.mask, bool),
+        (predictions.labels, np.uint16),
+        (predictions.novelty, np.float32),
+        (predictions.probabilities.T, np.float32),
+    ]:
+        spool.write(np.ascontiguousarray(array, dtype).data)
     cells = np.zeros(predicted.mask.shape, np.int32)
     cells[predicted.mask] = predictions.labels + 1
     with as_write_errors():
@@ -190,8 +212,8 @@ def _load(spool: BinaryIO, windows: list[Window], class_count: int) -> Iterator[
     """Read back the predictions that `_store` appended."""
     for window in track(windows, "Writing cells"):
         mask = np.fromfile(spool, bool, window.height * window.width)
-        count = int(mask.sum())
+        count = np.count_nonzero(mask)
         labels = np.fromfile(spool, np.uint16, count)
-        numbers = np.fromfile(spool, np.float32, count * (1 + class_count)).reshape(count, -1)
-        predictions = Predictions(numbers[:, 1:], labels, numbers[:, 0])
+        numbers = np.fromfile(spool, np.float32, count * (1 + class_count)).reshape(-1, count)
+        predictions = Predictions(numbers[1:].T, labels, numbers[0])
         yield PredictedWindow(window, mask.reshape(window.height, window.width), predictions)

@@ -11,7 +11,6 @@ from rarescene.model.majority import majority_classes
 from rarescene.model.model import Model
 from rarescene.notices import warning
 from rarescene.postprocess.zones import Zones
-from rarescene.samples import one_hot
 
 _DECIMALS = 10  # further digits are rounding errors
 # The share of a cell, or of a smaller zone, that rounding in a reprojection may add to a zone.
@@ -32,17 +31,17 @@ class ZonalStatistics:
     def add(self, predicted: PredictedWindow) -> None:
         """Add one window to the sums of the zones that overlap it."""
         window, mask, predictions = predicted.window, predicted.mask, predicted.predictions
-        values = np.zeros((*mask.shape, self._sums.shape[1]))
-        values[mask, :2] = 1
+        layers = np.zeros((1 + len(self._classes), *mask.shape), bool)
+        layers[0] = mask
         if predictions.present is None:
-            values[mask, 2:] = one_hot(predictions.labels, len(self._classes))
+            labels = np.full(mask.shape, -1, np.int16)
+            labels[mask] = predictions.labels
+            layers[1:] = labels == np.arange(len(self._classes), dtype=np.int16)[:, None, None]
         else:
-            values[mask, 2:] = predictions.present
-        if self._grid.crs:
-            values[..., 1:] *= cell_hectares(self._grid.crs, self._grid.transform, window)[
-                ..., None
-            ]
-        self._zones.overlay.add(window, values, self._sums)
+            layers[1:, mask] = predictions.present.T
+        grid = self._grid
+        areas = cell_hectares(grid.crs, grid.transform, window) if grid.crs else 1
+        self._zones.overlay.add(window, [mask, *layers * areas], self._sums)
 
     def field_names(self) -> list[str]:
         """Return the names of the columns that `columns` returns."""
