@@ -1,6 +1,7 @@
 """Running a whole process for its time and peak memory. POSIX only."""
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -14,27 +15,33 @@ class Usage:
     seconds: float
     gigabytes: float
     output: str
+    cpu_seconds: float  # user and system, of all threads
 
     def __str__(self) -> str:
         return f"{self.seconds:.0f} s, {self.gigabytes:.2f} GB"
 
 
-def run(*command: str | Path, cold: bool = False) -> Usage:
-    """`cold` gives the process an empty feature cache."""
-    with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile("w+") as errors:
+def run(*command: str | Path, cold: bool = False, until: str | None = None) -> Usage:
+    """`cold` gives the process an empty feature cache. A server is sent Ctrl-C once it has printed
+    the text `until` to stderr."""
+    with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile("w+") as output:
         environment = os.environ | ({"RARESCENE_CACHE": cache} if cold else {})
         start = time.perf_counter()
         process = subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=errors, text=True, env=environment
+            command, stdout=output, stderr=subprocess.PIPE, text=True, env=environment
         )
-        output = process.stdout.read()
+        errors = []
+        for line in process.stderr:
+            errors.append(line)
+            if until and until in line:
+                os.kill(process.pid, signal.SIGINT)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         if status:
-            errors.seek(0)
-            sys.exit(f"{' '.join(map(str, command))} failed:\n{errors.read()[-3000:]}")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return Usage(seconds, usage.ru_maxrss * unit / 1e9, output)
+            sys.exit(f"{' '.join(map(str, command))} failed:\n{''.join(errors)[-3000:]}")
+        output.seek(0)
+        gigabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+        return Usage(seconds, gigabytes, output.read(), usage.ru_utime + usage.ru_stime)
 
 
 def rarescene(*arguments: str | Path, cold: bool = False) -> Usage:
