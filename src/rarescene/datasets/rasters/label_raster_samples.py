@@ -41,6 +41,11 @@ class _Reservoir:
     on_nodata: Counter[int] = field(default_factory=Counter)
     candidates_of: dict[int, np.ndarray] = field(default_factory=dict)
 
+    def cutoff(self, code: int) -> float:
+        """The rank below which a candidate would be kept."""
+        pool = self.candidates_of.get(code)
+        return np.inf if pool is None or len(pool) < self.capacity else float(pool[:, 0].max())
+
     def add(self, code: int, candidates: np.ndarray) -> None:
         pool = np.concatenate([self.candidates_of.get(code, candidates[:0]), candidates])
         if len(pool) > self.capacity:
@@ -130,28 +135,30 @@ def _scan(labels: LabelOverlay, sampling: SamplingContext) -> _Reservoir:
         labelled = np.isfinite(codes)
         if not labelled.any():
             continue
-        window = sampling.raster.read(*corner, side, side)
-        valid = labelled & valid_pixels(window)
-        reservoir.on_nodata.update(_counts(codes[labelled & ~valid]))
-        reservoir.valid.update(_counts(codes[valid]))
+        window = sampling.raster.read_once(*corner, side, side)
+        valid = labelled & (window is not None and valid_pixels(window))
+        places, found = np.flatnonzero(valid), codes[valid].astype(int)
+        reservoir.on_nodata.update(_counts(codes[labelled & ~valid].astype(int)))
+        reservoir.valid.update(counts := _counts(found))
 
-        pixels, found = np.argwhere(valid), codes[valid]
-        for code in np.unique(found).tolist():
-            own = pixels[found == code]
-            ranks = rng.random(len(own))
+        for code, count in counts.items():
+            ranks = rng.random(count)
+            # Few pixels can displace one from a full reservoir. A scene's rank is not yet final.
+            contending = (ranks < reservoir.cutoff(code)) | (sampling.imagery.unit == "scene")
+            own = np.column_stack(np.divmod(places[found == code][contending], side))
+            ranks = ranks[contending]
             if sampling.imagery.unit == "scene":
                 purity = _purity(around == code, own, size)
                 spaced = ((own + corner - margin) % chip_step(sampling.imagery) == 0).all(axis=1)
                 ranks = np.where(spaced & (purity >= LEAST_PURITY), ranks, 2 - purity)
                 spaced[purity.argmax()] = True  # a small patch may miss the lattice
                 own, ranks = own[spaced], ranks[spaced]
-            reservoir.add(int(code), np.column_stack([ranks, own + corner]))
+            reservoir.add(code, np.column_stack([ranks, own + corner]))
     return reservoir
 
 
 def _counts(codes: np.ndarray) -> dict[int, int]:
-    values, counts = np.unique(codes.astype(int), return_counts=True)
-    return dict(zip(values.tolist(), counts.tolist(), strict=True))
+    return {code: count for code, count in enumerate(np.bincount(codes).tolist()) if count}
 
 
 def _purity(members: np.ndarray, origins: np.ndarray, size: int) -> np.ndarray:
