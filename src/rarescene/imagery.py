@@ -16,6 +16,7 @@ SMALLEST_SCENE = 32  # pixels a side; a narrower chip is too small for a backbon
 PIXEL_CHIP = 15  # pixels a side of the chip around a labelled pixel, by default
 SAME_PIXEL_SIZE = 0.03  # pixel sizes that differ by less than this share count as equal
 _COARSE_METRES = 5
+_FINE_SEPARATION = 32  # pixels; the default features of a fine pixel rest mostly on nearer ground
 _BATCH_VALUES = 2**23
 _GAMMA = 0.65  # a linear stretch of sensor values leaves vegetation nearly black
 
@@ -167,6 +168,11 @@ class Imagery(BaseModel):
         """Whether labels describe pixels of fine imagery. A pixel is then known by surroundings
         that are far wider than its chip, both to the default features and in pictures."""
         return self.unit == "pixel" and self.is_fine
+
+    @property
+    def separation(self) -> int:
+        """How many pixels apart two samples must lie for their features to show other ground."""
+        return _FINE_SEPARATION if self.sees_beyond_chip else self.chip_size
 
     @property
     def fits_backbone(self) -> bool:

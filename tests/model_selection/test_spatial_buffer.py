@@ -15,13 +15,12 @@ from tests.synthetic import make_imagery, make_samples
 GROUND = np.random.default_rng(0).integers(0, 1000, (5000, 2))
 
 
-def placed(pixels, size=15, are_points=True):
+def placed(pixels, size=15, are_points=True, pixel_size=30):
     samples = make_samples((len(pixels) // 2, len(pixels) - len(pixels) // 2), size=1)
     origins = np.asarray(pixels).astype(int) - (size - 1) // 2
-    imagery = make_imagery(size=size)
-    return replace(
-        samples, origins=origins, imagery=imagery, buffer=narrowest_buffer(imagery, are_points)
-    )
+    imagery = make_imagery(size=size).model_copy(update={"pixel_size": pixel_size})
+    buffer = narrowest_buffer(imagery, are_points, 1000**2)
+    return replace(samples, origins=origins, imagery=imagery, buffer=buffer)
 
 
 def around(centres, each, spread, seed=1):
@@ -45,6 +44,13 @@ def test_well_spread_points_are_tested_as_near_as_the_map_lies(seed):
 @pytest.mark.parametrize(("size", "are_points"), [(15, False), (64, True)])
 def test_areas_and_scenes_keep_a_chip_apart(size, are_points):
     assert match_to_ground(placed(lattice(12), size, are_points), GROUND).clearance == size
+
+
+def test_areas_on_fine_pixels_keep_further_apart_than_a_chip_where_there_is_room():
+    areas = placed(lattice(12), are_points=False, pixel_size=0.1)
+    assert match_to_ground(areas, GROUND).clearance == 32
+    assert match_to_ground(placed(lattice(12), pixel_size=0.1), GROUND).clearance == 2
+    assert narrowest_buffer(areas.imagery, False, 300**2) == 15
 
 
 @pytest.mark.parametrize(("across", "each", "spread"), [(5, 15, 40), (8, 3, 4), (2, 60, 20)])

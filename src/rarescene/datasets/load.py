@@ -119,7 +119,8 @@ def sample_raster(
             raster, imagery, seed, bool(like), classes.codes if classes else (), years
         )
         labelled = labels.sample_chips(options.get("min_cover"), sampling, findings)
-    labelled = replace(labelled, buffer=narrowest_buffer(imagery, labels.are_points))
+    buffer = narrowest_buffer(imagery, labels.are_points, raster.width * raster.height)
+    labelled = replace(labelled, buffer=buffer)
     samples, test = assemble(labelled, classes, findings)
     overview = raster.overview()
     findings.notices[:0] = raster.notices
@@ -153,7 +154,7 @@ def _with_spatial_groups(dataset: Dataset, source: str, evaluating: bool) -> Dat
             f"The labels lie in clusters, so those within {samples.cluster_distance:.0f} pixels of "
             "each other count as one independent sample."
         )
-    if samples.buffer > samples.imagery.chip_size:
+    if samples.buffer > samples.imagery.separation:
         dataset.findings.notices.append(
             "Much of the raster lies far from any label, so folds keep test samples "
             f"{samples.buffer:,} pixels from training samples."

@@ -81,7 +81,7 @@ def sites_of(samples: Samples) -> Sites | None:
     if raster := raster_of(samples):
         beside = places_on(raster, labelled_pixels(samples)[placed] + 1).points
         diagonal = float(np.median(np.linalg.norm(beside - places.points[placed], axis=1)))
-        size, pixel = samples.imagery.chip_size, diagonal / 2**0.5
+        size, pixel = samples.imagery.separation, diagonal / 2**0.5
         is_scene = samples.imagery.unit == "scene"
         touching = max(_ROUNDING * diagonal, pixel * size / 2 if is_scene else 0)
         vicinity = max(touching, (size - 1) * diagonal, _spacing(samples) * pixel)

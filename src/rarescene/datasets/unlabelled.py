@@ -92,8 +92,9 @@ class UnlabelledPoolReader:
             )
         else:
             batches = self._image_batches(sources, size, pool)
+        apart = self._like.imagery.separation
         for _, (chips, origins, circles) in zip(range(_MOST_BATCHES), batches, strict=False):
-            drawn = replace(without_labels(chips, self._like), origins=origins)
+            drawn = replace(without_labels(chips, self._like), origins=origins, buffer=apart)
             near = np.any([each.rejects(drawn, circles) for each in filters], axis=0)
             pool.too_close += int(near.sum())
             distinct = {chip.key: chip for chip in (*pool.chips, *drawn.take(~near).chips)}

@@ -21,7 +21,7 @@ def leaking(training: Samples, test: Samples) -> np.ndarray:
     if isinstance(ours, Placed) and isinstance(theirs, Placed):
         others = ours.origins_from(theirs, others)
         others = others[np.isfinite(others).all(axis=1)]
-    apart = min(training.clearance, training.imagery.chip_size)  # a wider buffer is for folds
+    apart = min(training.clearance, training.imagery.separation)  # a wider buffer is for folds
     return mask | overlapping(training.origins, others, apart)
 
 

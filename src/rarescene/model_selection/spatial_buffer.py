@@ -4,6 +4,7 @@ Labels in clusters flatter cross-validation: a test sample has a neighbour to le
 of the map has none. The choice rests on places alone; see docs/labels.md.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -33,19 +34,22 @@ _LONGEST_LINK = 0.75  # no link is longer than this quantile of the distances fr
 _ENOUGH_GROUPS = 20
 _NARROW_BUFFERS = (2, 4, 8, 16)  # in pixels
 _BUFFERS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256, 512)  # in chips
+_BUFFERS_ACROSS = 30  # a raster; with fewer, the folds would leave little to train on
 _LEAST_TRAINING = 0.5  # of the samples, on average over the folds
 _MOST_SAMPLES_TRIED = 5000
 
 
-def narrowest_buffer(imagery: Imagery, are_points: bool) -> int:
+def narrowest_buffer(imagery: Imagery, are_points: bool, raster_pixels: int) -> int:
     """The buffer of well-spread labels, in pixels.
 
-    That of areas and scenes is a chip. That of points on pixels is less, since the windows of the
-    map's pixels overlap training chips too.
+    That of areas and scenes is the imagery's `separation`, or down to a chip on a small raster.
+    That of points on pixels is less, since the windows of the map's pixels overlap training chips
+    too.
     """
     if are_points and imagery.unit == "pixel":
         return min(_NARROW_BUFFERS[0], imagery.chip_size)
-    return imagery.chip_size
+    affordable = math.isqrt(raster_pixels) // _BUFFERS_ACROSS
+    return max(imagery.chip_size, min(imagery.separation, affordable))
 
 
 def match_to_ground(samples: Samples, ground: np.ndarray) -> Samples:

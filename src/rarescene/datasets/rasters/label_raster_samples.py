@@ -16,8 +16,9 @@ from rarescene.datasets.rasters.raster_chips import RasterChips, reading_order, 
 from rarescene.datasets.rasters.sampling_context import SamplingContext
 from rarescene.errors import InputError
 from rarescene.formatting import listing
-from rarescene.imagery import Imagery, valid_pixels
+from rarescene.imagery import valid_pixels
 from rarescene.io.findings import Findings
+from rarescene.model_selection.spatial_buffer import narrowest_buffer
 from rarescene.notices import warning
 from rarescene.progress import track
 from rarescene.samples import Chip
@@ -116,7 +117,7 @@ def _draw(
         labels=classes,
         legend=legend,
         imagery=sampling.imagery,
-        groups=_groups(pixels, classes, sampling.imagery),
+        groups=_groups(pixels, classes, sampling),
         test=np.zeros(len(pixels), bool),
         origins=source.origins,
         amounts=amounts if thinned else None,
@@ -168,10 +169,11 @@ def _purity(members: np.ndarray, origins: np.ndarray, size: int) -> np.ndarray:
     return (sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]) / size**2
 
 
-def _groups(pixels: np.ndarray, classes: np.ndarray, imagery: Imagery) -> np.ndarray:
+def _groups(pixels: np.ndarray, classes: np.ndarray, sampling: SamplingContext) -> np.ndarray:
     """Group numbers: the chips of one class in one square are a group. A square is a multiple of
-    two chips wide, so that the blocks of the folds can follow its edges."""
-    pair = 2 * imagery.chip_size
+    two buffers wide, so that the blocks of the folds can follow its edges."""
+    raster = sampling.raster
+    pair = 2 * narrowest_buffer(sampling.imagery, False, raster.width * raster.height)
     side = pair * max(1, min(_GROUP_SIDE, np.ptp(pixels, axis=0).max() // 8) // pair)
     squares = np.column_stack([pixels // side, classes])
     return np.unique(squares, axis=0, return_inverse=True)[1]

@@ -64,7 +64,7 @@ def sample_features(
         centres,
         features.group_keys(owners),
         _same_ground(shapes, years)[owners].tolist(),
-        _neighbour_groups(placed.pixels, is_point, sampling.imagery.chip_size),
+        _neighbour_groups(placed.pixels, is_point, sampling.imagery.separation),
     )
     if len(owners) > len(set(owners)) and not is_point.all():
         findings.notices.append(
@@ -134,11 +134,13 @@ def _same_ground(shapes: np.ndarray, years: np.ndarray) -> np.ndarray:
     return linked_groups(len(shapes), pairs[:, years[pairs[0]] != years[pairs[1]]])
 
 
-def _neighbour_groups(pixels: np.ndarray, is_point: np.ndarray, chip_size: int) -> list[int | None]:
+def _neighbour_groups(
+    pixels: np.ndarray, is_point: np.ndarray, separation: int
+) -> list[int | None]:
     """For each point, a group number that it shares with points on nearly the same pixel."""
     numbers = np.full(len(pixels), None)
     if is_point.any():
-        numbers[is_point] = group_nearby(pixels[is_point].astype(float), max(1.5, chip_size / 8))
+        numbers[is_point] = group_nearby(pixels[is_point].astype(float), max(1.5, separation / 8))
     return numbers.tolist()
 
 
