@@ -1,7 +1,7 @@
-"""Whether the figures that `train` reports describe the map, for clustered and scattered points.
+"""Whether the figures that `train` reports describe the map, however the labels are placed.
 
-Points are drawn on a land-cover map and labelled from it. The true figures are those of the
-trained model against that whole map. See docs/results.md.
+Points, polygons or label rasters are drawn on a land-cover map and labelled from it. The true
+figures are those of the trained model's map against that whole map. See docs/results.md.
 """
 
 import argparse
@@ -13,16 +13,20 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
+import shapely
+from rasterio.features import shapes
 from rasterio.vrt import WarpedVRT
 
 import rarescene
 
+# The imagery, the land-cover map, and the radius in pixels of a cluster, a field or a polygon.
 SCENES = {
-    "zion": ("landsat_b*.tif", "nlcd.tif"),
-    "north-carolina": ("landsat_multiband.tif", "strata.tif"),
+    "zion": ("landsat_b*.tif", "nlcd.tif", 8),
+    "north-carolina": ("landsat_multiband.tif", "strata.tif", 8),
+    **{f"dubai/scene-{number}": ("scene.tif", "truth.tif", 30) for number in (1, 2, 3)},
 }
-POINTS, CLUSTERS, RADIUS = 400, 40, 8  # the radius is in pixels
-TRUTH_PER_CLASS = 2500
+POINTS, CLUSTERS = 400, 40
+TILES, TILES_ACROSS = 8, 10  # that a label raster covers, and that span the scene
 UNKNOWN = -1
 # What is true, and the key of the reported figure that it is set against.
 FIGURES = {
@@ -35,104 +39,139 @@ FIGURES = {
 @dataclass(frozen=True)
 class Scene:
     files: list[Path]
-    pixels: np.ndarray  # (bands, height, width), NaN where missing
     truth: np.ndarray  # (height, width) codes, or UNKNOWN
     grid: dict
+    radius: int
 
 
-def open_scene(folder: Path, pattern: str, truth: str) -> Scene:
-    files, bands = sorted(folder.glob(pattern)), []
+def open_scene(folder: Path, pattern: str, truth: str, radius: int) -> Scene:
+    files, masks = sorted(folder.glob(pattern)), []
     for path in files:
         with rasterio.open(path) as file:
-            bands.append(file.read(masked=True).astype("float32").filled(np.nan))
+            masks.append(file.read_masks())
             grid = {key: file.profile[key] for key in ("crs", "transform", "width", "height")}
-    with rasterio.open(folder / truth) as file, WarpedVRT(file, **grid) as warped:
-        codes = warped.read(1, masked=True).astype(int).filled(UNKNOWN)
-    pixels = np.concatenate(bands)
-    missing = np.isnan(pixels).any(axis=0)
-    pixels[:, missing] = np.nan
-    return Scene(files, pixels, np.where(missing, UNKNOWN, codes), grid)
+    valid = np.concatenate(masks).all(axis=0)
+    return Scene(files, np.where(valid, read_codes(folder / truth, grid), UNKNOWN), grid, radius)
 
 
-def scattered(truth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def read_codes(path: Path, grid: dict) -> np.ndarray:
+    with rasterio.open(path) as file, WarpedVRT(file, **grid) as warped:
+        return warped.read(1, masked=True).astype(int).filled(UNKNOWN)
+
+
+def scattered(scene: Scene, rng: np.random.Generator, work: Path) -> Path:
     """A simple random sample."""
-    return rng.choice(np.argwhere(truth != UNKNOWN), POINTS, replace=False)
+    return write_points(scene, random_pixels(scene, rng), work)
 
 
-def stratified(truth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def stratified(scene: Scene, rng: np.random.Generator, work: Path) -> Path:
     """Equally many random points of each class."""
+    truth = scene.truth
     classes = [np.argwhere(truth == code) for code in np.unique(truth[truth != UNKNOWN])]
-    return np.concatenate([rng.permutation(own)[: POINTS // len(classes)] for own in classes])
+    drawn = [rng.permutation(own)[: POINTS // len(classes)] for own in classes]
+    return write_points(scene, np.concatenate(drawn), work)
 
 
-def clustered(truth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def clustered(scene: Scene, rng: np.random.Generator, work: Path) -> Path:
     """Points around random places, of whatever class they fall on."""
-    centres = scattered(truth, rng)[:CLUSTERS]
-    return np.concatenate([around(centre, truth != UNKNOWN, rng) for centre in centres])
+    centres = random_pixels(scene, rng)[:CLUSTERS]
+    near = [around(scene, centre, scene.truth != UNKNOWN) for centre in centres]
+    return write_points(scene, some_of_each(near, rng), work)
 
 
-def fields(truth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def fields(scene: Scene, rng: np.random.Generator, work: Path) -> Path:
     """Points around random places, all of the class of that place, as when a field is visited."""
-    centres = scattered(truth, rng)[:CLUSTERS]
-    return np.concatenate([around(centre, truth == truth[*centre], rng) for centre in centres])
+    centres = random_pixels(scene, rng)[:CLUSTERS]
+    near = [around(scene, centre, scene.truth == scene.truth[*centre]) for centre in centres]
+    return write_points(scene, some_of_each(near, rng), work)
 
 
-def corner(truth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def corner(scene: Scene, rng: np.random.Generator, work: Path) -> Path:
     """A random sample of the tenth of the ground that is nearest to a random place."""
-    ground = np.argwhere(truth != UNKNOWN)
+    ground = np.argwhere(scene.truth != UNKNOWN)
     distances = np.hypot(*(ground - rng.choice(ground)).T)
-    return rng.choice(ground[distances <= np.quantile(distances, 0.1)], POINTS, replace=False)
+    near = ground[distances <= np.quantile(distances, 0.1)]
+    return write_points(scene, rng.choice(near, POINTS, replace=False), work)
 
 
-def around(centre: np.ndarray, allowed: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    low, high = (centre - RADIUS).clip(0), centre + RADIUS + 1
+def polygons(scene: Scene, rng: np.random.Generator, work: Path) -> Path:
+    """The outlines of the ground around random places that has the class of that place."""
+    codes = np.full(scene.truth.shape, UNKNOWN, np.int16)
+    for centre in random_pixels(scene, rng)[:CLUSTERS]:
+        code = scene.truth[*centre]
+        codes[*around(scene, centre, scene.truth == code).T] = code
+    outlines = shapes(codes, codes != UNKNOWN, transform=scene.grid["transform"])
+    return write_features(scene, [(outline, int(code)) for outline, code in outlines], work)
+
+
+def tiles(scene: Scene, rng: np.random.Generator, work: Path) -> Path:
+    """A label raster in which a few random tiles are labelled whole."""
+    height, width = scene.truth.shape
+    rows, columns = np.indices((height, width), sparse=True)
+    tile = rows * TILES_ACROSS // height * TILES_ACROSS + columns * TILES_ACROSS // width
+    chosen = rng.choice(np.unique(tile[scene.truth != UNKNOWN]), TILES, replace=False)
+    profile = {"count": 1, "dtype": "int16", "nodata": UNKNOWN, **scene.grid}
+    with rasterio.open(work / "labels.tif", "w", **profile) as file:
+        file.write(np.where(np.isin(tile, chosen), scene.truth, UNKNOWN), 1)
+    return work / "labels.tif"
+
+
+def random_pixels(scene: Scene, rng: np.random.Generator) -> np.ndarray:
+    return rng.choice(np.argwhere(scene.truth != UNKNOWN), POINTS, replace=False)
+
+
+def around(scene: Scene, centre: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    low, high = (centre - scene.radius).clip(0), centre + scene.radius + 1
     near = np.argwhere(allowed[low[0] : high[0], low[1] : high[1]]) + low
-    near = near[np.hypot(*(near - centre).T) <= RADIUS]
-    return rng.permutation(near)[: POINTS // CLUSTERS]
+    return near[np.hypot(*(near - centre).T) <= scene.radius]
 
 
-def write_points(scene: Scene, pixels: np.ndarray, path: Path) -> None:
-    x, y = scene.grid["transform"] @ (pixels[:, ::-1].T + 0.5)
+def some_of_each(clusters: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
+    return np.concatenate([rng.permutation(near)[: POINTS // CLUSTERS] for near in clusters])
+
+
+def write_points(scene: Scene, pixels: np.ndarray, work: Path) -> Path:
+    points = shapely.points(*(scene.grid["transform"] @ (pixels[:, ::-1].T + 0.5)))
+    outlines = [point.__geo_interface__ for point in points]
+    codes = scene.truth[*pixels.T].tolist()
+    return write_features(scene, list(zip(outlines, codes, strict=True)), work)
+
+
+def write_features(scene: Scene, labelled: list[tuple[dict, int]], work: Path) -> Path:
     features = [
-        {
-            "type": "Feature",
-            "geometry": {"type": "Point", "coordinates": place},
-            "properties": {"label": code},
-        }
-        for *place, code in zip(x, y, scene.truth[*pixels.T].tolist(), strict=True)
+        {"type": "Feature", "geometry": geometry, "properties": {"label": code}}
+        for geometry, code in labelled
     ]
     crs = {"type": "name", "properties": {"name": scene.grid["crs"].to_string()}}
+    path = work / "labels.geojson"
     path.write_text(json.dumps({"type": "FeatureCollection", "crs": crs, "features": features}))
+    return path
 
 
-def true_figures(scene: Scene, model: rarescene.Model, rng: np.random.Generator) -> list[float]:
-    """The `FIGURES`, from each class's recall on many random pixels."""
-    size, codes = model.imagery.chip_size, np.array(model.classes.codes)
-    padded = np.pad(
-        scene.pixels, [(0, 0), *[((size - 1) // 2, size // 2)] * 2], constant_values=np.nan
-    )
-    chips = np.lib.stride_tricks.sliding_window_view(padded, (size, size), axis=(1, 2))
-    recalls, shares = [], []
-    for code in codes:
-        own = np.argwhere(scene.truth == code)
-        rows, columns = rng.choice(own, min(len(own), TRUTH_PER_CLASS), replace=False).T
-        chosen = model.classify(chips[:, rows, columns].swapaxes(0, 1)).labels
-        recalls.append(np.mean(codes[chosen] == code))
-        shares.append(len(own) / np.sum(scene.truth != UNKNOWN))
+def true_figures(scene: Scene, model: rarescene.Model, work: Path) -> list[float]:
+    """The `FIGURES`, from the model's map."""
+    rarescene.predict(model, *scene.files, output=work / "map.tif")
+    right = read_codes(work / "map.tif", scene.grid) == scene.truth
+    recalls = [right[scene.truth == code].mean() for code in model.classes.codes]
     measured = [name not in model.metrics["unmeasured"] for name in model.classes.names]
-    return [np.dot(recalls, shares), np.mean(recalls, where=measured), np.mean(recalls)]
+    overall = right[scene.truth != UNKNOWN].mean()
+    return [overall, np.mean(recalls, where=measured), np.mean(recalls)]
 
 
-def draw(scene: Scene, design: str, seed: int, work: Path) -> np.ndarray:
+def draw(scene: Scene, design: str, seed: int) -> np.ndarray:
     """For each figure: what is reported, the ends of its interval, and what is true."""
-    rng = np.random.default_rng(seed)
-    write_points(scene, DESIGNS[design](scene.truth, rng), work / "points.geojson")
-    model = rarescene.train(*scene.files, labels=work / "points.geojson", seed=seed)
+    with tempfile.TemporaryDirectory() as scratch:
+        labels = DESIGNS[design](scene, np.random.default_rng(seed), Path(scratch))
+        model = rarescene.train(*scene.files, labels=labels, seed=seed)
+        true = true_figures(scene, model, Path(scratch))
     reported = [[model.metrics[key], *model.metrics["intervals"][key]] for key in FIGURES.values()]
-    return 100 * np.column_stack([reported, true_figures(scene, model, rng)])
+    return 100 * np.column_stack([reported, true])
 
 
-DESIGNS = {design.__name__: design for design in (scattered, stratified, clustered, fields, corner)}
+DESIGNS = {
+    design.__name__: design
+    for design in (scattered, stratified, clustered, fields, corner, polygons, tiles)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -147,8 +186,7 @@ if __name__ == "__main__":
     for name in arguments.scenes:
         scene = open_scene(arguments.data / name, *SCENES[name])
         for design in arguments.designs:
-            with tempfile.TemporaryDirectory() as scratch:
-                results = np.array([draw(scene, design, seed, Path(scratch)) for seed in seeds])
+            results = np.array([draw(scene, design, seed) for seed in seeds])
             for figure, (reported, low, high, true) in zip(
                 FIGURES, results.transpose(1, 2, 0), strict=True
             ):
