@@ -61,10 +61,9 @@ def draw_band(
     to_image, size = _view(file, side)
     to_codes = Affine.scale(codes.shape[1] / file.width, codes.shape[0] / file.height)
     opaque = {code: (*colour, 255) for code, colour in colours.items()}
-    present = np.unique(codes)
-    indices = np.searchsorted(present, codes)
-    table = np.array([opaque.get(code, (0, 0, 0, 0)) for code in present.tolist()], np.uint8)
-    image = Image.fromarray(table[indices]).transform(
+    known = np.array(sorted([*colours, int(file.nodata)]), codes.dtype)
+    table = np.array([opaque.get(code, (0, 0, 0, 0)) for code in known.tolist()], np.uint8)
+    image = Image.fromarray(table.take(np.searchsorted(known, codes), axis=0)).transform(
         size, Image.Transform.AFFINE, tuple(to_codes @ ~to_image)[:6], Image.Resampling.NEAREST
     )
     return image.crop(image.getbbox()), math.sqrt(abs(to_image.determinant))

@@ -15,7 +15,7 @@ from rasterio.io import DatasetWriter
 from rasterio.windows import Window
 
 from rarescene.io.cell_grid import CellGrid
-from rarescene.io.gdal import GDAL_ERRORS
+from rarescene.io.gdal import GDAL_ERRORS, cache_within
 from rarescene.io.output_files import checksums
 from rarescene.io.output_files.drafts import WriteError
 from rarescene.palette import Colour
@@ -24,6 +24,7 @@ from rarescene.threads import ahead, thread_count
 
 _DRAFT_TILE = 128
 _TILE = 512
+_FINISHING_CACHE = 2**26  # bytes; each tile is read once, and GDAL sizes its buffers by the cache
 _MANY_BANDS = 16  # a COG's tile holds every band, so with more of them it is made smaller
 
 
@@ -128,6 +129,8 @@ def finishing(rasters: Sequence[CogWriter]) -> Iterator[None]:
     with (
         # Warning filters are shared by all threads, so they are set here.
         warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+        rasterio.Env(),  # or GDAL prints its complaints if the disk fills as the cache shrinks
+        cache_within(_FINISHING_CACHE),
         progress("Compressing maps", len(rasters)) as advance,
         ahead(CogWriter.finish, rasters, min(thread_count(), len(rasters))) as finished,
     ):
