@@ -6,6 +6,7 @@ MAX_CHIP_VALUES = 2**25  # side × side × bands
 MAX_BANDS = 1024
 MAX_CLASSES = 1000
 MAX_LABEL_FEATURES = 500_000  # points, polygons or rows of a table
+MAX_CELL_POLYGONS = 2_000_000  # in a GeoPackage of cells, where each takes over 300 bytes
 MAX_KML_BYTES = 500 * 10**6  # of a KML file, or of the KML in a KMZ file
 MAX_EXPLAINED = 50  # images or places in one run of `explain`
 MAX_ARCHIVE_FILES = 1_000_000

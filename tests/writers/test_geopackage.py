@@ -1,5 +1,7 @@
 """Cells as polygons, and photos as points."""
 
+import re
+
 import geopandas
 import numpy as np
 import pytest
@@ -7,8 +9,9 @@ import shapely
 from affine import Affine
 
 from rarescene.classes import Classes
-from rarescene.errors import InputError
+from rarescene.errors import InputError, OutputError
 from rarescene.io.output_files.fields import class_fields, name_lists
+from rarescene.writers import geopackage
 from tests.mapping.planted import (
     NAMES,
     NORTH_UP,
@@ -44,6 +47,38 @@ def test_cells_are_polygons_on_their_ground(tmp_path, small_windows, transform, 
         assert (cell["label"], cell["code"]) == (NAMES[label], codes[label])
         assert cell["confidence"] == cell[f"p_{NAMES[label]}"] > 0.8
         assert cell["novelty"] < 1
+
+
+def test_a_large_window_is_written_in_parts(tmp_path, monkeypatch):
+    pixels = paint(random_labels(5, 7))
+    pixels[:, 2, 3] = 0
+    source = write_raster(tmp_path / "in.tif", pixels, nodata=0)
+    predict(make_model(chip=1), source, tmp_path / "whole.gpkg")
+    monkeypatch.setattr(geopackage, "_CELLS_AT_ONCE", 8)
+    predict(make_model(chip=1), source, tmp_path / "parts.gpkg")
+    whole, parts = (geopandas.read_file(tmp_path / f"{name}.gpkg") for name in ("whole", "parts"))
+    assert len(whole) == 34 and parts.equals(whole)
+
+
+def test_too_many_cells_are_refused_before_the_work(tmp_path, no_work):
+    source = write_raster(tmp_path / "in.tif", np.full((3, 1500, 1400), 9, np.uint8))
+    with pytest.raises(OutputError, match=r"2,100,000 cells.*2,000,000.*--dissolve.*--stride 2"):
+        predict(make_model(chip=1), source, tmp_path / "out.gpkg")
+    assert list(tmp_path.iterdir()) == [source]
+
+
+def test_the_advice_for_too_many_cells_works(tmp_path, monkeypatch):
+    monkeypatch.setattr(geopackage, "MAX_CELL_POLYGONS", 100)
+    model, output = make_model(chip=1), tmp_path / "out.gpkg"
+    source = write_raster(tmp_path / "in.tif", paint(random_labels(40, 41)))
+    with pytest.raises(OutputError) as refusal:
+        predict(model, source, output)
+    stride = int(re.search(r"--stride (\d+)", str(refusal.value))[1])
+    assert predict(model, source, output, stride=stride).total == 64
+    assert predict(model, source, output, overwrite=True, dissolve=True).total == 40 * 41
+    corners = [shapely.box(*NORTH_UP @ (at, at), *NORTH_UP @ (at + 3, at + 3)) for at in (0, 37)]
+    geopandas.GeoSeries(corners, crs=UTM).to_file(tmp_path / "area.gpkg")
+    assert predict(model, source, output, overwrite=True, aoi=tmp_path / "area.gpkg").total == 18
 
 
 def test_geotagged_photos_are_points_and_the_rest_keep_a_row(tmp_path):
