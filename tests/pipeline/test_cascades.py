@@ -48,13 +48,16 @@ def test_pixels_and_several_labels_have_none():
             load_recipe("small-first").resolve(samples)
 
 
-@pytest.mark.parametrize("bands", [3, 5])
+@pytest.mark.parametrize(("bands", "joined"), [(3, False), (5, True)])
 def test_only_doubtful_chips_reach_the_large_network_and_the_map_is_what_was_measured(
-    bands, monkeypatch
+    bands, joined, monkeypatch
 ):
-    fit = fitted(make_samples((40, 20, 10), bands, jitter=35), recipe=CASCADED)
+    fit = fitted(
+        make_samples((40, 20, 10), bands, jitter=35), [f"cascade.joined={joined}"], CASCADED
+    )
     test = make_samples((20, 20, 20), bands, jitter=35, seed=1)
     model, measured, chips = fit.model(), fit.predict(test), pixels_of(test)
+    assert (len(model.encoders) - 1 in model.members[0].inputs.encoders) == joined
     seen, features = {}, Network._features
 
     def counted(network, cut, count, imagery):
@@ -98,3 +101,24 @@ def test_one_rare_sample_outweighs_one_common_sample():
 def test_nothing_is_settled_as_a_class_that_was_never_held_out():
     labels = np.repeat([0, 1], 50)
     assert cascade_for(np.eye(3)[labels], labels).bars[2] == Cascade.NEVER
+
+
+@pytest.mark.parametrize(
+    ("size", "settings", "expected"),
+    [
+        (64, [], (4, 2, 2, True)),
+        (32, ["cascade.sureness=0.9"], (4, 2, 2, True)),
+        (96, [], (0, 1, 1, True)),
+        (64, ["cascade.joined=false"], (0, 2, 2, False)),
+        (64, ["cascade.rare_turns=1"], (4, 1, 1, True)),
+        (64, ["cascade=small-first", "resample=smote"], (0, 1, 1, False)),
+        (64, ["cascade.joined=true", "encode.drop_blocks=2"], (2, 1, 1, True)),
+    ],
+)
+def test_only_the_default_encoder_is_adapted_to_the_cascade(size, settings, expected):
+    samples = make_samples((2, 2), size=size)
+    resolved = load_recipe("auto", settings).resolve(samples)
+    large, small = resolved.encoders(samples)
+    found = large.drop_blocks, large.rare_turns, small.rare_turns, resolved.cascade.joined
+    assert found == expected
+    assert load_recipe(resolved.model_dump(mode="json")).resolve(samples) == resolved

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field, NonNegativeInt
 
 from rarescene.encode import EncodeMethod, Encoding
+from rarescene.encode.dropped_blocks import without_dropped_blocks
 from rarescene.encode.graphs import TORCH_EXPORTER, cached_graph
 from rarescene.encode.pretrained import STAGE_COUNTS, can_fill, graph_file, pooled_graph
 from rarescene.encode.weight_files import sha256_of
@@ -45,25 +46,27 @@ class Backbone(EncodeMethod):
     weights: str | None = None  # a local file in place of the download, or `untrained`
     size: int | None = Field(default=None, ge=SMALLEST_SCENE, le=MAX_CHIP_SIZE)  # input side
     drop_stages: NonNegativeInt | None = None  # how many of the last stages to cut off
+    drop_blocks: NonNegativeInt = 0  # how many blocks to cut off the last stage that is left
     pool: Literal["stages", "last"] = "stages"
     # Average the features of this many of a chip's eight turns and flips. Each costs one pass.
     turns: int = Field(default=1, ge=1, le=8)
+    # The same, for the training chips of classes that have few. Maps take no longer.
+    rare_turns: int = Field(default=1, ge=1, le=8)
 
     def resolve(self, imagery: Imagery) -> tuple[EncodeMethod, ...]:
         size = self.size or input_size(imagery.chip_size)
         drop = int(size <= _SMALL_INPUT) if self.drop_stages is None else self.drop_stages
-        return (self.model_copy(update={"size": size, "drop_stages": drop}),)
+        resolved = self.model_copy(update={"size": size, "drop_stages": drop})
+        resolved._architecture().dropped_blocks()  # refuses blocks that the network lacks
+        return (resolved,)
 
     def torch_setting(self) -> str | None:
         return torch_setting_of(self.backbone, self.weights)
 
     def fit(self, samples: Samples, validation: Samples | None, context: Context) -> Encoding:
-        assert self.size is not None and self.drop_stages is not None, "call `resolve` first"
-        architecture = Architecture(
-            backbone=self.backbone, drop_stages=self.drop_stages, pool=self.pool
-        )
+        assert self.size is not None, "call `resolve` first"
+        architecture = self._architecture()
         graph, origin = self._graph(architecture, self.size, context.seed)
-        views = [View(turns=turns, mirrored=flip) for turns, flip in _TURNS[1 : self.turns]]
         bands = samples.imagery.rgb
         return Encoding(
             Network(
@@ -72,9 +75,13 @@ class Backbone(EncodeMethod):
                 size=self.size,
                 architecture=architecture,
                 origin=origin,
-                views=views,
+                views=turned_views(self.turns),
             )
         )
+
+    def _architecture(self) -> Architecture:
+        settings = self.model_dump(include={"backbone", "drop_stages", "drop_blocks", "pool"})
+        return Architecture(**settings)
 
     def _graph(self, architecture: Architecture, size: int, seed: int) -> tuple[bytes, Origin]:
         """A shipped graph filled with the weights, or else one that PyTorch exports."""
@@ -88,7 +95,8 @@ class Backbone(EncodeMethod):
 
     def _fill(self, architecture: Architecture, size: int) -> tuple[bytes, Origin]:
         log.info(f"Preparing {self.backbone}.")
-        return pooled_graph(architecture, self.weights, size)
+        graph, origin = pooled_graph(architecture, self.weights, size)
+        return without_dropped_blocks(graph, architecture), origin
 
     def _export(self, architecture: Architecture, size: int, seed: int) -> tuple[bytes, Origin]:
         log.info(f"Preparing {self.backbone}.")
@@ -109,6 +117,11 @@ class Backbone(EncodeMethod):
                 f"{self.backbone} cannot be prepared for {size}-pixel input: {reason}\n"
                 f"Try its own size, --set encode.size={native}, or another backbone."
             ) from error
+
+
+def turned_views(count: int) -> tuple[View, ...]:
+    """The views that, with the chip itself, make `count` of its turns and flips."""
+    return tuple(View(turns=turns, mirrored=flip) for turns, flip in _TURNS[1:count])
 
 
 def torch_setting_of(backbone: str, weights: str | None) -> str | None:

@@ -60,8 +60,10 @@ def fit_members(
     the two on held-out labels.
     """
     members: list[MemberCandidates] = []
+    small = [len(recipe.encode)] if recipe.cascade.joined else []  # it follows the other encoders
     for encoder_indices in recipe.fuse.feature_sets(len(recipe.encode)):
-        inputs, features = _selected_features(recipe, encoded, encoder_indices, context)
+        read = (*encoder_indices, *small)
+        inputs, features = _selected_features(recipe, encoded, read, context)
         head = encoded.encodings[encoder_indices[0]].head if len(encoder_indices) == 1 else None
         head_context = replace(
             context, encoder_head=head and _for_standardised(inputs.standardiser, head)

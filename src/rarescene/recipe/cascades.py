@@ -1,6 +1,6 @@
 """The stage `cascade`: whether a small network classifies the easy chips before the full model."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -8,18 +8,25 @@ from rarescene.classify.auto import BORROW
 from rarescene.classify.logistic import Logistic
 from rarescene.encode import EncodeMethod
 from rarescene.encode.auto import SMALL_BACKBONE, small_input
-from rarescene.encode.backbone import Backbone
+from rarescene.encode.backbone import Backbone, input_size
 from rarescene.errors import RecipeError
 from rarescene.imagery import SMALLEST_SCENE
 from rarescene.method import Family, Method
 from rarescene.samples import Samples
 from rarescene.training.losses import LogitAdjusted
 
-SMALL_HEAD = Logistic(loss=LogitAdjusted(), penalty=100, borrow=BORROW)
+SMALL_HEAD = Logistic(loss=LogitAdjusted(), penalty=30, borrow=BORROW)
+_SMALL_INPUT = 64  # pixels a side
+# Of the nine blocks of ConvNeXt's third stage. They take a quarter of its time on small input, and
+# add less to accuracy than the small network's features do.
+_BLOCKS_DROPPED = 4
+_RARE_TURNS = 2  # on small input, where a few more passes take a fraction of a second
 
 
 class NoCascade(Method):
     """Every chip goes through the whole model."""
+
+    joined: ClassVar[bool] = False
 
     def resolve(self, samples: Samples, default_methods: bool) -> "NoCascade | SmallFirst":
         return self
@@ -30,11 +37,15 @@ class SmallFirst(Method):
 
     backbone: str = SMALL_BACKBONE
     weights: str | None = None  # as in the stage `encode`
+    rare_turns: int | None = Field(default=None, ge=1, le=8)  # likewise
     # The confidence, under equal class priors, from which the small network's class is final.
     sureness: Annotated[float, Field(ge=0.5, le=1)] | Literal["auto"] = "auto"
+    # Whether the full model also reads the small network's features, which every chip has anyway.
+    joined: bool | None = None
 
     def resolve(self, samples: Samples, default_methods: bool) -> "NoCascade | SmallFirst":
-        """The cascade method to use on these samples. Refuses chips too small for a backbone."""
+        """The cascade method to use on these samples, with its automatic settings filled in.
+        Refuses chips too small for a backbone."""
         if samples.imagery.season:
             raise RecipeError("A cascade is for scenes, not time series. Use --set cascade=none.")
         if not samples.imagery.fits_backbone:
@@ -42,13 +53,21 @@ class SmallFirst(Method):
                 f"A cascade is for scenes of {SMALLEST_SCENE} pixels or more, and these chips "
                 f"have {samples.imagery.chip_size}. Use --set cascade=none."
             )
-        return self
+        turns = _RARE_TURNS if default_methods and _has_small_input(samples) else 1
+        joined = default_methods if self.joined is None else self.joined
+        return self.model_copy(update={"rare_turns": self.rare_turns or turns, "joined": joined})
 
     def encoder(self, samples: Samples) -> EncodeMethod:
         """The encode method of the small network."""
-        size = small_input(samples.imagery)
-        small = Backbone(backbone=self.backbone, weights=self.weights, size=size)
-        return small.resolve(samples.imagery)[0]
+        settings = self.model_dump(include={"backbone", "weights", "rare_turns"})
+        return Backbone(**settings, size=small_input(samples.imagery)).resolve(samples.imagery)[0]
+
+    def adapt(self, method: EncodeMethod, samples: Samples) -> EncodeMethod:
+        """One of the default encoders, as it is to run after this cascade's small network."""
+        if not isinstance(method, Backbone):
+            return method
+        dropped = _BLOCKS_DROPPED if self.joined and _has_small_input(samples) else 0
+        return method.model_copy(update={"drop_blocks": dropped, "rare_turns": self.rare_turns})
 
 
 class DefaultCascade(SmallFirst):
@@ -59,6 +78,10 @@ class DefaultCascade(SmallFirst):
         if self != DefaultCascade() or (default_methods and scenes and not samples.imagery.season):
             return SmallFirst(**self.model_dump()).resolve(samples, default_methods)
         return NoCascade()
+
+
+def _has_small_input(samples: Samples) -> bool:
+    return input_size(samples.imagery.chip_size) <= _SMALL_INPUT
 
 
 CASCADES: Family[NoCascade | SmallFirst] = Family(

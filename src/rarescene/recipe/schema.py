@@ -145,7 +145,10 @@ class Recipe(Settings):
         for method in self.classify:
             choices = method.resolve(samples)
             classify += [each for each in choices if each.suits(samples.classes)] or choices
-        cascade = self.cascade.resolve(samples, self._has_default_methods())
+        default_methods = self._has_default_methods()
+        cascade = self.cascade.resolve(samples, default_methods)
+        if default_methods and isinstance(cascade, SmallFirst):
+            encode = tuple(cascade.adapt(method, samples) for method in encode)
         resolved = self.model_copy(
             update={"encode": encode, "classify": tuple(classify), "cascade": cascade}
         )

@@ -11,15 +11,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from pydantic import Field
 
+from rarescene.classify.auto import BORROW
+from rarescene.classify.logistic import Logistic
 from rarescene.exhibits import Gallery, Table
 from rarescene.method import Context, Family, Method
 from rarescene.model.decision import Standardiser
 from rarescene.model.heads import softmax
 from rarescene.model.members import Inputs
-from rarescene.recipe.cascades import SMALL_HEAD
 from rarescene.samples import Features, Samples, one_hot
+from rarescene.training.losses import LogitAdjusted
 
 NO_CLASS = -1
+_HEAD = Logistic(loss=LogitAdjusted(), penalty=100, borrow=BORROW)
 _MIX_ROUNDS = 50
 _TARGET_CONFIDENCE = 0.95
 _INVERSE_TEMPERATURES = np.geomspace(1, 64, 37)
@@ -61,7 +64,7 @@ class SelfTraining(Method):
         # Whatever the recipe's classifier, pseudo-labels come from a head with equal class priors.
         standardiser = Standardiser.of(values, real.targets)
         features = Features(standardiser(values), real.targets, real.classes)
-        (head,) = SMALL_HEAD.fit(features, context)
+        (head,) = _HEAD.fit(features, context)
         training_scores, scores = (
             np.where(head.mix > 0, head.scores(standardiser(each)), -np.inf)
             for each in (values, pool_values)
