@@ -132,6 +132,14 @@ def test_only_sound_records_are_taken(job, classified, damage, kept):
     assert finish(job, classified) == WINDOWS - kept
 
 
+def test_a_torn_first_record_is_not_taken_for_another_job(job, classified, caplog):
+    interrupt(job)
+    path = job["output"].with_name(".map.tif.resume")
+    path.write_bytes(path.read_bytes()[:60])
+    assert finish(job, classified) == WINDOWS
+    assert "interrupted map" not in caplog.text
+
+
 @pytest.mark.parametrize(
     "change", [{"model": make_model(window=4)}, {"nodata": 7}, {"bands": [3, 2, 1]}, {"stride": 7}]
 )

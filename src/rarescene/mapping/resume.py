@@ -55,8 +55,13 @@ class MapCheckpoint:
         self._describe_run = describe_run
 
     def has_records(self) -> bool:
-        """Return whether an earlier run left records, whatever its model and input were."""
-        return self.path.is_file() and self.path.stat().st_size > _HEAD.size
+        """Return whether an earlier run left a whole record, whatever its model and input were."""
+        if not self.path.is_file() or (size := self.path.stat().st_size) <= _HEAD.size:
+            return False
+        with suppress(OSError), self.path.open("rb") as file:  # `replay` reports a failure
+            length, _ = _HEAD.unpack(file.read(_HEAD.size))
+            return bool(_HEAD.size + length <= size)
+        return True
 
     def replay(self) -> Iterator[bytes]:
         """Yield an earlier run's records. A record is accepted once the caller asks for the next
