@@ -120,6 +120,19 @@ def test_a_cog_whose_overviews_invent_no_class(tmp_path):
         assert file.overviews(1) == [2, 4]
     with rasterio.open(tmp_path / "map.tif", overview_level=1) as overview:
         assert set(np.unique(overview.read())) == {10, 50, 200}
+    with rasterio.open(tmp_path / "map.confidence.tif") as file:
+        assert file.overviews(1) == [4]
+        assert np.isin(file.read(out_shape=(1, 10, 275)), file.read()).all()
+
+
+def test_overviews_of_larger_cells_are_means_without_the_nodata(tmp_path):
+    pixels = np.random.default_rng(0).integers(1, 255, (3, 4, 1200), np.uint8)
+    pixels[:, :2, :2] = 0
+    source = write_raster(tmp_path / "in.tif", pixels, nodata=0)
+    predict(make_model(chip=2), source, tmp_path / "map.tif", stride=2)
+    means = read_map(tmp_path / "map.confidence.tif").reshape(2, 300, 2).mean(axis=(0, 2))
+    with rasterio.open(tmp_path / "map.confidence.tif", overview_level=0) as overview:
+        assert overview.read(1)[0] == pytest.approx(means.data)
 
 
 def test_a_map_that_may_pass_4_gb_is_a_bigtiff(tmp_path, monkeypatch):
@@ -127,6 +140,7 @@ def test_a_map_that_may_pass_4_gb_is_a_bigtiff(tmp_path, monkeypatch):
     asked = {}
     monkeypatch.setattr(rasterio.shutil, "copy", lambda *_, **options: asked.update(options))
     monkeypatch.setattr(CogWriter, "_check", lambda _: None)
+    monkeypatch.setattr(CogWriter, "_build_overviews", lambda *_: None)
     monkeypatch.setattr("rarescene.io.output_files.checksums.fill_in", lambda _: None)
     grid = CellGrid(UTM, NORTH_UP, stride=1, chip_size=1, rows=40_000, columns=40_000)
     layer = CogWriter(

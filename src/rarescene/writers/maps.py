@@ -176,7 +176,8 @@ def _raster_contents(metadata: MapMetadata) -> dict[str, _Content]:
         profile = BandProfile(descriptions or (name,), "float32", math.nan, overviews="AVERAGE")
         if metadata.grid.stride > 1:
             return profile, attrgetter(name)
-        profile = replace(profile, overviews="NEAREST")  # means would bring the other bits back
+        # Means would bring the other bits back, and overviews at every halving cost a third more.
+        profile = replace(profile, overviews="NEAREST", overview_step=4)
         return profile, lambda predictions: rounded(getattr(predictions, name), upwards)
 
     contents = {".novelty.tif": figures("novelty", upwards=True)}  # what is above 1 stays so

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import rasterio
 import rasterio.shutil
+from rasterio.enums import Resampling
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import DatasetWriter
 from rasterio.windows import Window
@@ -38,6 +39,7 @@ class BandProfile:
     overviews: str  # GDAL's name of the resampling method for overviews
     colours: dict[int, Colour] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)
+    overview_step: int = 2  # how many times narrower each overview is than the one before
 
 
 class CogWriter:
@@ -81,7 +83,9 @@ class CogWriter:
 
     def finish(self) -> None:
         """Copy the scratch file to the COG, and verify the copy."""
-        with as_write_errors(), rasterio.Env(COG_TMP_COMPRESSION="NONE"):  # of the overviews' draft
+        tile = _TILE if len(self.profile.descriptions) <= _MANY_BANDS else _DRAFT_TILE
+        with as_write_errors():
+            self._build_overviews(tile)
             self.close()
             rasterio.shutil.copy(
                 self._scratch,
@@ -89,14 +93,22 @@ class CogWriter:
                 driver="COG",
                 compress="DEFLATE",
                 level=1,  # higher levels, or a predictor, cost far more time than they save space
-                blocksize=_TILE if len(self.profile.descriptions) <= _MANY_BANDS else _DRAFT_TILE,
-                overview_resampling=self.profile.overviews,
+                blocksize=tile,
+                overviews="FORCE_USE_EXISTING",
                 bigtiff="IF_SAFER",
                 num_threads=thread_count(),
             )
             self._check()
         checksums.fill_in(self.path)
         self._scratch.unlink()
+
+    def _build_overviews(self, tile: int) -> None:
+        """Add ever smaller overviews to the scratch file, until one fits in a tile."""
+        factors = [1]
+        while max(self._file.shape) > factors[-1] * tile:
+            factors.append(factors[-1] * self.profile.overview_step)
+        if factors[1:]:
+            self._file.build_overviews(factors[1:], Resampling[self.profile.overviews.lower()])
 
     def _check(self) -> None:
         """Read every tile back, and compare the checksum with that of the cells written.
