@@ -121,6 +121,7 @@ class Imagery(BaseModel):
     pixel_aspect: float | None = Field(default=None, gt=0)  # width over height, on the ground
     as_stored: bool = False  # values are the files' numbers, without a declared scale or offset
     keeps_clouds: bool = False  # products are read without their own cloud mask
+    shrinks_photos: bool = False  # large photos are shrunk in 8 bits as they are decoded
     # Of a time series. Its bands are those of `bands_of_series`, and its gaps are already filled.
     season: Season | None = None
 

@@ -1,6 +1,7 @@
 """Photos from phones, and the count of the files that are not read."""
 
 import sys
+import warnings
 
 import numpy as np
 import pillow_heif
@@ -9,9 +10,13 @@ from PIL import ExifTags, Image
 
 from rarescene.datasets.load import load_dataset
 from rarescene.errors import InputError
+from rarescene.imagery import Imagery
 from rarescene.io.images.decoding import decode
 from rarescene.io.images.passed_over import passed_over
+from rarescene.io.images.reader import ImageReader, survey_images
+from rarescene.model.resizing import resize
 from rarescene.notices import is_warning
+from rarescene.threads import limited_to
 from tests.labelled_files import write_photos
 from tests.mapping.planted import make_model, predict, read_table, write_photo
 
@@ -103,3 +108,47 @@ def test_predict_counts_them_too(tmp_path):
     summary = predict(make_model(), photos, tmp_path / "out.csv")
     assert [bool(row["error"]) for row in read_table(tmp_path / "out.csv")] == [False, True]
     assert any(is_warning(notice) and "1 .nef" in notice for notice in summary.notices)
+
+
+@pytest.fixture(scope="module")
+def large_photo(tmp_path_factory):
+    """Smooth colours, 1,400 × 1,300 pixels, stored on its side."""
+    path, exif = tmp_path_factory.mktemp("large") / "photo.jpg", Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    colours = np.random.default_rng(0).integers(30, 220, (6, 6, 3), np.uint8)
+    Image.fromarray(colours).resize((1400, 1300), Image.Resampling.BICUBIC).save(path, exif=exif)
+    return path
+
+
+def test_a_large_photo_is_shrunk_in_8_bits_unless_the_model_was_not(large_photo):
+    survey = survey_images([large_photo], {"chip_size": 100})
+    assert "resized to 100 × 100" in survey.notices[0]
+    earlier = Imagery(**survey.imagery.model_dump(exclude={"shrinks_photos"}))
+    (chip,), as_before = survey.source.read([0]), ImageReader(earlier, {}).chip(large_photo)
+    with Image.open(large_photo) as image:
+        image.draft(None, (200, 200))
+        whole = np.rot90(np.asarray(image, np.float32), -1).transpose(2, 0, 1)
+    assert np.array_equal(as_before, resize(np.ascontiguousarray(whole), 100))
+    assert np.array_equal(chip, chip.round()) and np.abs(chip - as_before).mean() < 2
+
+
+def test_nodata_in_a_large_photo_does_not_bleed_into_other_pixels(tmp_path):
+    pixels = np.full((1100, 1100, 3), 200, np.uint8)
+    pixels[:, :550] = 0
+    Image.fromarray(pixels).save(tmp_path / "photo.png", compress_level=1)
+    (chip,) = survey_images([tmp_path / "photo.png"], {"chip_size": 50, "nodata": 0}).source.read(
+        [0]
+    )
+    assert np.isnan(chip[..., :25]).all() and chip[..., 25:] == pytest.approx(200)
+
+
+def test_photos_decoded_side_by_side_give_the_same_survey(large_photo, tmp_path):
+    (tmp_path / "broken.jpg").write_bytes(b"no picture")
+    paths = [large_photo, tmp_path / "broken.jpg", write_sideways(tmp_path / "small.jpg", "JPEG")]
+    surveys, filters = [], list(warnings.filters)
+    for threads in (1, 3):
+        with limited_to(threads):
+            surveys.append(survey_images(paths, {"chip_size": 300}))
+    assert [bool(facts.error) for facts in surveys[1].facts] == [False, True, False]
+    assert surveys[0].facts == surveys[1].facts and surveys[0].imagery == surveys[1].imagery
+    assert warnings.filters == filters

@@ -19,7 +19,7 @@ from rarescene.io.grid import Grid
 from rarescene.io.images.exif import gps_position, gps_position_in_tags, upright, upright_band
 from rarescene.io.nodata import alpha_is_mask, missing_pixels
 from rarescene.io.rasters.raster_file import RasterFile
-from rarescene.limits import MAX_CHIP_VALUES, MAX_IMAGE_PIXELS
+from rarescene.limits import MAX_CHIP_SIZE, MAX_CHIP_VALUES, MAX_IMAGE_PIXELS
 
 HEIF_SUFFIXES = frozenset({".heic", ".heif", ".hif", ".avif"})  # which rasterio's GDAL lacks
 _JPEG_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"}
@@ -28,6 +28,7 @@ PHOTO_SUFFIXES = HEIF_SUFFIXES | _JPEG_SUFFIXES | {".png", ".bmp", ".gif", ".web
 # Pillow goes by content, and some of its other formats start outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "AVIF")
 _DECODING_ERRORS = (OSError, SyntaxError, ValueError, EOFError, RuntimeError)
+_REDUCING_GAP = 2  # blocks of pixels are averaged first, down to this many times the chip's side
 _GREY_MODES = ("1", "L", "LA")
 _COLOUR_BANDS = tuple(FileBand(number, colour) for number, colour in enumerate(RGB, 1))
 _SENSOR_COUNTS = 2**14  # reflectance × 10,000 and 14-bit counts stay below; few photos do
@@ -42,6 +43,7 @@ class DecodedImage:
     dtype: str
     grid: Grid | None = None
     gps: tuple[float, float] | None = None  # longitude and latitude
+    was_shrunk: bool = False  # to the side that was asked for
     is_16_bit_png: bool = False  # either a photo over the full range, or a sensor's counts
     nodata_descriptions: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
@@ -77,14 +79,17 @@ def decode(
     """Decode an image file with enough detail for a chip of `side` pixels.
 
     A model's `band_count` settles whether a blank or saturated fourth band is alpha or data. `like`
-    is a model's imagery, which says whether to apply a TIFF's scale and offset.
+    is a model's imagery, which says whether to apply a TIFF's scale and offset, and how to shrink a
+    large photo.
     """
     if path.suffix.lower() not in PHOTO_SUFFIXES:
         return _decode_raster(path, side, nodata, band_count, like)
     with _open_photo(path) as image:
         # Pillow would drop the lower byte of 16-bit colour.
         if image.format != "PNG" or ";16" not in str(image.tile[0].args):
-            return _decode_photo(image, side, nodata, band_count)
+            return _decode_photo(
+                image, side, nodata, band_count, bool(like and like.shrinks_photos)
+            )
         exif = image.getexif()
     decoded = _decode_raster(path, side, nodata, band_count, like)
     decoded.pixels = np.stack([upright_band(band, exif) for band in decoded.pixels])
@@ -152,9 +157,13 @@ def _identified(path: Path) -> ImageFile.ImageFile:
 
 
 def _decode_photo(
-    image: Image.Image, side: int, nodata: float | None, band_count: int
+    image: Image.Image, side: int, nodata: float | None, band_count: int, shrinks: bool
 ) -> DecodedImage:
-    image.draft(None, (2 * side, 2 * side))  # a JPEG can be decoded at a fraction of its size
+    # Missing pixels must be found before any blending, which takes the whole photo as floats.
+    shrinks &= nodata is None and not image.has_transparency_data
+    shrinks &= max(image.size) > MAX_CHIP_SIZE and min(image.size) >= side
+    least = side if shrinks else 2 * side
+    image.draft(None, (least, least))  # a JPEG can be decoded at a fraction of its size
     image.load()
     gps = None
     if exif := image.getexif():
@@ -164,6 +173,8 @@ def _decode_photo(
     mode = ("L" if image.mode in _GREY_MODES else "RGB") + "A" * has_alpha
     if image.mode != mode:
         image = image.convert(mode)
+    if shrinks:
+        image = image.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=_REDUCING_GAP)
     shape = _bounded_shape(len(mode), image.height, image.width, side)
     if shape != (image.height, image.width):
         image = image.resize(shape[::-1], Image.Resampling.NEAREST)
@@ -188,7 +199,13 @@ def _decode_photo(
     if descriptions:
         pixels[:, missing] = np.nan
     return DecodedImage(
-        pixels, bands, "uint8", gps=gps, nodata_descriptions=descriptions, notices=notices
+        pixels,
+        bands,
+        "uint8",
+        gps=gps,
+        was_shrunk=shrinks,
+        nodata_descriptions=descriptions,
+        notices=notices,
     )
 
 

@@ -2,7 +2,9 @@
 
 import hashlib
 import statistics
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,11 +33,14 @@ from rarescene.model.signatures import SIDE, signature_of
 from rarescene.notices import warning
 from rarescene.progress import track
 from rarescene.samples import ChipSource
+from rarescene.threads import ahead, thread_count
 
 IMAGE_SUFFIXES = PHOTO_SUFFIXES | {".tif", ".tiff", ".jp2"}
 
 _FEW_IMAGES = 20  # fewer may all show one class, and so differ from training without any shift
 _PIXELS_CHECKED = 2**14  # of one image, to tell the scale of its values
+# Smaller chips are decoded in less time than it takes to pass them between threads.
+_SIDE_FOR_THREADS, _MOST_THREADS = 300, 4
 _GROUND_TOLERANCE = 1.25  # a factor on the side of a chip in metres
 
 
@@ -85,24 +90,36 @@ class ImageReader:
 
     def read(self, path: Path) -> tuple[np.ndarray, tuple[float, float] | None]:
         """The file's chip, and the longitude and latitude of its centre if the file has them."""
-        chip, decoded = self._read(Path(path))
+        chip, decoded = self._accept(Path(path), self._decode(Path(path)))
         return chip, decoded.position
 
-    def examine(self, path: Path) -> ImageFacts:
-        """Read a file and return its facts. A bad file raises nothing, but has an `error`."""
+    def examine(self, paths: Sequence[Path]) -> list[ImageFacts]:
+        """Read files and return their facts. A bad file raises nothing, but has an `error`."""
+        threads = min(thread_count(), _MOST_THREADS)
+        with ExitStack() as stack:
+            files: Iterator[DecodedImage | InputError] = map(self._decode_or_error, paths)
+            if threads > 1 and self.imagery.chip_size >= _SIDE_FOR_THREADS:
+                # The decoders' threads change Python's warning filters, and would leave them so.
+                stack.enter_context(warnings.catch_warnings(action="ignore"))
+                files = stack.enter_context(ahead(self._decode_or_error, paths, threads))
+            return list(map(self._facts, track(paths, "Reading images"), files))
+
+    def _facts(self, path: Path, file: DecodedImage | InputError) -> ImageFacts:
+        if isinstance(file, InputError):
+            return ImageFacts(path, str(file), "", None)
         try:
-            chip, decoded = self._read(path)
+            chip, decoded = self._accept(path, file)
         except InputError as error:
             return ImageFacts(path, str(error), "", None)
-        key = hashlib.sha256(chip.tobytes()).hexdigest()
+        key = hashlib.sha256(np.ascontiguousarray(chip).data).hexdigest()
         signature = signature_of(decoded.pixels, decoded.dtype)
         return ImageFacts(path, None, key, decoded.position, decoded.grid, signature)
 
-    def _read(self, path: Path) -> tuple[np.ndarray, DecodedImage]:
-        decoded = self._conform(path)
+    def _accept(self, path: Path, decoded: DecodedImage) -> tuple[np.ndarray, DecodedImage]:
+        decoded = self._conform(path, decoded)
         side = self.imagery.chip_size
         chip = resize(decoded.pixels, side)
-        if chip.shape != decoded.pixels.shape:
+        if decoded.was_shrunk or chip.shape != decoded.pixels.shape:
             decoded.notices.append(f"Images of other sizes were resized to {side} × {side} pixels.")
         if not valid_pixels(chip).any():
             raise InputError(f"{path} has only missing pixels. Leave it out, or check --nodata.")
@@ -119,7 +136,7 @@ class ImageReader:
 
     def chip(self, path: Path) -> np.ndarray:
         """The chip of a file that `read` has accepted, without any checks or notices."""
-        return resize(self._conform(path).pixels, self.imagery.chip_size)
+        return resize(self._conform(path, self._decode(path)).pixels, self.imagery.chip_size)
 
     @property
     def notices(self) -> list[str]:
@@ -130,11 +147,20 @@ class ImageReader:
         notices = (*self._notices, *unseen, self._ground_size_notice(), shifted)
         return [text for text in notices if text]
 
-    def _conform(self, path: Path) -> DecodedImage:
-        """Decode a file, and convert it to the bands, type and units of the imagery."""
+    def _decode(self, path: Path) -> DecodedImage:
         imagery = self.imagery
         side = max(imagery.chip_size, SIDE)  # enough for the signature too
-        decoded = decode(path, side, self._options.get("nodata"), len(imagery.bands), imagery)
+        return decode(path, side, self._options.get("nodata"), len(imagery.bands), imagery)
+
+    def _decode_or_error(self, path: Path) -> DecodedImage | InputError:
+        try:
+            return self._decode(path)
+        except InputError as error:
+            return error
+
+    def _conform(self, path: Path, decoded: DecodedImage) -> DecodedImage:
+        """Convert a decoded file to the bands, type and units of the imagery."""
+        imagery = self.imagery
         if decoded.is_16_bit_png and imagery.dtype == "uint8":
             decoded = in_8_bits(decoded)
         if len(imagery.bands) > 1:
@@ -203,7 +229,7 @@ def survey_images(
     reader = ImageReader(imagery, options, "the model" if like else "the usual image")
     # Chips are read again against the same rough scaling, so that each is converted as it was.
     source = _ImageFiles(paths, ImageReader(imagery, options))
-    facts = [reader.examine(path) for path in track(paths, "Reading images")]
+    facts = reader.examine(paths)
     if like is None and reader.sample.seen:
         scaling = fit_scaling(reader.sample.values, imagery.dtype)
         fitted: dict[str, object] = {"scaling": scaling}

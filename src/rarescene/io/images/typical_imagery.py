@@ -71,6 +71,7 @@ def typical_imagery(paths: Sequence[Path], options: DataOptions) -> tuple[Imager
         rgb=rgb,
         scaling=fit_scaling(sample.values, dtype),
         chip_size=chip_size,
+        shrinks_photos=True,
     )
     return imagery, [text for text in (empty_notice, sensor_notice(bands), notice) if text]
 
