@@ -6,7 +6,9 @@ import pytest
 from sklearn.ensemble import ExtraTreesClassifier
 
 from rarescene.classify.forests import stored_trees
+from rarescene.model import tree_blocks
 from rarescene.model.heads import Trees
+from rarescene.model.runtime import session
 
 RNG = np.random.default_rng(0)
 ROWS = RNG.normal(size=(6000, 6)).astype("float32")
@@ -59,3 +61,15 @@ def test_a_branch_into_another_tree_is_refused(forest):
     fields["left"][0] = len(fields["tree"]) - 1
     with pytest.raises(ValueError, match="leads nowhere"):
         Trees(**fields)
+
+
+def test_large_trees_start_no_sessions_for_as_many_rows_as_a_fold_holds(forest, monkeypatch):
+    """Cross-validation keeps every fold's forest, and sessions would multiply their memory."""
+    started = []
+    monkeypatch.setattr(tree_blocks, "_FEW_ROWS", 100)
+    monkeypatch.setattr(tree_blocks, "session", lambda graph: started.append(1) or session(graph))
+    head = stored(forest)
+    head.scores(ROWS[:1500])
+    assert not started
+    head.scores(ROWS)
+    assert started

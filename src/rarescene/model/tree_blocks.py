@@ -17,6 +17,8 @@ from rarescene.model.runtime import session
 _BLOCK_NODES = 20_000
 # Up to this many rows in all, NumPy evaluates a forest before ONNX Runtime would have started.
 _FEW_ROWS = 4000
+# Starting it takes longer for larger trees, and its copy of a forest is several times the size.
+_ROWS_PER_NODE = 2  # of an average tree
 
 
 class TreeEvaluator:
@@ -40,7 +42,7 @@ class TreeEvaluator:
         features = np.ascontiguousarray(features, np.float32)
         with self._lock:
             self._rows_seen += len(features)
-            if self._rows_seen > _FEW_ROWS and not self._sessions:
+            if not self._sessions and self._rows_seen > _most_rows_for_numpy(forest):
                 self._sessions = [session(block.graph()) for block in _blocks_of(forest)]
             sessions = self._sessions
         sums = np.zeros((len(features), forest.class_count), np.float32)
@@ -127,6 +129,10 @@ class TreeBlock:
             "attribute": [{"name": "n_targets", "type": "INT", "i": self.class_count}, *attributes],
         }
         return graph_of(node, {"features": "FLOAT", "sums": "FLOAT"})
+
+
+def _most_rows_for_numpy(forest: TreeBlock) -> float:
+    return max(_FEW_ROWS, _ROWS_PER_NODE * len(forest.tree) / max(len(_roots(forest.tree)), 1))
 
 
 def _blocks_of(forest: TreeBlock) -> list[TreeBlock]:
