@@ -23,6 +23,7 @@ def _libraries() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+@single_threaded()
 def principal_axes(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Orthonormal axes (width, rank) that span the rows, and the sum of squares along each,
     largest first. Works on the smaller side of the matrix, several times quicker than an SVD."""
