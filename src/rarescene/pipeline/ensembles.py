@@ -9,6 +9,7 @@ from rarescene.method import Context
 from rarescene.model.decision import uncalibrated
 from rarescene.model.members import SubModel
 from rarescene.model.model import Encoder, Model
+from rarescene.model.part import WeightStore
 from rarescene.pipeline.fit_stages import FittedPipeline, PipelineFitter
 from rarescene.pipeline.members import MemberCandidates
 from rarescene.recipe.schema import Recipe
@@ -23,10 +24,15 @@ class EnsembleFitter(PipelineFitter):
         super().__init__(recipe, seed, FeatureStore())
         self._encoders: list[Encoder] = []
         self._members = []
+        contents: list[object] = []
         for name, model in models.items():
-            self._encoders += [each for each in model.encoders if each not in self._encoders]
+            own = list(map(_content, model.encoders))
+            for encoder, content in zip(model.encoders, own, strict=True):
+                if content not in contents:
+                    contents.append(content)
+                    self._encoders.append(encoder)
             submodel = SubModel(
-                encoders=[self._encoders.index(each) for each in model.encoders],
+                encoders=list(map(contents.index, own)),
                 members=model.members,
                 combiner=model.combiner,
                 mix=np.array(model.mix),
@@ -39,3 +45,10 @@ class EnsembleFitter(PipelineFitter):
 
     def frozen_encoders(self, samples: Samples) -> list[Encoder]:
         return self._encoders
+
+
+def _content(encoder: Encoder) -> object:
+    """All that an encoder stores, in a form that `==` can compare. Its arrays cannot be."""
+    store = WeightStore()
+    fields = encoder.model_dump(mode="json", context=store)
+    return fields, [array.tobytes() for array in store.arrays.values()], store.graphs
