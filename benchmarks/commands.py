@@ -22,12 +22,16 @@ from measuring import Usage, run
 HERE = Path(__file__).parent
 GROWTH = 10
 CALL = """
-import json, sys, time, rarescene
+import json, os, signal, sys, time, rarescene
+def report(*_):
+    print(json.dumps([time.perf_counter() - wall, time.process_time() - cpu]), flush=True)
+    os._exit(0)
+signal.signal(signal.SIGUSR1, report)
 name, arguments, options = json.loads(sys.argv[1])
 function = getattr(rarescene, name)
 wall, cpu = time.perf_counter(), time.process_time()
 function(*arguments, **options)
-print(json.dumps([time.perf_counter() - wall, time.process_time() - cpu]))
+report()
 """
 
 
@@ -39,6 +43,10 @@ class Job:
     arguments: tuple
     options: dict = field(default_factory=dict)
     peer: tuple[str, ...] = ()  # its name, its map, and any further argument
+
+
+class Scaled(int):
+    """An option that grows with the size of the input."""
 
 
 def job(function: str, *arguments: object, peer: tuple[str, ...] = (), **options: object) -> Job:
@@ -60,18 +68,18 @@ def on_specks(**options: object) -> Job:
 PLAIN_MAP, MIN_AREA = "speckled-map.tif", 0.002
 JOBS = {
     "inspect-images": job("inspect", "images.csv", output="images-summary"),
-    "inspect-series-table": job("inspect", "series-test.csv"),
     "inspect-photos": job("inspect", "photos"),
-    "inspect-coarse": on_points("inspect", kind="coarse"),
+    "inspect-series": on_points("inspect", kind="series"),
     "train-images": job("train", "images.csv", output="images.model"),
     "train-series-table": job("train", "series.csv", output="series-table.model"),
     "train-series": on_points("train", kind="series", output="series.model"),
     "train-photos": job("train", "photos", recipe="fast", output="photos.model"),
-    "train-scenes": on_points("train", kind="scenes", chip_size=64, output="scenes.model"),
+    "train-scenes": on_points(
+        "train", kind="scenes", unit="scene", chip_size=64, output="scenes.model"
+    ),
     "train-coarse": on_points("train", kind="coarse", output="coarse.model"),
     "train-fine": on_points("train", kind="fine", output="fine.model"),
     "evaluate-images": job("evaluate", "images.model", "images-test.csv"),
-    "evaluate-series-table": job("evaluate", "series-table.model", "series-test.csv"),
     "evaluate-coarse": on_points("evaluate", "coarse.model", kind="coarse", output="report"),
     "predict-images": job("predict", "images.model", "images-test.csv", output="images-out.csv"),
     "predict-series-table": job(
@@ -105,7 +113,7 @@ JOBS = {
     "sample": job("sample", "map.tif", output="sample.gpkg", peer=("stratified_sample", "map.tif")),
     "areas": job("areas", "map.tif", peer=("class_counts", "map.tif")),
     "areas-reference": job("areas", "map.tif", reference="map-points.gpkg", output="areas"),
-    "augment-images": job("augment", "images.csv", output="augmented"),
+    "augment-images": job("augment", "images.csv", target=Scaled(20), output="augmented"),
     "fuse-series-table": job(
         "fuse", ["series-table.model", "plain.model"], "series-test.csv", output="fused"
     ),
@@ -178,9 +186,11 @@ class Bench:
         return self._path(list(job.arguments), size), options
 
     def _path(self, word: object, size: float) -> object:
-        """The path of the input or output that a word names, or else the word."""
+        """The path of the input or output that a word names, or else its value."""
         if isinstance(word, list):
             return [self._path(each, size) for each in word]
+        if isinstance(word, Scaled):
+            return round(word * size)
         if word not in INPUTS and word not in MAKERS:
             return word
         size = self.small if word.endswith(".model") else size

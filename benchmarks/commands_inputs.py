@@ -5,6 +5,7 @@ look alike at every size of one seed, so a model from the small input also maps 
 """
 
 import csv
+import json
 import math
 import sys
 import zlib
@@ -43,10 +44,11 @@ class Ground:
 GROUNDS = {
     "coarse": Ground(150_000, 30, 24, 6, "uint16", 0.8),
     "fine": Ground(250_000, 0.3, 64, 3, "uint8", 0.5),
-    "scenes": Ground(1_000_000, 0.3, 128, 3, "uint8", 0.5),
+    "scenes": Ground(500_000, 0.3, 128, 3, "uint8", 0.5),
     "series": Ground(40_000, 10, 16, len(DATES) * len(SERIES_BANDS), "uint16", 1.2),
-    # Classified pixel by pixel, about one pixel in twenty is a speck.
-    "speckled": Ground(400_000, 1, 64, 3, "uint8", 0.4),
+    # Classified pixel by pixel, several pixels in a hundred are specks.
+    "speckled": Ground(250_000, 1, 64, 3, "uint8", 0.8),
+    "map": Ground(4_000_000, 1, 64, 1, "uint8", 0),
 }
 
 
@@ -112,7 +114,7 @@ def raster(land: Landscape, path: Path) -> None:
 def class_map(land: Landscape, path: Path) -> None:
     """The true classes, with one cell in twenty at random."""
     with land.create(path, 1, "uint8") as file:
-        file.update_tags(classes=str(dict(zip("12345", NAMES, strict=True))).replace("'", '"'))
+        file.update_tags(classes=json.dumps(dict(enumerate(NAMES, 1))))
         for window, classes in land.strips():
             wrong = land.random.random(classes.shape, np.float32) < 0.05
             classes[wrong] = land.random.integers(len(NAMES), size=wrong.sum())
@@ -183,12 +185,12 @@ def image_table(land: Landscape, path: Path, count: int, draw: int = 0) -> None:
 
 def photos(land: Landscape, folder: Path) -> None:
     """A folder for each of two classes, with geotagged JPEG photos."""
-    for number in range(round(10 * land.size)):
-        label, exif = int(number % 5 < 2), Image.Exif()
+    for number in range(round(6 * land.size)):
+        label, exif = number % 2, Image.Exif()
         north, east = (60 * land.random.random(2)).tolist()
         exif[0x8825] = {1: "N", 2: (46.0, north, 0.0), 3: "E", 4: (14.0, east, 0.0)}
         (folder / NAMES[label]).mkdir(parents=True, exist_ok=True)
-        photo = picture(land, label, 240, 320).resize((1280, 960))
+        photo = picture(land, label, 240, 320).resize((2048, 1536))
         photo.save(folder / NAMES[label] / f"{number}.jpg", exif=exif)
 
 
@@ -210,26 +212,20 @@ INPUTS = {
     "images-test.csv": ("scenes", partial(image_table, count=40, draw=1)),
     "images-few.csv": ("scenes", partial(image_table, count=1, draw=2)),
     "photos": ("scenes", photos),
-    "series.csv": ("series", partial(series_table, count=150)),
-    "series-test.csv": ("series", partial(series_table, count=500, draw=1)),
+    "series.csv": ("series", partial(series_table, count=50)),
+    "series-test.csv": ("series", partial(series_table, count=200, draw=1)),
     "series": ("series", dated_rasters),
     "map.tif": ("map", class_map),
     "map-points.gpkg": ("map", partial(points, count=500)),
     "parcels.gpkg": ("speckled", parcels),
     "district.gpkg": ("speckled", district),
 }
-GROUNDS["map"] = Ground(4_000_000, 1, 64, 1, "uint8", 0)
-for kind, labels in {
-    "coarse": 100,
-    "fine": 60,
-    "scenes": 40,
-    "series": 100,
-    "speckled": 200,
-}.items():
+LABELS = {"coarse": 60, "fine": 40, "scenes": 30, "series": 40, "speckled": 200}  # at size 1
+for kind, count in LABELS.items():
     if kind != "series":
         INPUTS[f"{kind}.tif"] = kind, raster
-    INPUTS[f"{kind}-points.gpkg"] = kind, partial(points, count=labels)
-    INPUTS[f"{kind}-test.gpkg"] = kind, partial(points, count=2 * labels, draw=1)
+    INPUTS[f"{kind}-points.gpkg"] = kind, partial(points, count=count)
+    INPUTS[f"{kind}-test.gpkg"] = kind, partial(points, count=2 * count, draw=1)
     INPUTS[f"{kind}-places.gpkg"] = kind, places
 
 if __name__ == "__main__":

@@ -22,8 +22,8 @@ class Usage:
 
 
 def run(*command: str | Path, cold: bool = False, until: str | None = None) -> Usage:
-    """`cold` gives the process an empty feature cache. A server is sent Ctrl-C once it has printed
-    the text `until` to stderr."""
+    """`cold` gives the process an empty feature cache. A server is ended by SIGUSR1 once it has
+    printed the text `until` to stderr."""
     with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile("w+") as output:
         environment = os.environ | ({"RARESCENE_CACHE": cache} if cold else {})
         start = time.perf_counter()
@@ -34,10 +34,10 @@ def run(*command: str | Path, cold: bool = False, until: str | None = None) -> U
         for line in process.stderr:
             errors.append(line)
             if until and until in line:
-                os.kill(process.pid, signal.SIGINT)
+                os.kill(process.pid, signal.SIGUSR1)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
-        if status:
+        if status and not (until and os.waitstatus_to_exitcode(status) == -signal.SIGUSR1):
             sys.exit(f"{' '.join(map(str, command))} failed:\n{''.join(errors)[-3000:]}")
         output.seek(0)
         gigabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9

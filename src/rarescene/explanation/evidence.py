@@ -12,8 +12,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from rarescene.imagery import Imagery, valid_pixels
-from rarescene.io.scaling import is_8_bit_rgb
+from rarescene.imagery import Imagery, is_8_bit_rgb, valid_pixels
 from rarescene.model.members import Cascade, SubModel
 from rarescene.model.model import Model
 from rarescene.model.network import Network
