@@ -1,6 +1,7 @@
 """rarescene and TorchGeo side by side: training on a long tail, then a map. See docs/results.md.
 
-Whole processes are timed. Run it on an idle machine.
+Whole processes are timed. Run it on an idle machine. `--only mapping limit` times maps alone, and
+does not train the peer.
 """
 
 import argparse
@@ -58,13 +59,23 @@ def skilled(options: argparse.Namespace, work: Path) -> None:
         peer_training(options, work, "--skilled", f"--rate={rate}")
 
 
+def model_of(recipe: str, options: argparse.Namespace, work: Path) -> Path:
+    """The model that the part `training` left, or else a new one."""
+    if not (work / recipe).exists():
+        rarescene("train", options.table, "--recipe", recipe, "-o", work / recipe)
+    return work / recipe
+
+
 def mapping(options: argparse.Namespace, work: Path) -> None:
     raster, output = work / "chips.tif", work / "map.tif"
     cells = chip_raster(options.data, raster, options.cells)
+    if not (work / "peer.pt").exists():
+        run(options.peer, PEER, "untrained", work / "peer.pt")
     peer = run(options.peer, PEER, "map", work / "peer.pt", raster, work / "peer.tif")
     print(f"TorchGeo maps {cells:,} cells: {cells / peer.seconds:,.0f} a second; {peer}")
     for recipe in RECIPES:
-        usage = rarescene("predict", work / recipe, raster, "-o", output, "--overwrite")
+        model = model_of(recipe, options, work)
+        usage = rarescene("predict", model, raster, "-o", output, "--overwrite")
         print(
             f"{recipe}: {cells / usage.seconds:,.0f} a second, "
             f"{peer.seconds / usage.seconds:.1f} times TorchGeo's; {usage}"
@@ -74,12 +85,13 @@ def mapping(options: argparse.Namespace, work: Path) -> None:
 def limit(options: argparse.Namespace, work: Path) -> None:
     """Starting a process takes seconds, so the share of the limit grows with the raster."""
     raster, output = work / "larger.tif", work / "map.tif"
+    model = model_of("fast", options, work)
     for count, compress in [(1, "deflate"), (5, "deflate"), (5, "none")]:
         cells = chip_raster(options.data, raster, count * options.cells, compress)
         os.sync()
-        before = bare_rate(work / "fast")
-        usage = rarescene("predict", work / "fast", raster, "-o", output, "--overwrite")
-        rate, bare = cells / usage.seconds, (before + bare_rate(work / "fast")) / 2
+        before = bare_rate(model)
+        usage = rarescene("predict", model, raster, "-o", output, "--overwrite")
+        rate, bare = cells / usage.seconds, (before + bare_rate(model)) / 2
         print(
             f"fast, {cells:,} cells, compression {compress}: {rate:,.0f} a second, "
             f"{rate / bare:.0%} of the bare network's {bare:,.0f} before and after; {usage}"
@@ -107,7 +119,7 @@ if __name__ == "__main__":
     parser.add_argument("--peer", required=True, help="a Python that has torchgeo and requests")
     parser.add_argument("--cells", type=int, default=20_000)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--keep", type=Path, help="a folder for the models, which later parts need")
+    parser.add_argument("--keep", type=Path, help="a folder for the models, to use them again")
     arguments = parser.parse_args()
     arguments.table = arguments.data / "eurosat" / "train-ir100-a.csv"
     with tempfile.TemporaryDirectory() as scratch:

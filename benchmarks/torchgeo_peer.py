@@ -78,6 +78,13 @@ def train(options: argparse.Namespace) -> dict:
     return found
 
 
+def untrained(options: argparse.Namespace) -> dict:
+    """Weights to time maps with, as the speed does not depend on training."""
+    task = Task(model="resnet50", weights=True, num_classes=options.classes)
+    torch.save(task.model.state_dict(), options.weights)
+    return {}
+
+
 def draw_map(options: argparse.Namespace) -> dict:
     weights = torch.load(options.weights)
     task = Task(model="resnet50", num_classes=len(weights["fc.bias"])).eval()
@@ -113,6 +120,10 @@ if __name__ == "__main__":
     training.add_argument("--rate", type=float, help="the learning rate; by default TorchGeo's")
     training.add_argument("--epochs", type=int, default=10)
     training.set_defaults(run=train)
+    saving = commands.add_parser("untrained")
+    saving.add_argument("weights", type=Path)
+    saving.add_argument("--classes", type=int, default=10)
+    saving.set_defaults(run=untrained)
     mapping = commands.add_parser("map")
     for name in ("weights", "raster", "output"):
         mapping.add_argument(name)
