@@ -9,8 +9,8 @@ from rarescene.model.members import Average, Cascade, Voting
 # The largest 1 − confidence at which the small network may answer, as a multiple of the full
 # model's balanced error. A few held-out samples cannot show that more is safe for a rare class.
 # Most of the chips that it answers are far surer than that, so it errs much less often.
-_UNCERTAINTY_PER_ERROR = 3
-_MOST_UNCERTAINTY = 0.2
+_UNCERTAINTY_PER_ERROR = 4
+_MOST_UNCERTAINTY = 0.25
 _TIGHTENING = (1, 0.5, 0.2, 0.05)
 _MOST_LOST_PER_CLASS = 0.01  # in recall, through the small network's answers of any one class
 
