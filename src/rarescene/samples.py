@@ -179,7 +179,15 @@ class Predictions:
     @property
     def confidence(self) -> np.ndarray:
         """The probability of the chosen class."""
+        if self.probabilities.shape[1] == 1:
+            return self.probabilities[:, 0]
         return self.probabilities[np.arange(len(self)), self.labels]
+
+    def of_chosen_classes(self) -> Self:
+        """The predictions in 10 bytes each: `probabilities` keeps one column, the confidence."""
+        confidence = self.confidence.astype(np.float32, copy=False)[:, None]
+        novelty = self.novelty.astype(np.float32, copy=False)
+        return type(self)(confidence, self.labels.astype(np.uint16), novelty)
 
     def take(self, rows: np.ndarray) -> Self:
         """The predictions at these indices, or where this mask is true."""

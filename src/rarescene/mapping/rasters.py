@@ -50,6 +50,7 @@ def predict_windows(
     cells: CellGrid,
     selection: CellSelection | None = None,
     *,
+    all_probabilities: bool = True,
     scheduler: str | None = None,
     checkpoint: MapCheckpoint | None = None,
     take_clear_dates: Callable[[Window, np.ndarray], None] | None = None,
@@ -62,8 +63,9 @@ def predict_windows(
     Only the cells of `selection` are classified, if it is given. A `checkpoint` supplies the
     windows of an interrupted run, and records each new window once the caller has handled it.
     `take_clear_dates` is given the `WindowResult.clear_dates` of every window of a series.
+    Without `all_probabilities`, predictions are those of `Predictions.of_chosen_classes`.
     """
-    predictor = _predictor(model, source, cells)
+    predictor = _predictor_class(model, source)(model, source, cells, all_probabilities)
     with progress("Mapping cells", cells.rows * cells.columns) as advance, ExitStack() as stack:
         tasks = _tasks(predictor.windows(), selection, advance)
 
@@ -85,14 +87,14 @@ def predict_windows(
             advance(result.window.height * result.window.width)
 
 
-def _predictor(model: Model, source: RasterSource, cells: CellGrid) -> WindowPredictor:
+def _predictor_class(model: Model, source: RasterSource) -> type[WindowPredictor]:
     if model.imagery.season:
         from rarescene.io.series.source import SeriesSource  # which other models never need
         from rarescene.mapping.series import SeriesPredictor
 
         if isinstance(source, SeriesSource):
-            return SeriesPredictor(model, source, cells)
-    return WindowPredictor(model, source, cells)
+            return SeriesPredictor
+    return WindowPredictor
 
 
 def _tasks(
@@ -153,6 +155,7 @@ def _compute(
 def _run_description(predictor: WindowPredictor) -> str:
     """Spell out everything that results depend on, apart from what their checksums cover."""
     layout = [predictor.grid, tuple(predictor.grid.pixel_transform), predictor.shape]
+    layout.append(predictor.all_probabilities)
     model = _model_digest(predictor.model)
     has_network = any(isinstance(encoder, Network) for encoder in predictor.model.encoders)
     runs_on = device() if has_network else "cpu"

@@ -83,6 +83,7 @@ class WindowPredictor:
     model: Model
     source: RasterSource
     grid: CellGrid
+    all_probabilities: bool = True  # or only the chosen class's, which is all that most maps show
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -122,6 +123,8 @@ class WindowPredictor:
         if not all(isinstance(encoder, Network) for encoder in self.model.encoders):
             values = values.astype(np.float32, copy=False)
         predictions = self.model.classify_grid(values, self.grid.stride, pixels.mask)
+        if not self.all_probabilities:
+            predictions = predictions.of_chosen_classes()
         return WindowResult(window, checksum, PredictedWindow(window, pixels.mask, predictions))
 
     def checksum(self, task: WindowTask, pixels: WindowPixels | None = None) -> int:

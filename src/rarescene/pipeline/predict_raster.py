@@ -92,6 +92,9 @@ def _predict(
             source,
             grid,
             selection,
+            all_probabilities=bool(
+                writer.needs_probabilities or sieve or metadata.sets or model.several_labels
+            ),
             scheduler=options.get("scheduler"),
             checkpoint=checkpoint,
             take_clear_dates=clear_dates.add if clear_dates else None,
