@@ -7,6 +7,8 @@ from functools import cache
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+_WHITENING_FLOOR = 0.03  # of the largest variance
+
 
 @contextmanager
 def single_threaded() -> Iterator[None]:
@@ -35,3 +37,11 @@ def principal_axes(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     kept = np.flatnonzero(spread > max(spread[-1] * 1e-6, 1e-12))[::-1]
     spread, vectors = spread[kept], vectors[:, kept]
     return (centred.T @ vectors / np.sqrt(spread) if wide else vectors), spread
+
+
+def whitening(values: np.ndarray) -> np.ndarray:
+    """The symmetric matrix that gives (channels, n) values unit variance and no correlation.
+    Axes with next to no variance hold mostly noise, and are raised less."""
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(values, bias=True)))
+    floor = max(_WHITENING_FLOOR * variances.max(), 1e-6)
+    return axes / np.sqrt(variances + floor) @ axes.T

@@ -15,6 +15,8 @@ from rarescene.exhibits import Exhibit
 from rarescene.samples import Samples
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from rarescene.model.heads import Dense
 
 
@@ -83,6 +85,8 @@ class Context:
     files: dict[str, str] = field(default_factory=dict)  # name → text, for the model's folder
     # The classifier that was trained along with the encoder, if any, for standardised features.
     encoder_head: "Dense | None" = None
+    # For frozen encoders: the (bands, n) pixels that the raster's scaling was fitted to, if any.
+    raster_pixels: "np.ndarray | None" = None
 
     def name_classes(self, sentence: str, names: Sequence[str]) -> None:
         """Add a notice about some classes, if there are any."""

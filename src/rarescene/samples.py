@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol, Self
+from typing import Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -18,6 +18,20 @@ class ChipSource(Protocol):
 
     def name(self, index: int) -> str:
         """The path or coordinates by which a user can find the chip."""
+
+
+@runtime_checkable
+class RasterPixels(Protocol):
+    """A `ChipSource` whose chips are centred on pixels of a raster that can be read further."""
+
+    pixels: np.ndarray  # (n, 2) the row and column of each chip's centre
+    offset: tuple[int, int]  # the place on the ground of the raster's first pixel
+
+    def read_block(self, row: int, column: int, height: int, width: int) -> np.ndarray:
+        """Read (bands, height, width) around a labelled pixel. Missing pixels are NaN."""
+
+    def pixel_sample(self) -> np.ndarray:
+        """The (bands, n) values of pixels from all over the raster, chosen without labels."""
 
 
 @dataclass(frozen=True, slots=True)

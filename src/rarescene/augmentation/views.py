@@ -2,8 +2,6 @@
 
 import hashlib
 from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import combinations, product
 from typing import Annotated, ClassVar
 
@@ -11,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from rarescene.method import Family, Method
-from rarescene.model.views import View
+from rarescene.model.views import TURNS, View, ViewedChips
 from rarescene.samples import Chip, Samples
 
 _Side = Annotated[float, Field(ge=0.1, lt=1)]
@@ -36,27 +34,12 @@ class Viewer(Method):
         pairs = [
             (row, view) for row, chip in enumerate(samples.chips) for view in self.drawn(chip, seed)
         ]
-        source = _Viewed(samples, pairs)
-        keys = (f"{samples.chips[row].key} {view!r} {samples.imagery!r}" for row, view in pairs)
+        source = ViewedChips(samples, pairs)
+        imagery = repr(samples.imagery)
+        keys = (f"{samples.chips[row].key} {view!r} {imagery}" for row, view in pairs)
         digests = (hashlib.sha256(key.encode()).hexdigest() for key in keys)
         chips = [Chip(source, index, digest) for index, digest in enumerate(digests)]
         return samples.plus(chips, np.array([row for row, _ in pairs]))
-
-
-@dataclass(frozen=True, eq=False)
-class _Viewed:
-    samples: Samples
-    pairs: Sequence[tuple[int, View]]
-
-    def read(self, indices: Sequence[int]) -> np.ndarray:
-        rows, views = zip(*(self.pairs[index] for index in indices), strict=True)
-        parents, places = np.unique(rows, return_inverse=True)
-        pixels, imagery = self.samples.read(parents), self.samples.imagery
-        seen = [view(pixels[[at]], imagery) for at, view in zip(places, views, strict=True)]
-        return np.concatenate(seen)
-
-    def name(self, index: int) -> str:
-        return f"a view of {self.samples.chips[self.pairs[index][0]].name}"
 
 
 class NoViews(Viewer):
@@ -100,12 +83,24 @@ class Channels(Viewer):
         return tuple(View(colours=triple) for triple in combinations(range(4), 3))[1:]
 
 
+class Turns(Viewer):
+    """Sees each chip turned and mirrored, since ground has no upright."""
+
+    several_labels: ClassVar[bool] = True
+
+    turns: int = Field(default=4, ge=2, le=8)  # how many of the eight, the chip itself included
+
+    def fixed(self) -> tuple[View, ...]:
+        return TURNS[1 : self.turns]
+
+
 VIEWERS: Family[Viewer] = Family(
     "views",
     {
         "none": f"{__name__}:NoViews",
         "random-crop": f"{__name__}:RandomCrop",
         "multi-scale": f"{__name__}:MultiScale",
+        "turns": f"{__name__}:Turns",
         "channels": f"{__name__}:Channels",
     },
 )

@@ -3,10 +3,10 @@ per label where a chip has several."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from rarescene.classify import Classifier
 from rarescene.classify.multilabel_losses import LabelObjective
@@ -15,6 +15,8 @@ from rarescene.method import Context
 from rarescene.model.heads import Dense, Head
 from rarescene.samples import Features
 from rarescene.training.losses import AnyLoss, CrossEntropy, Objective
+
+_Penalties = Annotated[tuple[PositiveFloat, ...], Field(min_length=1, max_length=20)]
 
 _PENALTIES = (100.0, 10.0, 1.0)
 _PENALTIES_WHEN_BORROWING = (300.0, 100.0, 10.0)
@@ -28,8 +30,9 @@ class Logistic(Classifier):
     several_labels: ClassVar[bool] = True
 
     loss: AnyLoss = CrossEntropy()
-    # The summed loss plus penalty / 2 × the squared weights: 1 / C in scikit-learn.
-    penalty: PositiveFloat | Literal["auto"] = "auto"
+    # The summed loss plus penalty / 2 × the squared weights: 1 / C in scikit-learn. Of a list,
+    # cross-validation chooses one.
+    penalty: PositiveFloat | _Penalties | Literal["auto"] = "auto"
     # Also penalises weights by the variance within classes along them, times this. Five samples
     # cannot show which differences are mere variety within a class, but the common classes can.
     # Where a chip has several labels there are no such classes, and the whole variance counts.
@@ -37,7 +40,8 @@ class Logistic(Classifier):
 
     def candidates(self) -> Sequence[dict[str, Any]]:
         path = _PENALTIES_WHEN_BORROWING if self.borrow else _PENALTIES
-        penalties = path if self.penalty == "auto" else (self.penalty,)
+        given = path if self.penalty == "auto" else self.penalty
+        penalties = sorted(given, reverse=True) if isinstance(given, tuple) else [given]
         return [{"penalty": penalty} for penalty in penalties]
 
     def objective(self, features: Features) -> Objective | LabelObjective:

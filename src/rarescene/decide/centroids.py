@@ -9,15 +9,15 @@ import numpy as np
 GROUP_SIZE = 5
 
 
-def group_centroids(points: np.ndarray) -> np.ndarray:
+def group_centroids(points: np.ndarray, size: int = GROUP_SIZE) -> np.ndarray:
     """Split (n, width) points into groups of near neighbours, and return each group's mean. A group
-    has `GROUP_SIZE` points or more, unless there are fewer in all."""
+    has `size` points or more, unless there are fewer in all."""
     centroids = []
-    while len(points) >= 2 * GROUP_SIZE:
+    while len(points) >= 2 * size:
         outermost = points[_squared_distances(points, points.mean(axis=0)).argmax()]
         order = np.argsort(_squared_distances(points, outermost), kind="stable")
-        centroids.append(points[order[:GROUP_SIZE]].mean(axis=0))
-        points = points[order[GROUP_SIZE:]]
+        centroids.append(points[order[:size]].mean(axis=0))
+        points = points[order[size:]]
     return np.stack([*centroids, points.mean(axis=0)])
 
 

@@ -43,6 +43,8 @@ ENCODERS: Family[EncodeMethod] = Family(
         "alexnet": "rarescene.encode.alexnet:AlexNet",
         "finetune": "rarescene.encode.finetune:FineTune",
         "lstm-gru": "rarescene.encode.recurrent:LstmGru",
+        "dense": "rarescene.encode.dense:DenseBackbone",
+        "neighbourhood": "rarescene.encode.neighbourhood:NeighbourhoodMeans",
         "spectral": "rarescene.encode.spectral:SpectralStatistics",
         "temporal": "rarescene.encode.temporal:TemporalKernels",
     },

@@ -7,6 +7,7 @@ features of every pooling. `fill` keeps the outputs that are asked for, and what
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -55,8 +56,28 @@ def pooled_graph(
     of its weights."""
     backbone = architecture.backbone
     output = pooled_output(architecture.pool, architecture.stages_kept(STAGE_COUNTS[backbone]))
-    file = hub_file(f"timm/{backbone}", None) if weights is None else local_file(weights)
+    file = _weight_file(backbone, weights)
     return fill(backbone, file, {output: "features"}, size), file.origin
+
+
+def stage_graphs(backbone: str, weights: str | None, count: int) -> tuple[list[bytes], Origin]:
+    """A graph from `cells` to `stage` for each of the first stages, and the weights' origin."""
+    import onnx
+    from onnx.utils import Extractor
+
+    file, names = _weight_file(backbone, weights), [stage_output(at + 1) for at in range(count)]
+    whole = onnx.load_from_string(fill(backbone, file, dict(zip(names, names, strict=True))))
+    graphs = []
+    for start, end in pairwise(["chips", *names]):
+        model = Extractor(whole).extract_model([start], [end])
+        del model.graph.value_info[:]
+        _rename(model.graph, {start: "cells", end: "stage"})
+        graphs.append(model.SerializeToString())
+    return graphs, file.origin
+
+
+def _weight_file(backbone: str, weights: str | None) -> WeightFile:
+    return hub_file(f"timm/{backbone}", None) if weights is None else local_file(weights)
 
 
 def fill(
@@ -92,12 +113,16 @@ def fill(
         for side in _sides(chips)[2:]:
             side.dim_value = size
     del graph.input[1:]
-    for node in graph.node:
-        node.input[:] = [outputs.get(name, name) for name in node.input]
-        node.output[:] = [outputs.get(name, name) for name in node.output]
-    for output in graph.output:
-        output.name = outputs[output.name]
+    _rename(graph, outputs)
     return model.SerializeToString()
+
+
+def _rename(graph: "onnx.GraphProto", names: Mapping[str, str]) -> None:
+    for node in graph.node:
+        node.input[:] = [names.get(name, name) for name in node.input]
+        node.output[:] = [names.get(name, name) for name in node.output]
+    for value in (*graph.input, *graph.output):
+        value.name = names.get(value.name, value.name)
 
 
 def _sides(value: "onnx.ValueInfoProto") -> "list[onnx.TensorShapeProto.Dimension]":

@@ -56,6 +56,13 @@ def choose_channels(
     )
 
 
+def are_covariates(imagery: Imagery) -> bool:
+    """Whether the bands are a stack of layers and not one image: some hold categories, or there
+    are very many that are not a spectrum."""
+    channels = choose_channels(imagery, [1], band_groups=32, ratio_groups=1)
+    return bool(channels.categories or channels.amount_windows)
+
+
 def _in_standard_order(imagery: Imagery) -> list[int]:
     """The bands' positions by date, wavelength and name, or as they come if those do not tell the
     bands apart."""

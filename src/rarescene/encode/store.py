@@ -10,9 +10,12 @@ import numpy as np
 
 from rarescene.caching import Cache
 from rarescene.cluster import connected
+from rarescene.encode.dense_samples import encode_chips, place_of
 from rarescene.errors import InputError
 from rarescene.imagery import Imagery
+from rarescene.model.dense_network import DenseNetwork
 from rarescene.model.model import Encoder
+from rarescene.model.neighbourhood import Neighbourhood
 from rarescene.model.network import Network
 from rarescene.model.runtime import device
 from rarescene.model.temporal import Temporal
@@ -46,7 +49,7 @@ class FeatureStore:
     def seconds(self, encoder: Encoder, samples: Samples, unseen: int = 0) -> float:
         """Estimate the time to encode the samples that are not cached, plus `unseen` further
         chips, by timing a few."""
-        name, cache = _cache_key(encoder, samples.imagery), Cache()
+        name, cache = encoder_key(encoder, samples.imagery), Cache()
         missing = [chip for chip in samples.chips if not cache.has(f"{name} {chip.key}")]
         if not missing and not unseen:
             return 0.0
@@ -60,19 +63,31 @@ class FeatureStore:
 
     def features(self, encoder: Encoder, samples: Samples) -> np.ndarray:
         """The (samples, width) features of one sample or more. Only unknown chips are encoded."""
-        name = _cache_key(encoder, samples.imagery)
+        name = encoder_key(encoder, samples.imagery)
         known = self._by_encoder.setdefault(name, {})
-        missing = {chip.key: chip for chip in samples.chips if chip.key not in known}
-        if missing:
+        is_dense = isinstance(encoder, DenseNetwork)
+        keys = [_key_with_place(chip) if is_dense else chip.key for chip in samples.chips]
+        missing = {
+            key: chip for key, chip in zip(keys, samples.chips, strict=True) if key not in known
+        }
+        if missing and isinstance(encoder, DenseNetwork):
+            known |= zip(missing, encode_chips(encoder, list(missing.values())), strict=True)
+        elif missing:
             # Spectral statistics cost less to make than a file each.
             on_disk = self._to_disk and isinstance(encoder, Network)
             known |= _encode(encoder, list(missing.values()), samples.imagery, on_disk)
-        return np.stack([known[chip.key] for chip in samples.chips])
+        return np.stack([known[key] for key in keys])
 
 
-def _cache_key(encoder: Encoder, imagery: Imagery) -> str:
+def _key_with_place(chip: Chip) -> str:
+    """A chip's own key says nothing of the raster around it."""
+    source, pixel, _ = place_of(chip)
+    return f"{chip.key} {id(source)} {pixel}"
+
+
+def encoder_key(encoder: Encoder, imagery: Imagery) -> str:
     """The part of a cache key that covers everything but the chip's pixels."""
-    if isinstance(encoder, Temporal):
+    if isinstance(encoder, Temporal | Neighbourhood | DenseNetwork):
         return f"{encoder.digest} {imagery.chip_size}"
     if not isinstance(encoder, Network):
         return f"{encoder!r} {imagery.chip_size}"
@@ -86,7 +101,7 @@ def _cache_key(encoder: Encoder, imagery: Imagery) -> str:
 def _encode(
     encoder: Encoder, chips: list[Chip], imagery: Imagery, on_disk: bool
 ) -> dict[str, np.ndarray]:
-    name = _cache_key(encoder, imagery)
+    name = encoder_key(encoder, imagery)
     found, cache = {}, Cache()
     with progress("Encoding chips", len(chips)) as advance:
         for chip in chips if on_disk else ():

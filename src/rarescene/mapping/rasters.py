@@ -30,15 +30,19 @@ from rarescene.model.runtime import device
 from rarescene.progress import log, progress
 from rarescene.threads import ahead
 
+_MOST_CENTRAL = 64  # pixels a side
+
 
 def cell_grid(model: Model, source: RasterSource, stride: int | None = None) -> CellGrid:
     """Return the cells that cover a raster: `stride` pixels a side, by default the model's."""
-    stride = stride or model.stride
+    stride, size = stride or model.stride, model.imagery.chip_size
+    if model.reach is not None:  # any of a cell's central pixels may have to stand for it
+        size = min(stride, _MOST_CENTRAL - stride % 2) + 2 * model.reach
     return CellGrid(
         crs=source.crs,
         pixel_transform=source.transform,
         stride=stride,
-        chip_size=model.imagery.chip_size,
+        chip_size=size,
         rows=math.ceil(source.height / stride),
         columns=math.ceil(source.width / stride),
     )

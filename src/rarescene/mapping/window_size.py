@@ -24,15 +24,22 @@ _CELL_VALUES = 2**23  # cells × the values each takes while it is classified
 _WORKING_VALUES = 300  # per cell beyond features and probabilities, mostly novelty's distances
 _NETWORK_PIXELS = 2**21  # that a window gives a network, so that Ctrl-C need not wait long
 _MOST_WINDOWS = 8
+PIXEL_WINDOWS_AT_ONCE = 2  # each spreads over all cores; the second fills the gaps of the first
+_PIXEL_BLOCK_VALUES, _RESULT_VALUES, _FEWEST_PIXELS = 2**24, 2**23, 2**19
+_REACHES, _LEAST_REACHES = 6, 3  # the side of a window, and the least of a block, in margins
 _CACHE_SHARE = 0.4  # the rest is for blocks that straddle rows, masks, and the maps being written
 
 
-def window_shape(model: Model, source: RasterSource, grid: CellGrid) -> tuple[int, int]:
+def window_shape(
+    model: Model, source: RasterSource, grid: CellGrid, all_probabilities: bool = True
+) -> tuple[int, int]:
     """Return a window's rows and columns of cells. It is as nearly square as the limits allow,
     since chips reach beyond a window on every side."""
     bands = len(source.band_names)
-    most_pixels = _BLOCK_VALUES // bands
-    most_cells = _most_cells(model)
+    most_pixels, most_cells = _BLOCK_VALUES // bands, _most_cells(model)
+    if model.reach is not None:
+        most_pixels = max(_PIXEL_BLOCK_VALUES // bands, (_LEAST_REACHES * model.reach) ** 2)
+        most_cells = _most_pixel_cells(model, grid, all_probabilities)
     row_bytes = source.width * bands * np.dtype(source.dtype).itemsize
     cached_rows = _CACHE_SHARE * get_gdal_config("GDAL_CACHEMAX") / row_bytes
 
@@ -68,6 +75,14 @@ def _most_cells(model: Model) -> int:
         if isinstance(encoder, Network):
             cells = max(1, min(cells, _NETWORK_PIXELS // encoder.size**2))
     return cells
+
+
+def _most_pixel_cells(model: Model, grid: CellGrid, all_probabilities: bool) -> int:
+    """A model of pixels works in small tiles, so only its results and its margin set the size."""
+    assert model.reach is not None
+    pixels = max(_FEWEST_PIXELS, (_REACHES * model.reach) ** 2)
+    affordable = _RESULT_VALUES // (len(model.classes) if all_probabilities else 1)
+    return max(1, min(pixels, affordable) // grid.stride**2)
 
 
 def _in_whole_tiles(cells: int, most: int, source: RasterSource, grid: CellGrid) -> int:

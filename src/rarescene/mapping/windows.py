@@ -15,7 +15,8 @@ from rasterio.windows import Window
 from rarescene.imagery import valid_pixels
 from rarescene.io.cell_grid import CellGrid
 from rarescene.io.source import RasterSource
-from rarescene.mapping.window_size import window_shape, windows_at_once
+from rarescene.mapping.window_size import PIXEL_WINDOWS_AT_ONCE, window_shape, windows_at_once
+from rarescene.model.dense_network import ground_offset
 from rarescene.model.model import Model
 from rarescene.model.network import Network
 from rarescene.samples import Predictions
@@ -88,12 +89,12 @@ class WindowPredictor:
     @property
     def shape(self) -> tuple[int, int]:
         """The usual rows and columns of a window."""
-        return window_shape(self.model, self.source, self.grid)
+        return window_shape(self.model, self.source, self.grid, self.all_probabilities)
 
     @property
     def at_once(self) -> int:
         """How many windows to classify in parallel."""
-        return windows_at_once()
+        return windows_at_once() if self.model.reach is None else PIXEL_WINDOWS_AT_ONCE
 
     def windows(self) -> Iterator[Window]:
         """Yield the windows that cover each cell once, row by row."""
@@ -119,6 +120,17 @@ class WindowPredictor:
         window, values = pixels.window, pixels.values
         if values is None:
             return WindowResult(window, checksum, None)
+        if self.model.reach is not None:
+            row, column = np.add(self.grid.pixel_box(window)[:2], self.model.reach).tolist()
+            down, across = ground_offset(self.source.transform)
+            predictions = self.model.classify_pixels(
+                values,
+                (row + down, column + across),
+                pixels.mask,
+                self.grid.stride,
+                self.all_probabilities,
+            )
+            return WindowResult(window, checksum, PredictedWindow(window, pixels.mask, predictions))
         # Networks convert pixels to float32 themselves, a few chips at a time.
         if not all(isinstance(encoder, Network) for encoder in self.model.encoders):
             values = values.astype(np.float32, copy=False)

@@ -30,10 +30,9 @@ class LinearReadout:
         """The readout of the members of a model with one encoder, or None unless all are linear."""
         layers = []
         for member in members:
-            if not isinstance(member, Member) or member.inputs.standardiser.fences:
+            if not isinstance(member, Member) or not member.is_linear:
                 return None
-            if not isinstance(member.head, Dense) or len(member.head.weights) > 1:
-                return None
+            assert isinstance(member.head, Dense)
             layers.append(_layer_of_bytes(member, member.head))
         levels, units, biases = (np.stack(each) for each in zip(*layers, strict=True))
         coarse = np.rint(levels / _FINE)
@@ -52,10 +51,8 @@ class LinearReadout:
 def _layer_of_bytes(member: Member, head: Dense) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A member's weights for the features less ZERO, as (classes, width) whole numbers, with their
     (classes, 1) units and biases."""
-    standardiser, columns = member.inputs.standardiser, member.inputs.columns
-    weights = np.zeros((len(head.mix), len(standardiser.scale)))
-    weights[:, slice(None) if columns is None else columns] = head.weights[0].T
-    weights /= standardiser.scale
+    standardiser = member.inputs.standardiser
+    weights = member.inputs.on_all_features(head.weights[0])
     units = np.maximum(np.abs(weights).max(axis=1, keepdims=True), 1e-30) / (LARGEST * _FINE)
     levels = np.rint(weights / units)
     biases = head.biases[0] - (levels * units) @ (standardiser.centre - np.float64(ZERO))

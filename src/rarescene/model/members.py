@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, model_validator
 
 from rarescene.model.decision import AnyCalibration, Calibration, Rule, Standardiser
-from rarescene.model.heads import Head
+from rarescene.model.heads import Dense, Head
 from rarescene.model.part import Floats, Integers, Part
 
 _TIE_BREAK = 0.5  # the weight of mean probability; below 1, so it never outweighs a point
@@ -25,6 +25,13 @@ class Inputs(Part):
         features = self.standardiser(np.hstack([encoded[index] for index in self.encoders]))
         return features if self.columns is None else features[:, self.columns]
 
+    def on_all_features(self, weights: np.ndarray) -> np.ndarray:
+        """Restate a linear head's (inputs, classes) weights as (classes, width) weights on the
+        features less their centre."""
+        spread = np.zeros((weights.shape[1], len(self.standardiser.scale)))
+        spread[:, slice(None) if self.columns is None else self.columns] = weights.T
+        return spread / self.standardiser.scale
+
 
 class Member(Part):
     """One calibrated classifier."""
@@ -37,6 +44,12 @@ class Member(Part):
     @property
     def mix(self) -> np.ndarray:
         return self.head.mix
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the scores are a linear function of the encoders' features."""
+        is_one_layer = isinstance(self.head, Dense) and len(self.head.weights) == 1
+        return is_one_layer and not self.inputs.standardiser.fences
 
     def scores(self, encoded: Sequence[np.ndarray]) -> np.ndarray:
         return self.head.scores(self.inputs(encoded))

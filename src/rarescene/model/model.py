@@ -10,21 +10,26 @@ from pydantic import AllowInfNan, Field, PlainSerializer, field_validator
 
 from rarescene.classes import Classes
 from rarescene.errors import InputError
-from rarescene.imagery import Imagery
+from rarescene.imagery import Imagery, valid_pixels
 from rarescene.model.coverage import Coverage
 from rarescene.model.decision import Rule, Thresholds
+from rarescene.model.dense_network import DenseNetwork, Pair
 from rarescene.model.linear_readout import LinearReadout
 from rarescene.model.members import Cascade, Combiner, Member, SubModel
+from rarescene.model.neighbourhood import Neighbourhood
 from rarescene.model.network import Network
 from rarescene.model.novelty import Novelty
 from rarescene.model.part import Part
+from rarescene.model.pixel_grid import AnyEncoder, PixelGrid, pixels_of_cells
+from rarescene.model.pixel_readout import PixelReadout
+from rarescene.model.planes import trimmed
 from rarescene.model.record import TrainingRecord
 from rarescene.model.reference_year import ReferenceYear
-from rarescene.model.spectral import Spectral
 from rarescene.model.temporal import Series, Temporal, series_of_chips, series_of_grid
 from rarescene.samples import Predictions
 
-Encoder = Annotated[Network | Spectral | Temporal, Field(discriminator="form")]
+Encoder = Annotated[AnyEncoder, Field(discriminator="form")]
+_OF_PLANES = Neighbourhood, DenseNetwork
 Rows = slice | np.ndarray  # some of the chips, in rising order
 # JSON has no NaN, so it is stored as text.
 _Nodata = Annotated[
@@ -76,9 +81,28 @@ class Model(Part):
 
     @property
     def stride(self) -> int:
-        """The default cell of a map, in pixels: a chip for a network, or else one pixel."""
-        per_pixel = not any(isinstance(encoder, Network) for encoder in self.encoders)
-        return 1 if per_pixel else self.imagery.chip_size
+        """The default cell of a map, in pixels: a chip for a network or a narrow scene, or else
+        one pixel."""
+        imagery = self.imagery
+        if self.reach is not None:
+            return 1
+        is_tile = imagery.unit == "scene" and not imagery.fits_backbone and not self.several_labels
+        has_network = any(isinstance(encoder, Network) for encoder in self.encoders)
+        return imagery.chip_size if has_network or is_tile else 1
+
+    @property
+    def reach(self) -> int | None:
+        """The margin in pixels that `classify_pixels` needs, or None if no encoder works on whole
+        blocks of pixels, so that maps are made by `classify_grid`."""
+        own = [each.reach for each in self.encoders if isinstance(each, _OF_PLANES)]
+        return max(*own, self.imagery.chip_size // 2) if own else None
+
+    @property
+    def input_size(self) -> int:
+        """The side of the chips that `classify` takes: that of `imagery`, unless a dense encoder
+        looks beyond them."""
+        wide = (2 * each.reach + 1 for each in self.encoders if isinstance(each, DenseNetwork))
+        return max(wide, default=self.imagery.chip_size)
 
     @property
     def width(self) -> int:
@@ -86,6 +110,8 @@ class Model(Part):
         Those of a linear model of series are never held, so its scores count instead."""
         if self._readout():
             return len(self.members) * len(self.classes)
+        if self.novelty.columns is not None:
+            return sum(each.width for each in self.encoders if isinstance(each, _OF_PLANES))
         return len(self.novelty.standardiser.centre) * self.novelty.every
 
     def with_record(self, record: TrainingRecord) -> Self:
@@ -99,6 +125,7 @@ class Model(Part):
         ----------
         chips : array of shape (n, bands, size, size)
             Values as in the training imagery, with NaN or a mask where pixels are missing.
+            `size` is the model's `input_size`.
 
         Returns
         -------
@@ -113,7 +140,7 @@ class Model(Part):
         ['forest', 'water']
         """
         chips = np.ma.filled(np.ma.asarray(chips, np.float32), np.nan)
-        wanted = (len(self.imagery.bands), self.imagery.chip_size, self.imagery.chip_size)
+        wanted = (len(self.imagery.bands), self.input_size, self.input_size)
         if chips.shape[1:] != wanted or not len(chips):
             raise InputError(
                 f"The chips have the shape {chips.shape}, and the model takes (n, bands, size, "
@@ -122,7 +149,43 @@ class Model(Part):
             )
         if readout := self._readout():
             return self._read_out(readout, series_of_chips(chips, self.imagery))
-        return self._classify(lambda encoder, rows: encoder.encode(chips[rows], self.imagery))
+        return self._classify(lambda encoder, rows: self.encode(encoder, chips[rows]))
+
+    def encode(self, encoder: Encoder, chips: np.ndarray) -> np.ndarray:
+        """One encoder's features of chips of `input_size`."""
+        if not isinstance(encoder, DenseNetwork):
+            start = (self.input_size - 1) // 2 - (self.imagery.chip_size - 1) // 2
+            own = slice(start, start + self.imagery.chip_size)
+            chips = chips[:, :, own, own]
+        return encoder.encode(chips, self.imagery)
+
+    def classify_pixels(
+        self,
+        block: np.ndarray,
+        corner: Pair,
+        wanted: np.ndarray,
+        stride: int = 1,
+        all_probabilities: bool = True,
+    ) -> Predictions:
+        """Classify the wanted cells of a (bands, height, width) block, in row-major order.
+
+        The block has a margin of `reach` around the cells' pixels, the first of which lies at
+        `corner` on the ground; see `ground_offset`. A cell wider than a pixel gets the class of its
+        centre. Without `all_probabilities`, the result is that of `Predictions.of_chosen_classes`.
+        """
+        assert self.reach is not None
+        if stride > 1:
+            valid = valid_pixels(trimmed(block, self.reach))
+            rows, columns = pixels_of_cells(valid, stride, wanted).T
+            chosen = np.zeros_like(valid)
+            chosen[rows, columns] = True
+            found = self.classify_pixels(block, corner, chosen, 1, all_probabilities)
+            return found.take(np.lexsort((columns, rows)).argsort())
+        grid = PixelGrid.of(self.encoders, self.imagery, block, self.reach, corner)
+        readout = PixelReadout.of(self.members, self.combiner, self.rule)
+        if readout and self.novelty.columns is not None:
+            return grid.read_out(readout, self.novelty, wanted, all_probabilities)
+        return grid.judge(self.judge, self.width, wanted, all_probabilities)
 
     def classify_grid(self, block: np.ndarray, stride: int, wanted: np.ndarray) -> Predictions:
         """Classify the chips taken every `stride` pixels from a (bands, height, width) block.
@@ -136,6 +199,7 @@ class Model(Part):
         def encode(encoder: Encoder, rows: Rows) -> np.ndarray:
             some = np.zeros(wanted.shape, bool)
             some.flat[np.flatnonzero(wanted)[rows]] = True
+            assert not isinstance(encoder, _OF_PLANES), "use `classify_pixels`"
             return encoder.encode_grid(block, self.imagery, stride, some)
 
         return self._classify(encode)
@@ -178,7 +242,7 @@ class Model(Part):
         for features in encoder.batches(series):
             scores.append(readout(features))
             chosen.append(features[:: self.novelty.every].copy())
-        novelty = self.novelty.of_chosen(np.concatenate(chosen, axis=1).T)
+        novelty = self.novelty.of_chosen(np.concatenate(chosen, axis=1))
         members = zip(self.members, np.concatenate(scores, axis=2), strict=True)
         probabilities = self.combiner([member.calibration(own.T) for member, own in members])
         return self.rule.predictions(probabilities, novelty)
@@ -190,6 +254,12 @@ class Model(Part):
     @property
     def _first_encoders(self) -> Sequence[int]:
         return first_encoders(self.combiner, self.members, len(self.encoders))
+
+
+def is_linear_in_planes(encoders: Sequence[Encoder]) -> bool:
+    """Whether a linear head on these encoders can map pixels without making their features."""
+    first, *others = encoders
+    return isinstance(first, Neighbourhood) and all(isinstance(e, DenseNetwork) for e in others)
 
 
 def first_encoders(

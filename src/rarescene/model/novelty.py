@@ -4,7 +4,8 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
 from rarescene.model.decision import Standardiser
-from rarescene.model.part import Floats, Part
+from rarescene.model.part import Floats, Integers, Part
+from rarescene.model.planes import mixed, sum_of_planes
 
 _VALUES_AT_ONCE = 2**18  # few enough to stay in the processor's cache
 
@@ -21,25 +22,25 @@ class Novelty(Part):
     examples: Floats  # (centroids, axes), projected
     unit: PositiveFloat
     every: PositiveInt = 1  # it reads only every so many features, where the others say the same
+    columns: Integers | None = None  # or only these, where a map never makes the others
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        return self.of_chosen(features[:, :: self.every])
+        chosen = slice(None, None, self.every) if self.columns is None else self.columns
+        return self.of_chosen(features[:, chosen].T)
 
     @np.errstate(over="ignore", invalid="ignore")  # the square of a wild value
     def of_chosen(self, features: np.ndarray) -> np.ndarray:
-        """The scores of chips, from only those of their features that `every` chooses."""
+        """The scores of chips, from only the (features, chips) that it reads."""
         # One product of these rows with (along, 1) gives 2 along·example − |example|².
-        targets = np.column_stack([2 * self.examples, -_squares(self.examples)])
+        targets = np.column_stack([2 * self.examples, -np.square(self.examples).sum(axis=1)])
+        axes = np.vstack([self.axes.T, np.zeros_like(self.axes[:, 0])])
         step = max(1, _VALUES_AT_ONCE // max(len(self.examples), len(self.axes)))
-        squared = np.empty(len(features), np.float32)
-        for start in range(0, len(features), step):
-            standard = self.standardiser(features[start : start + step])
-            along = np.ones((targets.shape[1], len(standard)), standard.dtype)
-            along[:-1] = (standard @ self.axes).T
-            squared[start : start + step] = _squares(standard) - (targets @ along).max(axis=0)
+        squared = np.empty(features.shape[1], np.float32)
+        for start in range(0, len(squared), step):
+            standard = self.standardiser(features[:, start : start + step].T).T
+            along = mixed(axes, standard)
+            along[-1] = 1
+            lengths = sum_of_planes(np.square(standard, out=standard))
+            squared[start : start + step] = lengths - mixed(targets, along).max(axis=0)
         squared[~np.isfinite(squared)] = np.finfo(np.float32).max
         return np.sqrt(np.maximum(squared, 0)) / self.unit
-
-
-def _squares(rows: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", rows, rows)

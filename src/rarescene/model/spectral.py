@@ -34,7 +34,7 @@ class Ratio(Part):
         if self.floor is None:
             return first - second
         size = np.abs(first) + np.abs(second)
-        np.maximum(size, self.floor or np.finfo(np.float64).tiny, out=size)
+        np.maximum(size, self.floor or np.finfo(size.dtype).tiny, out=size)
         return np.divide(first - second, size, out=size)
 
 
@@ -76,13 +76,14 @@ class Channels(Part):
     limits: tuple[tuple[NonNegativeInt, float, float], ...] = ()
 
     def __call__(
-        self, blocks: np.ndarray, valid: np.ndarray
+        self, blocks: np.ndarray, valid: np.ndarray, dtype: type = np.float64
     ) -> Iterator[tuple[np.ndarray, Sequence[int]]]:
         """Each channel of (n, bands, height, width), with its own windows if it has any."""
         paired = {group for ratio in self.ratios for group in (ratio.first, ratio.second)}
-        means = {group: _mean_of(blocks, group) for group in paired}
+        means = {group: _mean_of(blocks, group, dtype) for group in paired}
         for group in self.values:
-            yield means[group] if group in means else _mean_of(blocks, group), self.amount_windows
+            mean = means[group] if group in means else _mean_of(blocks, group, dtype)
+            yield mean, self.amount_windows
         for ratio in self.ratios:
             yield ratio(means[ratio.first], means[ratio.second]), self.amount_windows
         for categories in self.categories:
@@ -179,8 +180,8 @@ def split_evenly(bands: Sequence[int], most: int) -> list[Group]:
     return [tuple(part.tolist()) for part in np.array_split(list(bands), min(most, len(bands)))]
 
 
-def _mean_of(blocks: np.ndarray, group: Group) -> np.ndarray:
-    total = blocks[:, group[0]].astype(np.float64)
+def _mean_of(blocks: np.ndarray, group: Group, dtype: type) -> np.ndarray:
+    total: np.ndarray = blocks[:, group[0]].astype(dtype, copy=len(group) > 1)
     for band in group[1:]:
         total += blocks[:, band]
     return total / len(group) if len(group) > 1 else total

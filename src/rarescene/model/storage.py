@@ -166,10 +166,10 @@ def _model_of(manifest: Manifest, folder: Path) -> Model:
 def _try_out(model: Model) -> None:
     """Classify one chip, to find out whether the model's parts fit together. The chip goes through
     every encoder and member, even those that a cascade would skip."""
-    size = model.imagery.chip_size
+    size = model.input_size
     chip = np.zeros((1, len(model.imagery.bands), size, size), np.float32)
     chip = model.imagery.scaling.from_unit(chip + 0.5)
-    predictions = model.judge([encoder.encode(chip, model.imagery) for encoder in model.encoders])
+    predictions = model.judge([model.encode(encoder, chip) for encoder in model.encoders])
     rule = model.rule.utility if isinstance(model.rule, Rule) else model.rule.thresholds
     counts = {predictions.probabilities.shape[1], *rule.shape, len(model.mix)}
     if model.coverage:

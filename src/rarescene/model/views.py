@@ -1,5 +1,7 @@
 """Other views of a chip: a crop or a turn of it, or another triple of its colours."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
@@ -8,6 +10,7 @@ from pydantic import Field
 from rarescene.imagery import Imagery
 from rarescene.model.part import Part
 from rarescene.model.resizing import resize_planes
+from rarescene.samples import Chip, Samples
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
@@ -37,3 +40,34 @@ class View(Part):
         palette = np.concatenate([unit[:, bands], grey[:, None]], axis=1)
         unit[:, bands] = palette[:, list(self.colours)]
         return imagery.scaling.from_unit(unit)
+
+
+# The eight turns and flips. The first two and the first four are each a group, so a mean over them
+# does not depend on which of them a chip comes in.
+TURNS = tuple(
+    View(turns=turns, mirrored=bool(mirrored))
+    for turns, mirrored in [(0, 0), (1, 1), (2, 0), (3, 1), (1, 0), (0, 1), (3, 0), (2, 1)]
+)
+
+
+@dataclass(frozen=True, eq=False)
+class ViewedChips:
+    """A `ChipSource` of views: each of `pairs` is a row of the samples, and its view."""
+
+    samples: Samples
+    pairs: Sequence[tuple[int, View]]
+
+    def read(self, indices: Sequence[int]) -> np.ndarray:
+        rows, views = zip(*(self.pairs[index] for index in indices), strict=True)
+        parents, places = np.unique(rows, return_inverse=True)
+        pixels, imagery = self.samples.read(parents), self.samples.imagery
+        seen = [view(pixels[[at]], imagery) for at, view in zip(places, views, strict=True)]
+        return np.concatenate(seen)
+
+    def name(self, index: int) -> str:
+        return f"a view of {self.samples.chips[self.pairs[index][0]].name}"
+
+    def parent(self, index: int) -> tuple[Chip, View]:
+        """The chip that this one is a view of, and the view."""
+        row, view = self.pairs[index]
+        return self.samples.chips[row], view

@@ -15,7 +15,9 @@ from rarescene.decide.novelty import fit_novelty
 from rarescene.evaluation.scored import Scored
 from rarescene.method import Context
 from rarescene.model.members import Member, SubModel
-from rarescene.model.model import Encoder, Model, first_encoders
+from rarescene.model.model import Encoder, Model, first_encoders, is_linear_in_planes
+from rarescene.model.neighbourhood import Neighbourhood
+from rarescene.model.novelty import Novelty
 from rarescene.model.temporal import NOVELTY_EVERY, Temporal
 from rarescene.model_selection.folds import Folds
 from rarescene.model_selection.hold_out import hold_out
@@ -59,10 +61,7 @@ class FittedRecipe:
         encoded = fitter.encode(self.encoders, samples)
         members = [self.members[index] for index in step.fusion.members]
         first = first_encoders(step.fusion.combiner, members, len(encoded))
-        values = np.hstack([encoded[index] for index in first])
-        every = NOVELTY_EVERY if all(isinstance(each, Temporal) for each in self.encoders) else 1
-        features = Features(values[:, ::every], samples.targets, samples.classes)
-        novelty = fit_novelty(features, self.splits, fitter.seed)
+        novelty = self._novelty(np.hstack([encoded[index] for index in first]))
         examples = choose_examples(samples, encoded, fitter.seed, fitter.recipe.examples)
         return Model(
             classes=samples.classes,
@@ -75,9 +74,20 @@ class FittedRecipe:
             members=members,
             combiner=step.fusion.combiner,
             rule=step.rule,
-            novelty=novelty.model_copy(update={"every": every}),
+            novelty=novelty,
             coverage=task_of(samples).coverage(self.held_out, fitter.seed),
         ).with_record(record_of(samples, fitter.pool, examples))
+
+    def _novelty(self, values: np.ndarray) -> Novelty:
+        """Fit the novelty score to those of the samples' features that a map has at hand."""
+        every = NOVELTY_EVERY if all(isinstance(each, Temporal) for each in self.encoders) else 1
+        near, columns = self.encoders[0], None
+        if isinstance(near, Neighbourhood) and is_linear_in_planes(self.encoders):
+            columns = near.nearest_columns.astype(np.int32)
+        values = values[:, ::every] if columns is None else values[:, columns]
+        features = Features(values, self.samples.targets, self.samples.classes)
+        novelty = fit_novelty(features, self.splits, self.fitter.seed, small=columns is not None)
+        return novelty.model_copy(update={"every": every, "columns": columns})
 
 
 def fit_recipe(

@@ -13,8 +13,10 @@ from rarescene.encode import ENCODERS, Encoding
 from rarescene.formatting import count
 from rarescene.method import Context
 from rarescene.model.decision import Standardiser, uncalibrated
+from rarescene.model.dense_network import DenseNetwork
 from rarescene.model.heads import Dense, softmax
 from rarescene.model.members import Inputs, Member, SubModel
+from rarescene.model.neighbourhood import Neighbourhood
 from rarescene.model.spectral import Spectral
 from rarescene.model.temporal import LEAST_DEVIATION, Temporal
 from rarescene.pipeline.fold_masks import new_splits
@@ -24,6 +26,13 @@ from rarescene.recipe.self_training import ModelLabelled
 from rarescene.samples import Features, Samples
 
 SMALL_NETWORK = "The small network alone"
+# These encoders cap their own inputs, so they need no fences. The floor keeps standardising from
+# magnifying a feature that hardly varies among the labels, and may vary much on the map.
+_LEAST_DEVIATIONS: dict[type, float] = {
+    Temporal: LEAST_DEVIATION,
+    Neighbourhood: 0.05,
+    DenseNetwork: 0.05,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,9 +127,10 @@ def _selected_features(
     blocks, expanded = [encoded.values[index] for index in encoder_indices], encoded.expanded
     values = np.hstack(blocks)
     standardiser = Standardiser.of(values, encoded.real.targets)
-    if all(isinstance(encoded.encodings[at].encoder, Temporal) for at in encoder_indices):
-        # It caps its own inputs, so it needs no fences.
-        scale = np.maximum(standardiser.scale, LEAST_DEVIATION)
+    floors = [_LEAST_DEVIATIONS.get(type(encoded.encodings[at].encoder)) for at in encoder_indices]
+    if all(floors):
+        widths = [block.shape[1] for block in blocks]
+        scale = np.maximum(standardiser.scale, np.repeat(np.array(floors), widths))
         standardiser = Standardiser(centre=standardiser.centre, scale=scale)
     if standardiser.fences and (wild := standardiser.fences.wild_rows(values[: len(encoded.real)])):
         context.notices.append(

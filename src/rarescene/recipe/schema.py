@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, PositiveInt, field_serializer, field_validator, model_validator
 
 from rarescene.augmentation import AUGMENTERS, Augmenter, NoAugmentation
-from rarescene.augmentation.views import VIEWERS, NoViews, Viewer
+from rarescene.augmentation.views import VIEWERS, NoViews, Turns, Viewer
 from rarescene.classes import Classes
 from rarescene.classify import CLASSIFIERS, Classifier
 from rarescene.classify.auto import DefaultClassifier
@@ -16,11 +16,14 @@ from rarescene.decide.fusion import FUSERS, Fuser, Weighted
 from rarescene.encode import ENCODERS, EncodeMethod
 from rarescene.encode.auto import DefaultEncoder
 from rarescene.encode.backbone import torch_setting_of
+from rarescene.encode.dense import DenseBackbone
+from rarescene.encode.neighbourhood import NeighbourhoodMeans
 from rarescene.errors import RecipeError
 from rarescene.generate import GENERATORS, Generator, NoGeneration
 from rarescene.method import Context, Family, Method, Settings
 from rarescene.model.runtime import requested_device
 from rarescene.recipe.cascades import CASCADES, NoCascade, SmallFirst
+from rarescene.recipe.pixels import are_raster_pixels, default_encoders, default_views
 from rarescene.recipe.self_training import SELF_TRAINERS, NoSelfTraining, SelfTraining
 from rarescene.resample import SAMPLERS, NoResampling, Sampler
 from rarescene.samples import Samples
@@ -140,20 +143,41 @@ class Recipe(Settings):
         imagery = samples.imagery
         if imagery.season:
             self._refuse_picture_methods()
-        encode = tuple(each for method in self.encode for each in method.resolve(imagery))
+        encode = tuple(each for method in self.encode for each in self._resolved(method, samples))
+        kinds, views = {type(method) for method in encode}, self.views
+        if DenseBackbone in kinds - set(map(type, self.encode)) and not self.does("views"):
+            views = default_views(samples) or views
         classify: list[Classifier] = []
         for method in self.classify:
             choices = method.resolve(samples)
+            if isinstance(method, DefaultClassifier) and kinds <= {
+                NeighbourhoodMeans,
+                DenseBackbone,
+            }:
+                choices = (method.linear(),)
             classify += [each for each in choices if each.suits(samples.classes)] or choices
         default_methods = self._has_default_methods()
         cascade = self.cascade.resolve(samples, default_methods)
         if default_methods and isinstance(cascade, SmallFirst):
             encode = tuple(cascade.adapt(method, samples) for method in encode)
         resolved = self.model_copy(
-            update={"encode": encode, "classify": tuple(classify), "cascade": cascade}
+            update={
+                "views": views,
+                "encode": encode,
+                "classify": tuple(classify),
+                "cascade": cascade,
+            }
         )
         resolved.refuse_unsuited(samples.classes)
         return resolved
+
+    def _resolved(self, method: EncodeMethod, samples: Samples) -> tuple[EncodeMethod, ...]:
+        is_default = isinstance(method, DefaultEncoder) and not method.backbone_settings()
+        if not is_default or not are_raster_pixels(samples):
+            return method.resolve(samples.imagery)
+        alters_chips = any(map(self.does, ("search", "generate", "augment")))
+        alters_chips |= self.does("views") and not isinstance(self.views, Turns)
+        return default_encoders(samples, alters_chips)
 
     def require_installed(self, stages: Collection[str] | None = None) -> None:
         """Refuse a method, in any stage or in these, that needs the extra `torch` if that is not

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from rarescene.augmentation import AUGMENTERS
-from rarescene.augmentation.views import VIEWERS
+from rarescene.augmentation.views import VIEWERS, Turns
 from rarescene.encode import ENCODERS, EncodeMethod
 from rarescene.encode.auto import DefaultEncoder
 from rarescene.encode.spectral import SpectralStatistics
@@ -13,7 +13,7 @@ from rarescene.recipe.cascades import DefaultCascade, NoCascade
 from rarescene.recipe.schema import Recipe
 from rarescene.search import SEARCHES
 
-_PIXEL_ENCODERS = ("dense", "temporal")
+_PIXEL_ENCODERS = ("dense", "neighbourhood", "temporal")
 
 
 def need_for_scenes(recipes: Iterable[Recipe]) -> str:
@@ -27,7 +27,7 @@ def _scene_methods(recipe: Recipe) -> Iterator[str]:
     """The methods that make, alter or encode a chip as a picture."""
     yield from filter(None, map(_scene_encoder, recipe.encode))
     for family in (SEARCHES, GENERATORS, AUGMENTERS, VIEWERS):
-        if recipe.does(family.stage):
+        if recipe.does(family.stage) and not isinstance(getattr(recipe, family.stage), Turns):
             yield f"`{family.stage}: {family.name_of(getattr(recipe, family.stage))}`"
     if recipe.cascade not in (NoCascade(), DefaultCascade()):
         yield "a cascade"

@@ -9,6 +9,7 @@ import numpy as np
 from rarescene.imagery import Imagery, valid_pixels
 from rarescene.io.series.source import SeriesSource
 from rarescene.io.source import RasterSource
+from rarescene.model.dense_network import ground_offset
 from rarescene.model_selection.overlap import Placed
 from rarescene.progress import progress
 
@@ -36,6 +37,15 @@ class RasterChips:
         self.raster, self.imagery, self.pixels = raster, imagery, pixels
         self._margin = (imagery.chip_size - 1) // 2
         self.origins = pixels - self._margin
+        self.offset = ground_offset(raster.transform)
+
+    def read_block(self, row: int, column: int, height: int, width: int) -> np.ndarray:
+        block = self.raster.read_once(row, column, height, width)
+        assert block is not None, "a labelled pixel is valid"
+        return block
+
+    def pixel_sample(self) -> np.ndarray:
+        return self.raster.sample
 
     def read(self, indices: Sequence[int]) -> np.ndarray:
         size = self.imagery.chip_size

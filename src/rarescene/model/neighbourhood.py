@@ -1,0 +1,146 @@
+"""The neighbourhood encoder: a pixel's bands, ratios, texture and ramps, and their means around it.
+
+A ramp rises from 0 to 1 along one direction among the spectra, so its mean says how much of a
+neighbourhood is of some kind. With ramps, a linear head does the work of a forest.
+
+Means are linear too. A linear head is therefore applied to single pixels, and its few scores are
+averaged in place of the many features.
+"""
+
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, PositiveInt, model_validator
+
+from rarescene.caching import cache_key
+from rarescene.imagery import Imagery
+from rarescene.model.part import Floats, Part
+from rarescene.model.planes import local_means, mixed, trimmed, variances
+from rarescene.model.spectral import Channels
+
+_USUAL_DEVIATIONS = 6  # beyond these, values grow as their logarithm
+_LEAST_VARIANCE = 1e-4  # the root of anything smaller would be mostly rounding error
+
+
+class Neighbourhood(Part):
+    """Encodes a pixel by its ramps and channels. Then, for each of `steps`, come the means of
+    texture, ramps and channels over a wider neighbourhood.
+
+    Missing pixels are left out. So is a wild pixel, from every mean but not from its own features.
+    """
+
+    form: Literal["neighbourhood"] = "neighbourhood"
+    channels: Channels
+    centre: Floats  # (channels,) these two standardise the channels
+    scale: Floats
+    directions: Floats  # (ramps, channels)
+    starts: Floats  # (ramps,) a ramp is direction · channels − start, clipped to 0..1
+    steps: Annotated[tuple[PositiveInt, ...], Field(max_length=8)]  # see `local_means`
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        shapes = (self.centre.shape, self.scale.shape, self.directions.shape)
+        count = len(self.centre)
+        if shapes != ((count,), (count,), (len(self.starts), count)) or self.steps[:1] > (1,):
+            raise ValueError("the neighbourhood encoder's arrays do not fit together")
+        return self
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for encoders that give the same features."""
+        return cache_key(
+            [self.channels, self.steps], self.centre, self.scale, self.directions, self.starts
+        )
+
+    @property
+    def reach(self) -> int:
+        """How many pixels away the farthest pixel lies that a pixel's features depend on."""
+        return sum(self.steps)
+
+    @property
+    def width(self) -> int:
+        """The number of features."""
+        own = len(self.starts) + len(self.centre)
+        return own + len(self.steps) * (own + len(self.centre))
+
+    @property
+    def nearest_columns(self) -> np.ndarray:
+        """The features that hold a pixel's own channels and texture."""
+        return len(self.starts) + np.arange(len(self.centre) * (2 if self.steps else 1))
+
+    def encode(self, chips: np.ndarray, imagery: Imagery) -> np.ndarray:
+        """Map chips (n, bands, size, size) to features (n, width)."""
+        start = (chips.shape[-1] - 1) // 2 - self.reach
+        seen = slice(start, start + 2 * self.reach + 1)
+        return self.features(np.moveaxis(chips[:, :, seen, seen], 0, -1))[:, 0, 0].T
+
+    def features(self, block: np.ndarray) -> np.ndarray:
+        """The planes of all features, for a block of bands without a margin of `reach`."""
+        planes, texture, counted = self._planes(block)
+        found, left = [trimmed(planes, self.reach)], self.reach
+        for index, step in enumerate(self.steps):
+            planes, left = local_means(planes, step, counted), left - step
+            planes = planes if index else np.concatenate([texture, planes])
+            found.append(trimmed(planes, left))
+        return np.concatenate(found)
+
+    def scores(self, block: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The planes of (classes, width) weights times the features, and the planes of the
+        `nearest_columns`. The other features are never made."""
+        planes, texture, counted = self._planes(block)
+        classes, channels = len(weights), len(self.centre)
+        own, wider = np.hsplit(weights, [len(planes)])
+        by_step = wider.reshape(classes, len(self.steps), channels + len(planes))
+        wider = by_step.swapaxes(0, 1).reshape(-1, channels + len(planes))
+        pending = mixed(np.vstack([own, wider[:, channels:]]), planes)
+        total, left = trimmed(pending[:classes], self.reach).copy(), self.reach
+        nearest = [trimmed(planes[-channels:], self.reach)]
+        for index, step in enumerate(self.steps):
+            pending, left = local_means(pending[classes:], step, counted), left - step
+            if not index:
+                pending += mixed(wider[:, :channels], texture)
+                nearest.append(trimmed(texture, left))
+            total += trimmed(pending[:classes], left)
+        return total, np.concatenate(nearest)
+
+    def _planes(self, block: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """The ramps and channels of every pixel, the texture without a margin of 1, and the plane
+        of the pixels that count in means, unless all do."""
+        valid = np.isfinite(block).all(axis=0)
+        has_holes = not valid.all()
+        block = np.where(valid, block, np.float32(0)) if has_holes else block
+        planes = np.empty((len(self.starts) + len(self.centre), *valid.shape), np.float32)
+        ramps, channels = np.split(planes, [len(self.starts)])
+        self._standardise(block, valid, channels)
+        if has_holes:
+            channels *= valid
+        sums = mixed(self.directions, channels)
+        sums -= self.starts.reshape(-1, *[1] * valid.ndim)
+        sums.clip(np.float32(0), np.float32(1), out=ramps)
+
+        wild = self.channels.wild_pixels(block[None], valid[None])
+        usual = valid[None] if wild is None else valid[None] & ~wild
+        counted = usual.astype(np.float32) if has_holes or wild is not None else None
+        if not self.steps:
+            return planes, channels[:0], counted
+        means = local_means(channels, 1, counted)
+        texture = variances(local_means(channels * channels, 1, counted), means)
+        texture += np.float32(_LEAST_VARIANCE)
+        # The root of the deviation, since the deviation itself has a long tail.
+        return planes, np.sqrt(np.sqrt(texture, out=texture), out=texture), counted
+
+    @np.errstate(over="ignore", invalid="ignore")  # wild values near the largest float
+    def _standardise(self, block: np.ndarray, valid: np.ndarray, channels: np.ndarray) -> None:
+        """Fill `channels`. Extreme values are drawn in, but keep their order, as they may be a
+        rare class."""
+        made = self.channels(block[None], valid[None], np.float32)
+        for plane, (values, _), centre, factor in zip(
+            channels, made, self.centre, 1 / self.scale, strict=True
+        ):
+            np.multiply(np.subtract(values[0], centre, out=plane), factor, out=plane)
+        flat = channels.reshape(-1)
+        if len(far := np.flatnonzero(~(np.abs(flat) <= _USUAL_DEVIATIONS))):
+            values = np.nan_to_num(flat[far]).astype(np.float64)
+            beyond = np.log1p(np.maximum(np.abs(values) - _USUAL_DEVIATIONS, 0))
+            flat[far] = np.sign(values) * (_USUAL_DEVIATIONS + beyond)

@@ -1,0 +1,33 @@
+"""What the default encoder stands for where labels describe the pixels of a raster."""
+
+from rarescene.augmentation.views import Turns, Viewer
+from rarescene.encode import EncodeMethod
+from rarescene.encode.dense import DenseBackbone
+from rarescene.encode.neighbourhood import NeighbourhoodMeans
+from rarescene.encode.spectral import SpectralStatistics
+from rarescene.encode.spectral_channels import are_covariates
+from rarescene.samples import RasterPixels, Samples
+
+# Turned views are worth several points with a few hundred labels, and cost a pass each.
+_MOST_TURNS, _MOST_VIEWS = 4, 8000
+
+
+def are_raster_pixels(samples: Samples) -> bool:
+    """Whether each sample is a pixel of a raster of one date."""
+    imagery, sources = samples.imagery, {id(chip.source): chip.source for chip in samples.chips}
+    on_raster = all(isinstance(source, RasterPixels) for source in sources.values())
+    return on_raster and imagery.unit == "pixel" and not imagery.season
+
+
+def default_encoders(samples: Samples, alters_chips: bool) -> tuple[EncodeMethod, ...]:
+    """The encoders of pixels. Chips that a recipe alters or makes have no raster around them."""
+    imagery = samples.imagery
+    near = SpectralStatistics() if are_covariates(imagery) else NeighbourhoodMeans()
+    dense = [DenseBackbone()] if imagery.sees_beyond_chip and not alters_chips else []
+    return *near.resolve(imagery), *dense
+
+
+def default_views(samples: Samples) -> Viewer | None:
+    """The turns that a dense encoder learns from, or None if there are labels enough without."""
+    turns = min(_MOST_VIEWS // len(samples), _MOST_TURNS)
+    return Turns(turns=turns) if turns > 1 else None
