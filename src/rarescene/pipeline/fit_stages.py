@@ -11,6 +11,7 @@ import numpy as np
 from rarescene.caching import cache_key
 from rarescene.datasets.unlabelled import without_labels
 from rarescene.encode import EncodeMethod, Encoding
+from rarescene.encode.rare_turns import training_features
 from rarescene.encode.store import FeatureStore
 from rarescene.errors import RecipeError
 from rarescene.method import Context
@@ -103,15 +104,20 @@ class PipelineFitter:
         classify."""
         recipe = self.recipe
         grown = recipe.grow(samples, context)
+        methods = recipe.encoders(samples)
         encodings = [
             method.fit(grown, validation, context)
             if method.learns
             else self._frozen_encoding(method, samples)
-            for method in recipe.encoders(samples)
+            for method in methods
         ]
         encoders = [encoding.encoder for encoding in encodings]
         expanded = grown if any(method.reads_features for method in recipe.classify) else samples
-        encoded = EncodedSamples(samples, expanded, encodings, self.encode(encoders, expanded))
+        values = [
+            training_features(method, encoder, expanded, self.store)
+            for method, encoder in zip(methods, encoders, strict=True)
+        ]
+        encoded = EncodedSamples(samples, expanded, encodings, values)
         added = self._label_pool(encoded, context)
         members = fit_members(recipe, replace(encoded, model_labelled=added), context)
         for_prediction = tuple(map(self._for_prediction, encoders))
@@ -143,7 +149,8 @@ class PipelineFitter:
             return None
         pool = without_labels(self.pool, real)
         values = self.encode([encoding.encoder for encoding in encoded.encodings], pool)
-        full = len(self.recipe.encode)  # a cascade's small network gives no pseudo-labels
+        # A cascade's small network counts only if the full model reads its features too.
+        full = len(self.recipe.encode) + bool(self.recipe.cascade.joined)
         real_values = np.hstack([block[: len(real)] for block in encoded.values[:full]])
         labels = method.label(real, real_values, np.hstack(values[:full]), context)
         return model_labelled(real, pool, labels, values, context)
