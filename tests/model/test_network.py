@@ -8,6 +8,7 @@ from rarescene.method import Context
 from rarescene.model.preparation import fill_holes, prepare
 from rarescene.model.torch_network import restore
 from rarescene.model.views import View
+from rarescene.threads import limited_to
 from tests.fits import pixels_of
 from tests.synthetic import make_imagery, make_samples
 
@@ -67,3 +68,13 @@ def test_features_are_averaged_over_views():
     each = [plain.encode(seen, SAMPLES.imagery) for seen in (chips, view(chips, SAMPLES.imagery))]
     found = plain.model_copy(update={"views": (view,)}).encode(chips, SAMPLES.imagery)
     np.testing.assert_allclose(found, np.mean(each, axis=0), rtol=1e-5)
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_many_chips_get_the_features_of_their_own_batch_on_any_number_of_threads(threads):
+    encoder = network()
+    chips = np.random.default_rng(0).integers(0, 256, (75, 3, 32, 32), np.uint8)
+    expected = [encoder.encode(chips[at : at + 8], SAMPLES.imagery) for at in range(0, 75, 8)]
+    with limited_to(threads):
+        found = encoder.encode(chips, SAMPLES.imagery)
+    np.testing.assert_array_equal(found, np.concatenate(expected))

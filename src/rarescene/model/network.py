@@ -17,13 +17,15 @@ from rarescene.model.part import Graph, Part
 from rarescene.model.preparation import prepare
 from rarescene.model.runtime import device, session
 from rarescene.model.views import View
-from rarescene.threads import parallel_map
+from rarescene.threads import parallel_map, thread_count
 
 if TYPE_CHECKING:
     from rarescene.model.gpu import DeviceEncoder
 
 # Activations of larger batches fall out of a core's cache, and take up to 40% longer.
 _PIXELS_PER_CALL = 2**15
+# Small chips are prepared for several calls at once, which halves the time spent outside them.
+_PIXELS_PER_TASK = 2**18
 _VALUES_PER_UPLOAD = 2**25
 _starting = threading.Lock()  # so that threads which need a network at once set up only one
 
@@ -100,12 +102,17 @@ class Network(Part):
         with _starting:
             running = self._session
 
+        step = max(min(_PIXELS_PER_CALL // self.size**2, imagery.batch_size), 1)
+        fitting = _PIXELS_PER_TASK // max(self.size, imagery.chip_size) ** 2
+        # A task is whole calls, so the number of threads does not change what a call is given.
+        calls = max(min(fitting, imagery.batch_size, count // thread_count()) // step, 1)
+
         def run(part: slice) -> np.ndarray:
             chips = prepare(cut(part), imagery, self.bands, self.size)
-            return running.run(None, {"chips": chips})[0]
+            batches = (chips[batch] for batch in _batches(len(chips), step))
+            return np.concatenate([running.run(None, {"chips": batch})[0] for batch in batches])
 
-        step = min(_PIXELS_PER_CALL // self.size**2, imagery.batch_size)
-        return np.concatenate(parallel_map(run, _batches(count, step)))
+        return np.concatenate(parallel_map(run, _batches(count, calls * step)))
 
     @cached_property
     def _session(self) -> Any:
