@@ -1,11 +1,13 @@
-"""The steps of `areas`: count a map's classes, correct them by reference points, and report."""
+"""The steps of `areas`: count a map's classes, correct them by reference points, and report.
+
+Reading points and writing a report are imported only if they are asked for, since their libraries
+take longer to import than most maps take to count.
+"""
 
 from contextlib import ExitStack
 from pathlib import Path
 
 from rarescene.area_estimation.class_map import ClassMap, open_class_map
-from rarescene.area_estimation.reference import read_reference
-from rarescene.area_estimation.report import write_areas
 from rarescene.area_estimation.results import Areas, corrected_areas, counted_areas
 from rarescene.errors import InputError
 from rarescene.io.tables import is_text_table
@@ -51,6 +53,8 @@ def measure_areas(
         class_map = stack.enter_context(open_class_map(map, nodata))
         result = counted_areas(class_map.names, class_map.cells, class_map.hectares)
         if reference is not None:
+            from rarescene.area_estimation.reference import read_reference
+
             record = _training_record(class_map, model)
             sites = record.sites if record else ()
             points = read_reference(reference, class_map, class_field, layer, sites)
@@ -61,6 +65,8 @@ def measure_areas(
                 result.notices.insert(len(points.notices), _unchecked(record))
         result.notices += class_map.notices
         if output is not None:
+            from rarescene.area_estimation.report import write_areas
+
             protect_inputs(output, class_map.files)
             write_areas(result, folder, name_of(map), name_of(reference or ""))
     log_notices(result.notices)
