@@ -37,6 +37,8 @@ class PooledBackbone(nn.Module):
                 values = values.mean().repeat(band_count)
             self.register_buffer(name, values[:, None, None])
         self.stages = self._choose_stages()
+        for name in architecture.dropped_blocks():
+            body.set_submodule(name, nn.Identity())
         self.mixers = nn.ModuleList()
         if architecture.stage_width:
             info: Any = body.feature_info
