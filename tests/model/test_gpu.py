@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
-from torch.overrides import TorchFunctionMode
 
 from rarescene.encode.backbone import Backbone
-from rarescene.errors import ModelError
+from rarescene.errors import RaresceneError
 from rarescene.method import Context
 from rarescene.model import gpu
 from rarescene.model.gpu import DeviceEncoder
+from rarescene.model.gpu_settings import gpu_in_use
 from tests.synthetic import make_samples
 
 SAMPLES = make_samples((3, 2))
@@ -41,7 +41,7 @@ def error_of(found, expected):
 
 def test_bytes_reach_the_device_and_give_the_features_of_the_cpu(network, encoder):
     stored = CHIPS.astype(np.uint8)
-    assert encoder.half and encoder._upload(stored, IMAGERY).dtype == torch.uint8
+    assert encoder.half and encoder._select(stored, IMAGERY).dtype == np.uint8
     expected = network.encode(CHIPS, IMAGERY)
     assert 0 < error_of(encoder([stored[:2], stored[2:]], IMAGERY), expected) < 5e-3
     encoder.half = False
@@ -76,35 +76,47 @@ def test_a_network_that_half_precision_spoils_runs_in_full(network, monkeypatch)
     assert error_of(encoder([CHIPS], IMAGERY), network.encode(CHIPS, IMAGERY)) < 1e-5
 
 
-def test_a_batch_that_overflows_is_run_again_in_full(network, encoder):
-    run = encoder._run
-    encoder._run = lambda inputs, half: run(inputs, half) * (np.inf if half else 1)
-    assert error_of(encoder([CHIPS], IMAGERY), network.encode(CHIPS, IMAGERY)) < 1e-5
+def test_only_the_chips_that_overflow_get_full_precision(network, encoder):
+    in_half, run = encoder([CHIPS], IMAGERY), encoder._run
+
+    def overflowing(inputs, half):
+        features = run(inputs, half)
+        features[1] *= np.inf if half else 1
+        return features
+
+    encoder._run = overflowing
+    found = encoder([CHIPS], IMAGERY)
+    assert error_of(found[[1]], network.encode(CHIPS[[1]], IMAGERY)) < 1e-5
+    np.testing.assert_array_equal(found[[0, 2, 3, 4]], in_half[[0, 2, 3, 4]])
 
 
-def test_threads_take_turns_also_with_different_networks(network, encoder):
-    """An Apple GPU crashes if two threads do anything on it at once, copying included."""
-    other = on_the_cpu_device(network)
-    order, together = [], threading.Barrier(3)
+def test_all_networks_run_on_one_thread_and_one_size_of_batch(network, encoder):
+    """cuDNN would otherwise plan again, and an Apple GPU crashes if two threads use it at once."""
+    other, seen, together = on_the_cpu_device(network), set(), threading.Barrier(3)
+    for each in (encoder, other):
+        each.batch_size = 4
+        each._module.register_forward_hook(
+            lambda _, inputs, __: seen.add((threading.get_ident(), len(inputs[0])))
+        )
 
-    class Watch(TorchFunctionMode):
-        def __torch_function__(self, function, types, args=(), kwargs=None):
-            order.append(threading.get_ident())
-            return function(*args, **kwargs or {})
-
-    def work(job):
+    def work(each, count):
         together.wait()
-        with Watch():
-            job()
+        return each([CHIPS[:count]], IMAGERY)
 
-    jobs = [
-        lambda: encoder([CHIPS] * 3, IMAGERY),
-        lambda: other([CHIPS] * 3, IMAGERY),
-        lambda: on_the_cpu_device(network),
-    ]
     with ThreadPoolExecutor(3) as pool:
-        list(pool.map(work, jobs))
-    assert np.count_nonzero(np.diff(order)) == 2
+        found = list(pool.map(work, [encoder, other, encoder], [5, 3, 1]))
+    assert [size for _, size in seen] == [4]
+    assert [len(rows) for rows in found] == [5, 3, 1]
+    np.testing.assert_array_equal(found[1], found[0][:3])
+
+
+def test_features_wait_for_other_work_on_the_gpu(encoder):
+    with ThreadPoolExecutor(1) as pool:
+        with gpu_in_use():
+            features = pool.submit(encoder, [CHIPS], IMAGERY)
+            with pytest.raises(TimeoutError):
+                features.result(timeout=0.5)
+        assert len(features.result()) == len(CHIPS)
 
 
 def test_features_are_computed_without_tf32(encoder):
@@ -126,5 +138,5 @@ def test_batches_shrink_until_they_fit(network, encoder):
     assert error_of(encoder([CHIPS], IMAGERY), network.encode(CHIPS, IMAGERY)) < 5e-3
     assert encoder.batch_size == 2
     room[0] = 0
-    with pytest.raises(ModelError, match="RARESCENE_DEVICE=cpu"):
+    with pytest.raises(RaresceneError, match="RARESCENE_DEVICE=cpu"):
         encoder([CHIPS], IMAGERY)

@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 
+from rarescene.errors import RaresceneError
+
 _in_use = threading.RLock()
 
 
@@ -16,11 +18,18 @@ def gpu_in_use() -> Iterator[None]:
 
     PyTorch crashes if two threads use an Apple GPU at once. On NVIDIA's it lets cuDNN round to
     TF32, which has no more digits than half precision. The settings for that belong to the whole
-    process, so the caller's are put back afterwards.
+    process, so the caller's are put back afterwards. Running out of memory is a `RaresceneError`.
     """
     with _in_use, ExitStack() as restore:
         _turn_off_tf32(restore)
-        yield
+        try:
+            yield
+        except torch.OutOfMemoryError:
+            raise RaresceneError(
+                "The GPU has run out of memory. Close other programs that use it, or set "
+                "RARESCENE_DEVICE=cpu. A network that is being trained needs less with a lower "
+                "batch_size or size."
+            ) from None
 
 
 def _turn_off_tf32(restore: ExitStack) -> None:
