@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from rarescene.encode.finetune import FineTune
+from rarescene.errors import RaresceneError
 from rarescene.generate import GENERATORS
 from rarescene.method import Context
 from rarescene.model.gpu_settings import gpu_in_use, layout_on
@@ -69,6 +70,22 @@ def test_settings_are_put_back_after_an_error():
     with pytest.raises(KeyboardInterrupt), gpu_in_use(), gpu_in_use():
         raise KeyboardInterrupt
     assert settings() == before
+
+
+def test_training_that_runs_out_of_memory_says_what_to_lower():
+    def work(*_):
+        raise torch.OutOfMemoryError
+
+    with pytest.raises(RaresceneError, match=r"out of memory.*batch_size"):
+        launch(work, Schedule(), lambda _: None)
+
+
+@pytest.mark.parametrize(("device", "fused"), [("cpu", True), ("cuda", False)])
+def test_attention_is_not_fused_while_cuda_trains(device, fused, monkeypatch):
+    monkeypatch.setattr("rarescene.training.hardware.device", lambda: device)
+    monkeypatch.setattr("rarescene.training.hardware._create_fabric", lambda *_: None)
+    assert launch(lambda *_: BACKENDS.cuda.flash_sdp_enabled(), Schedule(), lambda _: None) == fused
+    assert BACKENDS.cuda.flash_sdp_enabled()
 
 
 @needs_new

@@ -17,6 +17,7 @@ from lightning.fabric import Fabric
 from lightning.fabric.plugins.environments import LightningEnvironment
 from lightning.fabric.strategies import DDPStrategy
 from lightning.fabric.utilities.warnings import PossibleUserWarning
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from rarescene.errors import RaresceneError, RecipeError
 from rarescene.model.gpu_settings import gpu_in_use
@@ -83,6 +84,8 @@ def _quiet_and_repeatable() -> Iterator[None]:
         for name, value in {"benchmark": False, "deterministic": True}.items():
             restore.callback(setattr, cudnn, name, getattr(cudnn, name))
             setattr(cudnn, name, value)
+        if device() == "cuda":  # its fused attention adds gradients up in no fixed order
+            restore.enter_context(sdpa_kernel(SDPBackend.MATH))
         with warnings.catch_warnings(action="ignore", category=PossibleUserWarning):
             yield
 
@@ -155,10 +158,10 @@ def _work_in_process(fabric: Fabric, folder: Path, done: torch.Tensor) -> None:
             done.add_(count)
 
     work = pickle.loads((folder / "work").read_bytes())
-    with _quiet_and_repeatable():
-        try:
+    try:
+        with _quiet_and_repeatable():
             result = work(fabric, advance)
-        except RaresceneError as error:
-            result = error
+    except RaresceneError as error:
+        result = error
     if fabric.is_global_zero:
         (folder / "result").write_bytes(pickle.dumps(result))

@@ -12,6 +12,7 @@ import numpy as np
 from rarescene.caching import cache_key
 from rarescene.errors import OutputError
 from rarescene.model.preparation import prepare
+from rarescene.model.runtime import device
 from rarescene.progress import track
 from rarescene.samples import Samples
 from rarescene.threads import ahead
@@ -20,6 +21,7 @@ Reader = Callable[[np.ndarray], np.ndarray]  # rows → float32 inputs
 
 _ROWS_PER_WRITE = 32
 _MOST_VALUES_HELD = 2**26  # 256 MB
+_TIMES_MORE_ON_CUDA = 8  # such a GPU would spend most of its time waiting for chips
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,8 @@ def chip_examples(samples: Samples, bands: Sequence[int], size: int) -> Training
     much as learning from it, so as many chips as fit are held from one epoch to the next."""
     imagery, keys = samples.imagery, [chip.key for chip in samples.chips]
     room = _MOST_VALUES_HELD // (len(bands) * size**2)
+    if device() == "cuda":
+        room *= _TIMES_MORE_ON_CUDA
     held: dict[int, np.ndarray] = {}
 
     def read(rows: np.ndarray) -> np.ndarray:
