@@ -1,10 +1,10 @@
-"""A model on the GPU, checked against the CPU and timed.
+"""Training and mapping on a GPU, timed beside the CPU and checked against it.
 
-    python benchmarks/gpu.py DATA MODEL [DEVICE]
-
-MODEL is one for 64-pixel RGB chips, as from EuroSAT. DEVICE is cuda unless it is given.
+Whole processes are timed. The model that the GPU trained maps a raster of EuroSAT chips on both.
 """
 
+import argparse
+import json
 import os
 import sys
 import tempfile
@@ -15,27 +15,44 @@ import rasterio
 from measuring import rarescene
 from mosaics import chip_raster
 
-CELLS = 50_000
 MOST_CHANGED = 0.005  # of the cells: close calls may fall the other way in half precision
 
 
-def main(data: Path, model: Path, device: str) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        cells = chip_raster(data, folder / "chips.tif", CELLS)
-        maps = {}
-        for name in (device, "cpu"):
-            os.environ["RARESCENE_DEVICE"] = name
-            output = folder / f"{name}.tif"
-            usage = rarescene("predict", model, folder / "chips.tif", "-o", output, "--overwrite")
-            print(f"{name}: {cells / usage.seconds:,.0f} cells/s, {usage}")
-            maps[name] = _read(output), _read(output.with_suffix(".confidence.tif"))
-    (classes, confidence), (expected, expected_confidence) = maps[device], maps["cpu"]
+def train(recipe: str, folder: Path, model: Path) -> str:
+    table = folder / "train-ir100-a.csv"
+    usage = rarescene("train", table, "--recipe", recipe, "-o", model, cold=True)
+    metrics = json.loads(rarescene("evaluate", model, folder / "test.csv", "--json").output)
+    return f"trains in {usage}; balanced accuracy {metrics['balanced_accuracy']:.1%}"
+
+
+def compare_maps(model: Path, raster: Path, cells: int, devices: list[str]) -> float:
+    """Returns the share of the cells that change class."""
+    maps = []
+    for device in devices:
+        os.environ["RARESCENE_DEVICE"] = device
+        output = raster.with_name(f"{device}.tif")
+        usage = rarescene("predict", model, raster, "-o", output, "--overwrite")
+        print(f"  {device} maps {cells:,} cells in {usage}: {cells / usage.seconds:,.0f} a second")
+        maps.append([_read(output), _read(output.with_suffix(".confidence.tif"))])
+    (classes, confidence), (expected, expected_confidence) = maps
     same = classes == expected
     difference = np.abs(confidence - expected_confidence)[same].max()
-    print(f"{1 - same.mean():.3%} of cells change class, and confidence by up to {difference:.4f}")
-    if 1 - same.mean() > MOST_CHANGED:
-        sys.exit(f"That is more than {MOST_CHANGED:.1%}.")
+    print(f"  {1 - same.mean():.3%} change class, and confidence by up to {difference:.4f}")
+    return 1 - same.mean()
+
+
+def main(options: argparse.Namespace, work: Path) -> None:
+    devices, raster, changed = [options.device, "cpu"], work / "chips.tif", []
+    cells = chip_raster(options.data, raster, options.cells)
+    for recipe in options.recipes:
+        print(recipe)
+        for device in devices:
+            os.environ["RARESCENE_DEVICE"] = device
+            model = work / f"{recipe}-{device}"
+            print(f"  {device} {train(recipe, options.data / 'eurosat', model)}")
+        changed.append(compare_maps(work / f"{recipe}-{options.device}", raster, cells, devices))
+    if max(changed) > MOST_CHANGED:
+        sys.exit(f"More than {MOST_CHANGED:.1%} of the cells change class.")
 
 
 def _read(path: Path) -> np.ndarray:
@@ -44,4 +61,10 @@ def _read(path: Path) -> np.ndarray:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3] if sys.argv[3:] else "cuda")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--device", choices=["cuda", "mps"], default="cuda")
+    parser.add_argument("--recipes", nargs="+", default=["auto", "fast"])
+    parser.add_argument("--cells", type=int, default=50_000)
+    with tempfile.TemporaryDirectory() as scratch:
+        main(parser.parse_args(), Path(scratch))
