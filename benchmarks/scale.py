@@ -1,10 +1,10 @@
-"""How time and memory grow: from one image to a city, and from 800 labels to 8,000.
+"""The two ends of mapping scenes, on real imagery: one image, and a city.
 
-See docs/results.md. Whole processes are timed. Run it on an idle machine.
+`commands.py` times the other jobs. See docs/results.md. Whole processes are timed. Run it on an idle
+machine.
 """
 
 import argparse
-import csv
 import json
 import statistics
 import tempfile
@@ -28,18 +28,6 @@ def one_image(data: Path, work: Path) -> None:
         )
 
 
-def training(data: Path, work: Path) -> None:
-    classes = sorted((data.resolve() / "eurosat" / "images").iterdir())
-    seconds = []
-    for count in (80, 800):
-        rows = [[path, each.name] for each in classes for path in sorted(each.iterdir())[:count]]
-        with (work / "table.csv").open("w", newline="") as file:
-            csv.writer(file).writerows([["path", "label"], *rows])
-        usage = rarescene("train", work / "table.csv", "-o", work / f"model-{count}", cold=True)
-        seconds.append(usage.seconds)
-        print(f"Training on {len(rows):,} chips: {usage}, {seconds[-1] / seconds[0]:.1f} times")
-
-
 def city(data: Path, work: Path) -> None:
     folder, model = data / "ucmerced", work / "city-model"
     rarescene("train", folder / "train-ir10.csv", "--recipe", "fast", "-o", model)
@@ -56,7 +44,7 @@ def city(data: Path, work: Path) -> None:
         )
 
 
-PARTS = {part.__name__: part for part in (one_image, training, city)}
+PARTS = {part.__name__: part for part in (one_image, city)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -8,7 +8,6 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.stats import rankdata
 
 from rarescene.datasets.sites import Places, places_of, raster_of
 from rarescene.model.record import Looks, Sites
@@ -105,6 +104,8 @@ def _looks(samples: Samples, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _ranks_in_class(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Each column's ranks within each class, with mean 0 and deviation 1."""
+    from scipy.stats import rankdata  # slow to import
+
     ranks = np.empty(values.shape)
     for label in np.unique(labels):
         own = labels == label

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from rasterio.crs import CRS
 from scipy.spatial import KDTree
-from scipy.stats import binom
+from scipy.special import bdtrc
 
 from rarescene.datasets.rasters.raster_chips import RasterChips
 from rarescene.io.crs import to_lon_lat
@@ -143,7 +143,7 @@ def _crowded_within(sites: Sites, distances: np.ndarray, ground: Distances) -> f
         counts = np.searchsorted(others, limits, side="right")
         shares = (ground.share_within(limits) - nearer) / max(1 - nearer, 1e-9)
         shares = shares.clip(1 / len(ground.values), 1)
-        expected, chance = shares * len(others), binom.sf(counts - 1, len(others), shares)
+        expected, chance = shares * len(others), bdtrc(counts - 1, len(others), shares)
         crowded = (counts >= _CROWDING * expected) & (chance < _BY_CHANCE)
         if crowded.any():
             limit = float(limits[np.where(crowded, counts - expected, 0).argmax()])
