@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from rarescene.explanation.evidence import heat_maps
+from rarescene.explanation.model_input import ModelInput
 from rarescene.model.members import Cascade, SubModel
 from tests.fits import fitted, pixels_of
 from tests.pipeline.test_cascades import CASCADED
@@ -47,5 +48,7 @@ def test_a_chip_at_a_cascades_threshold_is_explained_by_one_stage(model, settled
     one_side = with_bars(model, 0 if settled else Cascade.NEVER)
     if fused:
         at_bar, one_side = as_panel(at_bar), as_panel(one_side)
-    found, expected = (heat_maps(each, chips[row], [0], 4) for each in (at_bar, one_side))
+    found, expected = (
+        heat_maps(each, ModelInput(chips[row]), [0], 4) for each in (at_bar, one_side)
+    )
     np.testing.assert_allclose(found, expected, atol=1e-4)

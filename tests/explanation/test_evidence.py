@@ -5,6 +5,7 @@ import pytest
 
 from rarescene.explanation.evidence import band_groups, heat_maps, log_odds
 from rarescene.explanation.explainer import Explainer
+from rarescene.explanation.model_input import ModelInput
 from rarescene.imagery import Band
 from rarescene.model.decision import Calibration, Thresholds
 from tests.explanation.planted import PATCH, ground, model_of, patched_samples
@@ -31,7 +32,7 @@ def model(request):
 
 
 def evidence_of(model, chip, classes=(), cells=None):
-    return Explainer(model, classes, cells).explain("chip", np.float32(chip)).evidence
+    return Explainer(model, classes, cells).explain("chip", ModelInput(np.float32(chip))).evidence
 
 
 def is_on_patch(peak, corner):
@@ -72,7 +73,7 @@ def test_a_probability_that_rounds_to_one_still_has_a_heat_map():
 
 def test_the_fill_of_an_occluded_part_is_no_evidence_itself():
     plain = np.full((3, 32, 32), 100, np.float32) + np.float32([30, 0, 0])[:, None, None]
-    assert np.abs(heat_maps(make_model(32), plain, [0, 1, 2], 8)).max() < 1e-4
+    assert np.abs(heat_maps(make_model(32), ModelInput(plain), [0, 1, 2], 8)).max() < 1e-4
 
 
 def test_missing_pixels_have_no_evidence():

@@ -8,6 +8,7 @@ from PIL import Image
 import rarescene
 from rarescene.errors import ModelError
 from rarescene.explanation.explainer import Explainer
+from rarescene.explanation.model_input import ModelInput
 from rarescene.pipeline.examples import choose_examples
 from tests.explanation.planted import model_of
 from tests.fits import pixels_of
@@ -57,7 +58,7 @@ def test_names_do_not_tell_where_the_data_is_kept(monkeypatch, pattern, expected
 def test_a_stored_model_finds_a_training_chip_itself_and_shows_its_picture(model, tmp_path):
     rarescene.save(model, tmp_path / "model")
     loaded, chip = rarescene.load(tmp_path / "model"), pixels_of(SAMPLES)[54]
-    first, *others = Explainer(loaded, (), 2).explain("chip", chip).similar
+    first, *others = Explainer(loaded, (), 2).explain("chip", ModelInput(chip)).similar
     assert (first.name, first.labels, first.similarity) == ("chip 54", ["class2"], 1)
     assert {each.name for each in others[:2]} == {"chip 52", "chip 53"}
     colour = np.asarray(loaded.record.examples.thumbnail(first.example)).mean(axis=(0, 1))
@@ -65,7 +66,9 @@ def test_a_stored_model_finds_a_training_chip_itself_and_shows_its_picture(model
 
 
 def test_the_nearest_chip_of_a_class_asked_for_is_shown_too(model):
-    similar = Explainer(model, ["class2"], 2).explain("chip", pixels_of(SAMPLES)[0]).similar
+    similar = (
+        Explainer(model, ["class2"], 2).explain("chip", ModelInput(pixels_of(SAMPLES)[0])).similar
+    )
     assert [each.labels for each in similar] == [["class0"]] * 6 + [["class2"]]
 
 

@@ -12,11 +12,18 @@ from typing import TypeVar
 
 import numpy as np
 
+from rarescene.explanation.hiding import with_part_hidden
+from rarescene.explanation.model_input import (
+    DENSE_CELLS,
+    ModelInput,
+    looks_beyond_chip,
+    shown_side,
+    shown_span,
+)
 from rarescene.imagery import Imagery, is_8_bit_rgb, valid_pixels
 from rarescene.model.members import Cascade, SubModel
 from rarescene.model.model import Model
 from rarescene.model.network import Network
-from rarescene.model.spectral import Spectral
 
 MOST_CELLS = 32  # along a side
 DIGITS = 3
@@ -29,6 +36,8 @@ _AnyModel = TypeVar("_AnyModel", Model, SubModel)
 
 def default_cells(model: Model) -> int:
     """The number of cells along a side of a heat map, chosen so that one map takes seconds."""
+    if looks_beyond_chip(model):
+        return DENSE_CELLS
     size = model.imagery.chip_size
     networks = [encoder for encoder in model.encoders if isinstance(encoder, Network)]
     if not networks and not model.imagery.fits_backbone:
@@ -42,29 +51,28 @@ def cell_edges(size: int, cells: int) -> np.ndarray:
     return np.rint(np.linspace(0, size, cells + 1)).astype(int)
 
 
-def heat_maps(model: Model, chip: np.ndarray, classes: Sequence[int], cells: int) -> np.ndarray:
-    """(classes, cells, cells): the fall in log-odds when a window around a cell is hidden.
-
-    Hidden pixels are marked as missing, so each encoder does what it does under a cloud: a network
-    mirrors the surroundings in, and spectral statistics leave them out. A flat or blurred fill
-    would look like water or a roof, and so be evidence itself.
-    """
-    size = chip.shape[-1]
+def heat_maps(model: Model, given: ModelInput, classes: Sequence[int], cells: int) -> np.ndarray:
+    """(classes, cells, cells): the fall in log-odds when a window around a cell is hidden."""
+    size, shown = shown_side(model), shown_span(model)
     bounds = list(pairwise(cell_edges(size, cells).tolist()))
     # Windows are twice as wide as cells, so that a small object lies whole in one of them. They
     # are not averaged: one beside an object mirrors it in, and would cancel the one that hides it.
     per_pixel = cells == size and not model.imagery.fits_backbone
     margin = 0 if per_pixel else math.ceil(size / cells / 2)
-    spans = [slice(max(start - margin, 0), end + margin) for start, end in bounds]
-    valid = valid_pixels(chip)
+    if looks_beyond_chip(model):  # so that only the middle cell's window hides the pixel itself
+        margin = size // cells // 2
+    first = shown.start
+    spans = [slice(max(first + start - margin, 0), first + end + margin) for start, end in bounds]
+    valid = valid_pixels(given.pixels[:, shown, shown])
     seen = np.array(
         [[valid[slice(*down), slice(*across)].any() for across in bounds] for down in bounds]
     )
     variants = (
-        _occluded(model, chip, spans[row], spans[column]) for row, column in np.argwhere(seen)
+        with_part_hidden(model, given.pixels, spans[row], spans[column])
+        for row, column in np.argwhere(seen)
     )
     heat = np.zeros((len(classes), cells, cells))
-    heat[:, seen] = _log_odds_drops(model, chip, variants, classes).T
+    heat[:, seen] = _log_odds_drops(model, given, variants, classes).T
     return heat
 
 
@@ -96,15 +104,17 @@ def rounded(values: np.ndarray) -> np.ndarray:
 
 
 def band_importance(
-    model: Model, chip: np.ndarray, classes: Sequence[int], groups: Sequence[np.ndarray]
+    model: Model, given: ModelInput, classes: Sequence[int], groups: Sequence[np.ndarray]
 ) -> np.ndarray:
     """(classes, band groups): the mean drop in log-odds when a group's values are replaced by a
     low, the median and a high value of training. One value alone might be typical of the class."""
     scaling = model.imagery.scaling
     median = np.array(scaling.median)
     levels = [(median + scaling.low) / 2, median, (median + scaling.high) / 2]
-    variants = (_with_bands_replaced(chip, bands, level) for bands in groups for level in levels)
-    drops = _log_odds_drops(model, chip, variants, classes)
+    variants = (
+        _with_bands_replaced(given.pixels, bands, level) for bands in groups for level in levels
+    )
+    drops = _log_odds_drops(model, given, variants, classes)
     return drops.reshape(len(groups), len(levels), len(classes)).mean(axis=1).T
 
 
@@ -121,24 +131,22 @@ def log_odds(probabilities: np.ndarray, classes: Sequence[int], several_labels: 
 
 
 def _log_odds_drops(
-    model: Model, chip: np.ndarray, variants: Iterable[np.ndarray], classes: Sequence[int]
+    model: Model, given: ModelInput, variants: Iterable[np.ndarray], classes: Sequence[int]
 ) -> np.ndarray:
     """(variants, classes): the chip's log-odds minus those of each altered variant of it."""
-    model = _with_fixed_routing(model, chip)
+    model = _with_fixed_routing(model, given)
     found = [
-        log_odds(model.classify(batch).probabilities, classes, model.several_labels)
-        for batch in _batches(chip, variants, model.imagery.batch_size)
+        log_odds(given.classify(model, batch).probabilities, classes, model.several_labels)
+        for batch in _batches(given.pixels, variants, given.batch_size(model))
     ]
     odds = np.concatenate(found)
     return odds[0] - odds[1:]
 
 
-def _with_fixed_routing(model: Model, chip: np.ndarray) -> Model:
+def _with_fixed_routing(model: Model, given: ModelInput) -> Model:
     """A copy of the model whose cascades send every chip to the stage that decided this chip. A
     variant that changed stages would show the gap between two networks, not evidence."""
-    return _fix_routing(
-        model, [encoder.encode(chip[None], model.imagery) for encoder in model.encoders]
-    )
+    return _fix_routing(model, given.encode(model))
 
 
 def _fix_routing(model: _AnyModel, encoded: Sequence[np.ndarray]) -> _AnyModel:
@@ -163,18 +171,6 @@ def _batches(first: np.ndarray, others: Iterable[np.ndarray], size: int) -> Iter
     while batch:
         yield np.stack(batch)
         batch = list(islice(others, size))
-
-
-def _occluded(model: Model, chip: np.ndarray, rows: slice, columns: slice) -> np.ndarray:
-    chip, size = chip.copy(), chip.shape[-1]
-    chip[:, rows, columns] = np.nan
-    # An encoder that is left no pixel at all, such as that of a one-pixel model, would see black.
-    seen = [max(encoder.windows) for encoder in model.encoders if isinstance(encoder, Spectral)]
-    side = min([size, *seen])
-    centre = slice((size - side) // 2, (size - side) // 2 + side)
-    if not valid_pixels(chip[:, centre, centre]).any():
-        chip[:, rows, columns] = np.array(model.imagery.scaling.median)[:, None, None]
-    return chip
 
 
 def _with_bands_replaced(chip: np.ndarray, bands: np.ndarray, level: np.ndarray) -> np.ndarray:

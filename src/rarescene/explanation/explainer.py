@@ -8,6 +8,7 @@ import numpy as np
 from rarescene.classes import fold_name
 from rarescene.errors import InputError, ModelError, suggest
 from rarescene.explanation import evidence
+from rarescene.explanation.model_input import ModelInput, shown_side
 from rarescene.explanation.periods import SeasonParts
 from rarescene.explanation.results import BandEvidence, Evidence, Explanation, SimilarChip
 from rarescene.io.output_files.fields import distinct
@@ -27,7 +28,7 @@ class Explainer:
     def __init__(self, model: Model, classes: Sequence[str], cells: int | None) -> None:
         if cells is not None and not 2 <= cells <= evidence.MOST_CELLS:
             raise InputError(f"--cells is {cells}. Give a number from 2 to {evidence.MOST_CELLS}.")
-        size = model.imagery.chip_size
+        size = shown_side(model)
         self.model = model
         self.cells = min(cells, size) if cells else evidence.default_cells(model)
         self.edges = evidence.cell_edges(size, self.cells)
@@ -37,16 +38,16 @@ class Explainer:
             self.season_parts = SeasonParts(model, None if self.draws_heat else cells)
         self.requested = list(dict.fromkeys(map(self._index_of, classes)))
 
-    def explain(self, name: str, chip: np.ndarray) -> Explanation:
-        """Explain a (bands, size, size) chip that fits the model's `Imagery`."""
+    def explain(self, name: str, given: ModelInput) -> Explanation:
+        """Explain the model's prediction for one input."""
         names = self.model.classes.names
-        predictions = self.model.classify(chip[None])
+        predictions = given.predict(self.model)
         probabilities = predictions.probabilities[0]
         labels = _labels(predictions)
         classes = self.requested or labels[:_MOST_LABELS] or [int(predictions.labels[0])]
         heats = np.empty((len(classes), 0, 0))
         if self.draws_heat:
-            heats = evidence.rounded(evidence.heat_maps(self.model, chip, classes, self.cells))
+            heats = evidence.rounded(evidence.heat_maps(self.model, given, classes, self.cells))
         return Explanation(
             name=name,
             labels=[names[index] for index in labels],
@@ -61,11 +62,11 @@ class Explainer:
                     **parts,
                 )
                 for index, heat, parts in zip(
-                    classes, heats, self._bands_and_periods(chip, classes), strict=True
+                    classes, heats, self._bands_and_periods(given, classes), strict=True
                 )
             ],
-            similar=self._similar(chip, classes),
-            curves=self.median_curves(labelled_values(chip[None], self.model.imagery)),
+            similar=self._similar(given, classes),
+            curves=self.median_curves(labelled_values(given.pixels[None], self.model.imagery)),
         )
 
     def median_curves(self, values: np.ndarray) -> dict[str, list[float]]:
@@ -91,16 +92,16 @@ class Explainer:
         row, column = np.unravel_index(heat.argmax(), heat.shape)
         return centres[row], centres[column]
 
-    def _bands_and_periods(self, chip: np.ndarray, classes: Sequence[int]) -> list[dict[str, Any]]:
+    def _bands_and_periods(self, given: ModelInput, classes: Sequence[int]) -> list[dict[str, Any]]:
         """For each class, the fields of its `Evidence` that are about bands and dates."""
         if not (parts := self.season_parts):
-            return [{"bands": bands} for bands in self._bands(chip, classes)]
+            return [{"bands": bands} for bands in self._bands(given, classes)]
         return [
             dict(parts.describe(drops, self.model.classes.names[index]))
-            for index, drops in zip(classes, parts.drops(chip, classes), strict=True)
+            for index, drops in zip(classes, parts.drops(given.pixels, classes), strict=True)
         ]
 
-    def _bands(self, chip: np.ndarray, classes: Sequence[int]) -> list[list[BandEvidence]]:
+    def _bands(self, given: ModelInput, classes: Sequence[int]) -> list[list[BandEvidence]]:
         groups = evidence.band_groups(self.model.imagery)
         if not groups:
             return [[] for _ in classes]
@@ -111,17 +112,17 @@ class Explainer:
                 for name, group, drop in zip(names, groups, drops, strict=True)
             ]
             for drops in evidence.rounded(
-                evidence.band_importance(self.model, chip, classes, groups)
+                evidence.band_importance(self.model, given, classes, groups)
             )
         ]
 
-    def _similar(self, chip: np.ndarray, classes: Sequence[int]) -> list[SimilarChip]:
+    def _similar(self, given: ModelInput, classes: Sequence[int]) -> list[SimilarChip]:
         """The most similar training examples, plus the most similar one of each explained class."""
         model = self.model
         examples = model.record.examples if model.record else None
         if examples is None:
             return []
-        encoded = [encoder.encode(chip[None], model.imagery) for encoder in model.encoders]
+        encoded = given.encode(model)
         width = sum(features.shape[1] for features in encoded)
         if (len(examples.axes), examples.targets.shape[1]) != (width, len(model.classes)):
             raise damaged_record_error("its example chips do not match its encoders or classes")

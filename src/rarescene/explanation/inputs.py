@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 
@@ -27,11 +26,13 @@ from rarescene.io.options import DataOptions, PixelOptions
 from rarescene.io.overview import ground_points
 from rarescene.io.source import RasterSource, open_source
 from rarescene.limits import MAX_EXPLAINED
-from rarescene.mapping.images import raster_span
+from rarescene.mapping.whole_images import check_is_one_chip, check_takes_images
+from rarescene.model.model import Model
 from rarescene.outputs import PathLike
 from rarescene.samples import ChipSource
 
 _MOST_DRAWN, _MOST_DRAWN_ROWS = 1000, 20_000  # pixels, and samples of a table
+_NAME_PLACES = "Name the places to explain with --at X,Y or --at POINTS.gpkg."
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +55,13 @@ class InputChips:
 def open_input_chips(
     inputs: Sequence[PathLike],
     places: Sequence[Place],
-    imagery: Imagery,
+    model: Model,
     options: PixelOptions,
     id_field: str | None,
 ) -> Iterator[InputChips]:
     """Open the chips to explain. With `places`, or for a model of series, the inputs are the files
     of one raster, unless they are tables of series. Otherwise each image is a chip."""
+    imagery = model.imagery
     if not inputs:
         raise InputError("There is nothing to explain. Name images, or a raster with --at.")
     if are_series_tables(inputs):
@@ -70,9 +72,11 @@ def open_input_chips(
             "--id-field is for a table of series, and this data is none. Leave it out."
         )
     if not places and not imagery.season:
-        yield _images(inputs, imagery, options)
+        yield _images(inputs, model, options)
         return
     advice = "Leave out --at to explain each image."
+    if model.reach is not None:
+        advice = "Explain one image at a time."
     if imagery.season:
         advice = "The model is of a time series. Give dated rasters, or a table of series."
     paths, notices = find_rasters(inputs, [options.get("mask")], advice)
@@ -150,9 +154,10 @@ def _rows_named(table: TableChips, places: Sequence[Place], source: str) -> np.n
     return np.array(rows)
 
 
-def _images(inputs: Sequence[PathLike], imagery: Imagery, options: PixelOptions) -> InputChips:
+def _images(inputs: Sequence[PathLike], model: Model, options: PixelOptions) -> InputChips:
     if remote := [source for source in inputs if is_remote(str(source))]:
         raise InputError(f"{remote[0]} is not a local image. Name places on it with --at X,Y.")
+    check_takes_images(model, _NAME_PLACES)
     paths = list(islice(list_images(inputs), MAX_EXPLAINED + 1))
     if not paths:
         raise no_images_error(inputs)
@@ -162,20 +167,10 @@ def _images(inputs: Sequence[PathLike], imagery: Imagery, options: PixelOptions)
             f"seconds to explain. Name at most {MAX_EXPLAINED}."
         )
     for path in paths:
-        _refuse_raster(path, imagery)
-    survey = survey_images(paths, DataOptions(**options), like=imagery)
+        check_is_one_chip(path, model, _NAME_PLACES)
+    survey = survey_images(paths, DataOptions(**options), like=model.imagery)
     if errors := [facts.error for facts in survey.facts if facts.error]:
         preface = f"{len(errors)} of the images cannot be explained. " if errors[1:] else ""
         raise InputError(f"{preface}{errors[0]}")
     notices = files_passed_over(inputs) + survey.notices
     return InputChips(dict(enumerate(map(str, paths))), survey.source, paths, notices)
-
-
-def _refuse_raster(path: Path, imagery: Imagery) -> None:
-    """Refuse a large raster given as an image. Shrunk to one chip, a whole landscape would get one
-    meaningless explanation."""
-    if across := raster_span(path, imagery):
-        raise InputError(
-            f"{path} is a raster about {across:,.0f} of the model's chips across. Name the places "
-            "to explain with --at X,Y or --at POINTS.gpkg."
-        )

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rarescene.explanation import evidence
+from rarescene.explanation.model_input import ModelInput
 from rarescene.explanation.results import DECISIVE, BandEvidence, PeriodEvidence, SeasonEvidence
 from rarescene.linalg import single_threaded
 from rarescene.model.model import Model
@@ -51,7 +52,7 @@ class SeasonParts:
     def drops(self, chip: np.ndarray, classes: Sequence[int]) -> np.ndarray:
         """(classes, parts): the fall in each class's log-odds when a part is hidden."""
         with single_threaded():  # the products are too small to share among threads
-            return evidence.band_importance(self._model, chip, classes, self._groups)
+            return evidence.band_importance(self._model, ModelInput(chip), classes, self._groups)
 
     def describe(self, drops: np.ndarray, subject: str) -> SeasonEvidence:
         """Name one class's `drops`, or a mean of such. The sentence is about `subject`."""

@@ -13,7 +13,7 @@ from rarescene.model.model import Model
 from rarescene.palette import as_hex
 from rarescene.report.inspection import colours_by_name, file_name_part
 from rarescene.report.page import write_page
-from rarescene.report.pictures import embedded, enlarged
+from rarescene.report.pictures import embedded, enlarged, frame_centre
 from rarescene.report.seasonal_curves import is_drawn_as_curve
 
 _HEAT_MAPS = "heat-maps"
@@ -38,7 +38,10 @@ class ExplanationReport:
         """Write one chip's heat maps, and record their file names in the explanation."""
         if self._as_curves:
             return
-        self._chips.append(embedded(enlarged(chip, SIDE, self._framed)))
+        picture = enlarged(chip, SIDE, False)
+        if self._framed:
+            frame_centre(picture, chip.width)
+        self._chips.append(embedded(picture))
         self._heats.append([])
         for evidence in explanation.evidence:
             picture = heat_picture(chip, evidence, self._framed)

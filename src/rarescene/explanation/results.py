@@ -91,7 +91,7 @@ class Explanations(BaseModel):
     """The explanations of all chips, in the order of the images or places."""
 
     chips: list[Explanation]
-    chip_size: int  # pixels a side; images are resized to it
+    chip_size: int  # the side in pixels that a heat map covers; images are resized to it
     cell_edges: list[int]  # the pixels at which a heat map's cells start, and where the last ends
     notices: list[str]
     dates: list[datetime.date] = []  # of a time series' steps, in the year of training

@@ -11,6 +11,7 @@ from rarescene.datasets.notice_paths import shorten_paths
 from rarescene.datasets.rasters.raster_chips import RasterChips
 from rarescene.explanation.explainer import Explainer
 from rarescene.explanation.inputs import InputChips, open_input_chips
+from rarescene.explanation.model_input import ModelInput, shown_side, shown_span
 from rarescene.explanation.overall import mean_evidence, rows_by_prediction, rows_to_show
 from rarescene.explanation.places import Place, as_places, is_file
 from rarescene.explanation.report import ExplanationReport
@@ -57,9 +58,7 @@ def explain_chips(
     explainer = Explainer(model, [classes] if isinstance(classes, str) else classes, cells)
 
     with ExitStack() as stack:
-        chips = stack.enter_context(
-            open_input_chips(inputs, places, model.imagery, options, id_field)
-        )
+        chips = stack.enter_context(open_input_chips(inputs, places, model, options, id_field))
         if not no_adapt and isinstance(chips.source, RasterChips) and model.reference_year:
             chips.notices.extend(adapt(cast("SeriesSource", chips.source.raster), model))
         report = None
@@ -71,16 +70,17 @@ def explain_chips(
         shorten_paths(findings, [options.get("mask"), *(inputs if model.imagery.season else ())])
         found = Explanations(
             chips=[],
-            chip_size=model.imagery.chip_size,
+            chip_size=shown_side(model),
             cell_edges=explainer.edges.tolist() if explainer.draws_heat else [],
             notices=[*findings.notices, *_notices_on_examples(model)],
         )
         shown = _add_means(found, explainer, chips) if model.imagery.season else chips.rows
         log_notices(found.notices)
         for index in track(shown, "Explaining"):
-            (chip,) = chips.source.read([index])
-            found.chips.append(explainer.explain(user_text(chips.names[index]), chip))
+            given = ModelInput.read(model, chips.source, index)
+            found.chips.append(explainer.explain(user_text(chips.names[index]), given))
             if report:
+                chip = given.pixels[:, shown_span(model), shown_span(model)]
                 report.add(found.chips[-1], Image.fromarray(model.imagery.picture(chip)))
         if report:
             report.write(found)

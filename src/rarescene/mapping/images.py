@@ -10,22 +10,19 @@ import numpy as np
 
 from rarescene.cluster import connect, connected
 from rarescene.datasets.images.folders import files_passed_over, list_images, no_images_error
-from rarescene.datasets.input_kinds import georeferenced_shape
 from rarescene.errors import InputError
-from rarescene.imagery import Imagery
 from rarescene.io.archives.paths import user_path, user_text
 from rarescene.io.gdal import is_remote
-from rarescene.io.images.decoding import PHOTO_SUFFIXES, image_size
 from rarescene.io.images.reader import ImageReader
-from rarescene.io.source import open_source
 from rarescene.mapping.predict_options import RASTER_OPTIONS, PredictOptions, flags_in_use
+from rarescene.mapping.whole_images import check_is_one_chip, check_takes_images
 from rarescene.model.model import Model
 from rarescene.outputs import PathLike
 from rarescene.progress import progress
 from rarescene.samples import Predictions
 from rarescene.threads import ahead
 
-_CHIPS_IN_A_RASTER = 2  # along a side; a georeferenced file of this many is no single scene
+_MAP_IT = "Map it: end the output's name in .tif."
 _TASKS_IN_A_BATCH = 8  # on a cluster, where several tasks wait in memory for each thread
 
 
@@ -60,6 +57,7 @@ class ImagePredictor:
                 f"{remote[0]} is not a local file, and only maps are made from addresses. "
                 "Download it, or end the output's name in .tif."
             )
+        check_takes_images(model, "Map one image at a time: end the output's name in .tif.")
         self.model, self.inputs, self._scheduler = model, inputs, options.get("scheduler")
         self._reader = ImageReader(model.imagery, options)
 
@@ -103,7 +101,7 @@ class ImagePredictor:
         images, chips = [], []
         for path in paths:
             try:
-                self._refuse_raster(path)
+                check_is_one_chip(path, self.model, _MAP_IT)
                 chip, position = self._reader.read(path)
             except InputError as error:
                 images.append(ImageRecord(user_path(path), error=user_text(str(error))))
@@ -111,27 +109,6 @@ class ImagePredictor:
                 images.append(ImageRecord(user_path(path), position))
                 chips.append(chip)
         return images, chips
-
-    def _refuse_raster(self, path: Path) -> None:
-        """Refuse a large raster: shrunk to one chip, it would get one meaningless label."""
-        if across := raster_span(path, self.model.imagery):
-            raise InputError(
-                f"{path} is a georeferenced raster about {across:,.0f} of the model's chips "
-                "across, so one label cannot describe it. Map it: end the output's name in .tif "
-                "or .gpkg."
-            )
-
-
-def raster_span(path: Path, imagery: Imagery) -> float | None:
-    """Return a georeferenced file's width in chips, or None if it can pass for a single scene."""
-    large = _CHIPS_IN_A_RASTER * imagery.chip_size
-    if path.suffix.lower() in PHOTO_SUFFIXES and max(image_size(path)) < large:
-        return None  # asking GDAL would take longer than decoding it
-    across = max(georeferenced_shape(path) or (0,)) / imagery.chip_size
-    if across >= _CHIPS_IN_A_RASTER and imagery.pixel_size:
-        with open_source([path], {}) as source:  # it may show one chip's ground in finer pixels
-            across *= (source.pixel_size or imagery.pixel_size) / imagery.pixel_size
-    return across if across >= _CHIPS_IN_A_RASTER else None
 
 
 def _classify(model: Model, files: tuple[list[ImageRecord], list[np.ndarray]]) -> PredictedImages:

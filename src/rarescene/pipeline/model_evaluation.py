@@ -13,6 +13,7 @@ from rarescene.evaluation.multilabel_metrics import LabelMetrics, measure_labels
 from rarescene.evaluation.parcels import with_parcels
 from rarescene.evaluation.scored import Scored
 from rarescene.evaluation.trust import with_trust
+from rarescene.mapping.whole_images import check_labelled_images
 from rarescene.model.manifests import write_json
 from rarescene.model.model import Model
 from rarescene.pipeline.adaptation import adapt
@@ -33,6 +34,7 @@ def evaluate_model(
 
     `source` names the data in messages. With a `folder`, write metrics.json and report.html there.
     """
+    check_labelled_images([model], dataset.samples)
     dataset, unchecked = unseen_by([model], dataset, source)
     for series in [] if no_adapt else series_of(dataset.samples):
         dataset.findings.notices += adapt(series, model)

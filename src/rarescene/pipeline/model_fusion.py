@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from rarescene.datasets.dataset import Dataset
 from rarescene.errors import InputError, RecipeError
+from rarescene.mapping.whole_images import check_labelled_images
 from rarescene.model.model import Model
 from rarescene.model.network import Network
 from rarescene.model.storage import ModelFolders, load
@@ -104,6 +105,7 @@ def fuse_models(
     `source` names the data in messages.
     """
     trained = list(models.values())
+    check_labelled_images(trained, dataset.samples)
     refuse_unknown(dataset.samples)
     # A model is overconfident on its own training samples, so weights fitted on those are wrong.
     dataset, unchecked = unseen_by(trained, dataset, source)
