@@ -1,7 +1,7 @@
 """The two ends of mapping scenes, on real imagery: one image, and a city.
 
-`commands.py` times the other jobs. See docs/results.md. Whole processes are timed. Run it on an idle
-machine.
+`commands.py` times the other jobs. See docs/results.md. Whole processes are timed.
+Run it on an idle machine.
 """
 
 import argparse
