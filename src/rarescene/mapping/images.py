@@ -22,7 +22,6 @@ from rarescene.progress import progress
 from rarescene.samples import Predictions
 from rarescene.threads import ahead
 
-_MAP_IT = "Map it: end the output's name in .tif."
 _TASKS_IN_A_BATCH = 8  # on a cluster, where several tasks wait in memory for each thread
 
 
@@ -99,9 +98,11 @@ class ImagePredictor:
 
     def _read(self, paths: list[Path]) -> tuple[list[ImageRecord], list[np.ndarray]]:
         images, chips = [], []
+        # A photo, which only a model of pixels refuses, would be a point in a .gpkg.
+        endings = ".tif or .gpkg" if self.model.reach is None else ".tif"
         for path in paths:
             try:
-                check_is_one_chip(path, self.model, _MAP_IT)
+                check_is_one_chip(path, self.model, f"Map it: end the output's name in {endings}.")
                 chip, position = self._reader.read(path)
             except InputError as error:
                 images.append(ImageRecord(user_path(path), error=user_text(str(error))))

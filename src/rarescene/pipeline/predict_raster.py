@@ -38,7 +38,8 @@ def predict_raster(
     content: str,
 ) -> PredictionSummary:
     """Open the inputs as one raster, classify it, and write its `cells`, `patches` or `zones`."""
-    advice = f"Leave out --zones. {_ADVICE}" if options.get("zones") else _ADVICE
+    advice = _ADVICE if metadata.model.reach is None else "Map one image at a time."
+    advice = f"Leave out --zones. {advice}" if options.get("zones") else advice
     paths, notices = find_rasters(inputs, [options.get("mask")], advice)
     with open_source(paths, options, like=metadata.model.imagery) as source:
         protected = [*destination.protected, *paths, *source.files]
