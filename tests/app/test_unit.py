@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from affine import Affine
@@ -5,6 +7,7 @@ from affine import Affine
 import rarescene
 from rarescene.app.opening import open_service
 from rarescene.errors import InputError, OutputError
+from rarescene.recipe.files import load_recipe
 from tests.app.services import options_for, write_scene
 
 FINE = Affine(1, 0, 500_000, 0, -1, 4_000_000)
@@ -44,3 +47,11 @@ def test_a_fine_pixel_is_shown_among_wide_surroundings(tmp_path):
 def test_a_unit_that_the_app_cannot_use_is_refused(tmp_path, output, options, message):
     with pytest.raises(InputError, match=message):
         rarescene.label(tmp_path, output=tmp_path / output, **options)
+
+
+def test_pixels_can_be_embedded_by_an_encoder_that_needs_the_raster(tmp_path):
+    options = options_for(write_scene(tmp_path / "a.tif"), tmp_path / "a.gpkg")
+    options = replace(options, recipe=load_recipe("auto", ["encode=neighbourhood"]))
+    with open_service(options) as service:
+        service.embedder.run()
+        assert service.embedder.embeddings.ready.all()

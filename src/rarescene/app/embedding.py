@@ -23,16 +23,19 @@ _FINAL_FIT = 3000  # the projection is fitted again as chips come in, until ther
 _SCENES_PER_STEP, _WINDOWS_PER_STEP = 32, 1024
 
 
-def frozen_encoders(recipe: Recipe, imagery: Imagery, seed: int) -> list[Encoder]:
-    """The encoders that `train` would use with this recipe."""
+def frozen_encoders(
+    recipe: Recipe, imagery: Imagery, seed: int, raster_pixels: np.ndarray | None = None
+) -> list[Encoder]:
+    """The recipe's encoders. For pixels, `auto` stands for spectral statistics here, since they
+    cost little for candidates all over a raster. `raster_pixels` is as in `Context`."""
     methods = [each for method in recipe.encode for each in method.resolve(imagery)]
     if any(method.learns for method in methods):
         raise RecipeError(
             "This recipe trains its encoder, which takes labels that do not exist yet. Label with "
             "auto, fast or --set encode=spectral, and use this recipe in `train`."
         )
-    no_samples = _unlabelled([], imagery)
-    return [method.fit(no_samples, None, Context(seed)).encoder for method in methods]
+    no_samples, context = _unlabelled([], imagery), Context(seed, raster_pixels=raster_pixels)
+    return [method.fit(no_samples, None, context).encoder for method in methods]
 
 
 class BackgroundEmbedder:

@@ -117,7 +117,7 @@ def _for_raster(options: LabellingOptions, raster: RasterSource) -> TrainingLabe
     log_notices(unit_warnings(features.layer if features else None, view.imagery.unit))
     scene = SamplingContext(raster, view.imagery, options.seed, False)
     imported = label_import.raster_labels(features, scene, len(notes.imported)) if features else {}
-    encoders = frozen_encoders(options.recipe, view.imagery, options.seed)
+    encoders = frozen_encoders(options.recipe, view.imagery, options.seed, raster.sample)
 
     if not options.output.exists():
         write_notes(options.output, notes)
