@@ -48,6 +48,7 @@ def test_a_pixel_that_is_unlike_its_surroundings_is_the_evidence(model, raster):
     found = rarescene.explain(model, raster, at=place(*LONE_ROOF), classes="roof")
     (evidence,), centre = found.chips[0].evidence, (found.chip_size - 1) // 2
     assert evidence.peak == (centre + 0.5, centre + 0.5)
+    assert evidence.is_local
 
 
 def test_a_hidden_centre_becomes_the_ground_around_it(model):
@@ -55,8 +56,7 @@ def test_a_hidden_centre_becomes_the_ground_around_it(model):
     chip, centre = np.full((3, size, size), 40, np.float32), (size - 1) // 2
     chip[:, centre, centre], chip[:, -1, -1] = 200, np.nan
     hidden = with_part_hidden(model, chip, *[slice(centre, centre + 1)] * 2)
-    # The encoder sees only the centre of a chip of 2 pixels, so the training median stands in.
-    chip[:, centre, centre] = 40 if size > 2 else model.imagery.scaling.median
+    chip[:, centre, centre] = 40
     np.testing.assert_array_equal(hidden, chip)
 
 

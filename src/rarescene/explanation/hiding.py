@@ -35,8 +35,8 @@ def with_part_hidden(model: Model, chip: np.ndarray, rows: slice, columns: slice
 
 
 def _ground_seen(model: Model, rows: slice, columns: slice) -> tuple[slice, slice]:
-    """The pixels that stand in for a hidden part: those around it for a dense encoder, or else
-    those that every encoder sees."""
+    """The pixels that stand in for a hidden part: those around it for a dense encoder, the chip
+    for a neighbourhood, or else those that every encoder sees."""
     if looks_beyond_chip(model):
         rows, columns = (
             slice(2 * at.start - at.stop, 2 * at.stop - at.start) for at in (rows, columns)
@@ -44,8 +44,7 @@ def _ground_seen(model: Model, rows: slice, columns: slice) -> tuple[slice, slic
         return rows, columns
     size = model.imagery.chip_size
     widest = [max(encoder.windows) for encoder in model.encoders if isinstance(encoder, Spectral)]
-    # A neighbourhood is centred on the pixel, and so leaves out the last row of an even chip.
-    side = min([size, *widest]) if model.reach is None else size - 1 + size % 2
+    side = min([size, *widest]) if model.reach is None else size
     centre = slice((size - side) // 2, (size - side) // 2 + side)
     return centre, centre
 
