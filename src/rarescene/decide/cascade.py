@@ -8,15 +8,18 @@ from rarescene.model.members import Average, Cascade, Voting
 
 # The largest 1 − confidence at which the small network may answer, as a multiple of the full
 # model's balanced error. A few held-out samples cannot show that more is safe for a rare class.
-# Most of the chips that it answers are far surer than that, so it errs much less often.
-_UNCERTAINTY_PER_ERROR = 4
-_MOST_UNCERTAINTY = 0.25
+TOLERANCE = 1.5
+_MOST_ERROR = 1 / 16  # a larger error lowers the thresholds no further
 _TIGHTENING = (1, 0.5, 0.2, 0.05)
 _MOST_LOST_PER_CLASS = 0.01  # in recall, through the small network's answers of any one class
 
 
 def fit_cascade(
-    opinions: Opinions, full: Average | Voting, rule: Rule, sureness: float | None
+    opinions: Opinions,
+    full: Average | Voting,
+    rule: Rule,
+    sureness: float | None,
+    tolerance: float = TOLERANCE,
 ) -> Cascade:
     """Fit the thresholds. The last of `opinions` is the small network's, and `full` combines the
     others.
@@ -43,7 +46,7 @@ def fit_cascade(
     # Five right of five is not certainty: a sample more, half wrong, is shared among the classes.
     error = (~right / sizes[labels]).sum() / np.count_nonzero(sizes) + 0.5 / len(labels)
     for share in reversed(_TIGHTENING):
-        threshold = 1 - share * min(_UNCERTAINTY_PER_ERROR * error, _MOST_UNCERTAINTY)
+        threshold = 1 - share * tolerance * min(error, _MOST_ERROR)
         confident = with_thresholds(np.full(count, threshold)).settles(small)
         harmless = np.bincount(chosen[confident], lost[confident], count) <= _MOST_LOST_PER_CLASS
         # Of a class without held-out samples, nothing shows that the small network knows it.

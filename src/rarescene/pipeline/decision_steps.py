@@ -8,7 +8,7 @@ import numpy as np
 
 from rarescene.classes import Classes
 from rarescene.decide import Decider
-from rarescene.decide.cascade import fit_cascade
+from rarescene.decide.cascade import TOLERANCE, fit_cascade
 from rarescene.decide.fusion import Fusion, Mean
 from rarescene.decide.opinions import AnyOpinions, Opinions
 from rarescene.method import Context
@@ -85,7 +85,8 @@ def _with_cascade(full: DecisionStep, opinions: Opinions, method: SmallFirst) ->
     assert isinstance(full.rule, Rule) and not isinstance(combiner, Cascade)
     members = [*full.fusion.members, len(opinions.probabilities) - 1]
     sureness = None if method.sureness == "auto" else method.sureness
-    cascade = fit_cascade(opinions.of(members), combiner, full.rule, sureness)
+    tolerance = method.tolerance or TOLERANCE
+    cascade = fit_cascade(opinions.of(members), combiner, full.rule, sureness, tolerance)
     settled = cascade.settles(opinions.probabilities[-1]).sum() / max(len(opinions.labels), 1)
     tuned = full.tuned | {
         "share of held-out chips that the cascade settles": round(float(settled), 2)

@@ -1,11 +1,12 @@
 """The stage `cascade`: whether a small network classifies the easy chips before the full model."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from rarescene.classify.auto import BORROW
 from rarescene.classify.logistic import Logistic
+from rarescene.decide.cascade import TOLERANCE
 from rarescene.encode import EncodeMethod
 from rarescene.encode.auto import SMALL_BACKBONE, small_input
 from rarescene.encode.backbone import Backbone, input_size
@@ -21,6 +22,8 @@ _SMALL_INPUT = 64  # pixels a side
 # add less to accuracy than the small network's features do.
 _BLOCKS_DROPPED = 4
 _RARE_TURNS = 2  # on small input, where a few more passes take a fraction of a second
+# On small input, the turned chips gain more accuracy than these lower thresholds lose.
+_SMALL_INPUT_TOLERANCE = 4.0
 
 
 class NoCascade(Method):
@@ -40,8 +43,16 @@ class SmallFirst(Method):
     rare_turns: int | None = Field(default=None, ge=1, le=8)  # likewise
     # The confidence, under equal class priors, from which the small network's class is final.
     sureness: Annotated[float, Field(ge=0.5, le=1)] | Literal["auto"] = "auto"
+    # An automatic `sureness` starts at 1 less this many times the full model's balanced error.
+    tolerance: float | None = Field(default=None, gt=0, le=8)
     # Whether the full model also reads the small network's features, which every chip has anyway.
     joined: bool | None = None
+
+    @model_validator(mode="after")
+    def _have_one_threshold(self) -> Self:
+        if self.tolerance and self.sureness != "auto":
+            raise ValueError("tolerance is for `sureness: auto`. Give only one of the two.")
+        return self
 
     def resolve(self, samples: Samples, default_methods: bool) -> "NoCascade | SmallFirst":
         """The cascade method to use on these samples, with its automatic settings filled in.
@@ -54,8 +65,10 @@ class SmallFirst(Method):
                 f"have {samples.imagery.chip_size}. Use --set cascade=none."
             )
         turns = _RARE_TURNS if default_methods and _has_small_input(samples) else 1
-        joined = default_methods if self.joined is None else self.joined
-        return self.model_copy(update={"rare_turns": self.rare_turns or turns, "joined": joined})
+        automatic: dict[str, object] = {"rare_turns": turns, "joined": default_methods}
+        if self.sureness == "auto":
+            automatic["tolerance"] = _SMALL_INPUT_TOLERANCE if turns > 1 else TOLERANCE
+        return self.model_copy(update=automatic | self.model_dump(exclude_none=True))
 
     def encoder(self, samples: Samples) -> EncodeMethod:
         """The encode method of the small network."""
