@@ -36,8 +36,11 @@ def compare_maps(model: Path, raster: Path, cells: int, devices: list[str]) -> f
         maps.append([_read(output), _read(output.with_suffix(".confidence.tif"))])
     (classes, confidence), (expected, expected_confidence) = maps
     same = classes == expected
-    difference = np.abs(confidence - expected_confidence)[same].max()
-    print(f"  {1 - same.mean():.3%} change class, and confidence by up to {difference:.4f}")
+    difference = np.abs(confidence - expected_confidence)[same]
+    print(
+        f"  {1 - same.mean():.3%} change class. In 99% of the rest, confidence changes by "
+        f"{np.percentile(difference, 99):.4f} or less, and at most by {difference.max():.4f}"
+    )
     return 1 - same.mean()
 
 
