@@ -48,7 +48,7 @@ class ModelInput:
     @classmethod
     def read(cls, model: Model, source: ChipSource, index: int) -> Self:
         """Read a chip of a source, with as much of the raster around it as the model sees."""
-        if model.reach is None or model.imagery.season or not isinstance(source, RasterChips):
+        if model.reach is None or not isinstance(source, RasterChips):
             return cls(source.read([index])[0])
         raster, size, (row, column) = source.raster, model.input_size, source.pixels[index].tolist()
         task = WindowTask(Window(column, row, 1, 1), np.ones((1, 1), bool))

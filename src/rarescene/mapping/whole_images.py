@@ -36,7 +36,7 @@ def check_is_one_chip(path: Path, model: Model, advice: str) -> None:
 
 def check_labelled_images(models: Iterable[Model], samples: Samples) -> None:
     """Refuse labelled images on which a model of a raster's pixels cannot be measured."""
-    if samples.imagery.season or isinstance(samples.chips[0].source, RasterPixels):
+    if isinstance(samples.chips[0].source, RasterPixels):
         return
     advice = "Give a raster, with points, polygons or a label raster as --labels."
     for model in models:
