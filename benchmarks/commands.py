@@ -65,7 +65,7 @@ def on_specks(**options: object) -> Job:
     return job("predict", "speckled.model", "speckled.tif", **options)
 
 
-PLAIN_MAP, MIN_AREA = "speckled-map.tif", 0.002
+PLAIN_MAP, MIN_AREA = "speckled-map.tif", 0.2
 JOBS = {
     "inspect-images": job("inspect", "images.csv", output="images-summary"),
     "inspect-photos": job("inspect", "photos"),

@@ -47,7 +47,7 @@ GROUNDS = {
     "scenes": Ground(500_000, 0.3, 128, 3, "uint8", 0.5),
     "series": Ground(40_000, 10, 16, len(DATES) * len(SERIES_BANDS), "uint16", 1.2),
     # Classified pixel by pixel, several pixels in a hundred are specks.
-    "speckled": Ground(250_000, 1, 64, 3, "uint8", 0.8),
+    "speckled": Ground(400_000, 10, 64, 3, "uint8", 0.8),
     "map": Ground(4_000_000, 1, 64, 1, "uint8", 0),
 }
 
@@ -185,7 +185,7 @@ def image_table(land: Landscape, path: Path, count: int, draw: int = 0) -> None:
 
 def photos(land: Landscape, folder: Path) -> None:
     """A folder for each of two classes, with geotagged JPEG photos."""
-    for number in range(round(6 * land.size)):
+    for number in range(round(4 * land.size)):
         label, exif = number % 2, Image.Exif()
         north, east = (60 * land.random.random(2)).tolist()
         exif[0x8825] = {1: "N", 2: (46.0, north, 0.0), 3: "E", 4: (14.0, east, 0.0)}

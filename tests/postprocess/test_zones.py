@@ -15,6 +15,7 @@ from shapely import box
 from shapely.affinity import affine_transform
 
 from rarescene.errors import InputError, OutputError
+from rarescene.postprocess import zonal_statistics
 from tests.mapping.planted import (
     NAMES,
     NORTH_UP,
@@ -216,3 +217,15 @@ def test_the_cause_is_named_if_no_zone_can_be_mapped(tmp_path, raster):
     ]:
         with pytest.raises(InputError, match=message):
             predict(MODEL, raster, tmp_path / "out.csv", **options)
+
+
+def test_the_figures_do_not_depend_on_the_strips_that_a_window_is_summed_in(tmp_path, monkeypatch):
+    labels = random_labels(12, 10)
+    labels[4:6] = labels[8, 3] = -1
+    raster = write_labels(tmp_path / "in.tif", labels)
+    zone = shapely.Point(NORTH_UP @ (5.2, 6.3)).buffer(47)
+    geopandas.GeoDataFrame(geometry=[zone], crs=UTM).to_file(tmp_path / "z.gpkg")
+    predict(make_model(chip=1), raster, tmp_path / "whole.csv", zones=tmp_path / "z.gpkg")
+    monkeypatch.setattr(zonal_statistics, "_VALUES_AT_ONCE", 1)
+    predict(make_model(chip=1), raster, tmp_path / "rows.csv", zones=tmp_path / "z.gpkg")
+    assert read_table(tmp_path / "rows.csv") == read_table(tmp_path / "whole.csv")

@@ -1,6 +1,7 @@
 """Zonal statistics: each zone's majority class, and the share and area of each class in it."""
 
 import numpy as np
+from rasterio.windows import Window
 
 from rarescene.formatting import listed
 from rarescene.io.cell_grid import CellGrid
@@ -11,11 +12,13 @@ from rarescene.model.majority import majority_classes
 from rarescene.model.model import Model
 from rarescene.notices import warning
 from rarescene.postprocess.zones import Zones
+from rarescene.samples import Predictions
 
 _DECIMALS = 10  # further digits are rounding errors
 # The share of a cell, or of a smaller zone, that rounding in a reprojection may add to a zone.
 _TOLERANCE = 1e-4
 _WELL_MAPPED = 0.99
+_VALUES_AT_ONCE = 2**21  # cells × sums; a window of pixels may have millions of cells
 
 
 class ZonalStatistics:
@@ -30,15 +33,26 @@ class ZonalStatistics:
 
     def add(self, predicted: PredictedWindow) -> None:
         """Add one window to the sums of the zones that overlap it."""
-        window, mask, predictions = predicted.window, predicted.mask, predicted.predictions
+        window, done = predicted.window, 0
+        step = max(1, _VALUES_AT_ONCE // (self._sums.shape[1] * window.width))
+        for top in range(0, window.height, step):
+            mask = predicted.mask[top : top + step]
+            strip = Window(window.col_off, window.row_off + top, window.width, len(mask))
+            if count := np.count_nonzero(mask):
+                self._add_strip(strip, mask, predicted.predictions, slice(done, done + count))
+                done += count
+
+    def _add_strip(
+        self, window: Window, mask: np.ndarray, predictions: Predictions, rows: slice
+    ) -> None:
         layers = np.zeros((1 + len(self._classes), *mask.shape), bool)
         layers[0] = mask
         if predictions.present is None:
             labels = np.full(mask.shape, -1, np.int16)
-            labels[mask] = predictions.labels
+            labels[mask] = predictions.labels[rows]
             layers[1:] = labels == np.arange(len(self._classes), dtype=np.int16)[:, None, None]
         else:
-            layers[1:, mask] = predictions.present.T
+            layers[1:, mask] = predictions.present[rows].T
         grid = self._grid
         areas = cell_hectares(grid.crs, grid.transform, window) if grid.crs else 1
         self._zones.overlay.add(window, [mask, *layers * areas], self._sums)
