@@ -12,6 +12,7 @@ import argparse
 import json
 import sys
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 from pathlib import Path
@@ -109,7 +110,9 @@ JOBS = {
     "explain-series": job(
         "explain", "series.model", "series", at="series-places.gpkg", output="why-2"
     ),
-    "explain-fine": job("explain", "fine.model", "fine.tif", at="fine-places.gpkg", output="why-3"),
+    "explain-fine": job(
+        "explain", "fine.model", "fine.tif", at="fine-places.gpkg", cells=3, output="why-3"
+    ),
     "sample": job("sample", "map.tif", output="sample.gpkg", peer=("stratified_sample", "map.tif")),
     "areas": job("areas", "map.tif", peer=("class_counts", "map.tif")),
     "areas-reference": job("areas", "map.tif", reference="map-points.gpkg", output="areas"),
@@ -225,6 +228,19 @@ def row(name: str, way: str, usages: list[Usage], ratio: str = "") -> str:
     return f"| {name} | {way} | {' | '.join(cells)} | {growth} | {ratio} |"
 
 
+def rows_of(name: str, bench: Bench, sizes: list[float], with_python: bool) -> Iterator[str]:
+    chosen = JOBS[name]
+    commands = [bench.command(chosen, size) for size in sizes]
+    yield row(name, "command", commands)
+    if with_python:
+        yield row("", "Python", [bench.call(chosen, size) for size in sizes])
+    if chosen.peer:
+        peers = [bench.peer(chosen, size) for size in sizes]
+        pairs = zip(commands, peers, strict=True)
+        ratios = ", ".join(f"{ours.seconds / peer.seconds:.2f}" for ours, peer in pairs)
+        yield row("", f"peer `{chosen.peer[0]}`", peers, ratios)
+
+
 def main(arguments: argparse.Namespace, folder: Path) -> None:
     names = [name for name in JOBS if any(fnmatch(name, each) for each in arguments.jobs)]
     if not names:
@@ -236,17 +252,16 @@ def main(arguments: argparse.Namespace, folder: Path) -> None:
         "| Command's time over the peer's, 1× and 10× |"
     )
     print(f"|---|---|{'--:|' * 9}")
+    failures = []
     for name in names:
-        chosen = JOBS[name]
-        commands = [bench.command(chosen, size) for size in sizes]
-        print(row(name, "command", commands), flush=True)
-        if not arguments.no_python:
-            print(row("", "Python", [bench.call(chosen, size) for size in sizes]), flush=True)
-        if chosen.peer:
-            peers = [bench.peer(chosen, size) for size in sizes]
-            pairs = zip(commands, peers, strict=True)
-            ratios = ", ".join(f"{ours.seconds / peer.seconds:.2f}" for ours, peer in pairs)
-            print(row("", f"peer `{chosen.peer[0]}`", peers, ratios), flush=True)
+        try:
+            for line in rows_of(name, bench, sizes, not arguments.no_python):
+                print(line, flush=True)
+        except SystemExit as failure:  # the other jobs are still worth their time
+            print(f"| {name} | failed |", flush=True)
+            failures.append(str(failure))
+    if failures:
+        sys.exit("\n".join(failures))
 
 
 if __name__ == "__main__":

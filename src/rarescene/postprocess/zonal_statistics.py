@@ -38,7 +38,7 @@ class ZonalStatistics:
         for top in range(0, window.height, step):
             mask = predicted.mask[top : top + step]
             strip = Window(window.col_off, window.row_off + top, window.width, len(mask))
-            if count := np.count_nonzero(mask):
+            if count := int(np.count_nonzero(mask)):
                 self._add_strip(strip, mask, predicted.predictions, slice(done, done + count))
                 done += count
 
