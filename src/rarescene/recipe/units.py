@@ -25,10 +25,10 @@ def need_for_scenes(recipes: Iterable[Recipe]) -> str:
 
 def _scene_methods(recipe: Recipe) -> Iterator[str]:
     """The methods that make, alter or encode a chip as a picture."""
-    yield from filter(None, map(_scene_encoder, recipe.encode))
     for family in (SEARCHES, GENERATORS, AUGMENTERS, VIEWERS):
         if recipe.does(family.stage) and not isinstance(getattr(recipe, family.stage), Turns):
             yield f"`{family.stage}: {family.name_of(getattr(recipe, family.stage))}`"
+    yield from filter(None, map(_scene_encoder, recipe.encode))
     if recipe.cascade not in (NoCascade(), DefaultCascade()):
         yield "a cascade"
 

@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 
 from rarescene.errors import InputError
+from rarescene.formatting import count
 from rarescene.imagery import SMALLEST_SCENE, Imagery, Unit, default_unit
 from rarescene.io.grid import describe_pixel
 from rarescene.io.options import DataOptions
@@ -35,7 +36,7 @@ class ChipChoice:
         if imagery.pixel_size:
             ground = f" ({describe_pixel(self.size * imagery.pixel_size, imagery.pixel_aspect, 4)})"
         return (
-            f"A chip is {self.size} pixels{ground} a side, {self.size_reason}. "
+            f"A chip is {count(self.size, 'pixel')}{ground} a side, {self.size_reason}. "
             f"Its label describes {_DESCRIBED[self.unit]}{self.unit_reason}."
         )
 
