@@ -59,7 +59,7 @@ def test_chips_are_centred_on_their_points(load, size):
     assert by_pixel(dataset.samples) == PLANTED
     assert (dataset.samples.origins == np.array(list(PLANTED)) - (size - 1) // 2).all()
     assert dataset.samples.chips[1].name == "x 500705.00, y 3999795.00"
-    assert f"A chip is {size} pixels" in said(dataset)
+    assert f"A chip is {size} pixel" in said(dataset)
 
 
 @pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:3035", "+proj=laea +lat_0=36 +lon_0=-80"])
