@@ -10,13 +10,14 @@ from rarescene.errors import RecipeError
 from rarescene.imagery import Imagery
 from rarescene.linalg import whitening
 from rarescene.method import Context
-from rarescene.model.dense_network import DenseNetwork, Stage
+from rarescene.model.dense_network import DenseNetwork
+from rarescene.model.dense_stage import Stage
 from rarescene.model.preparation import UNIT_RANGE
 from rarescene.samples import Samples
 
-# Each stage's channels, and the cells of its input that it sees to each side, made even. The fifth
-# stage is left out: with few labels, it cross-validates worse.
-_STAGES = ((16, 4), (24, 4), (32, 6), (96, 14))
+# By the stage that a part ends with: its channels, its stride, and the cells of its input that it
+# sees to each side. The first stage's own map adds next to nothing, and the fifth stage harms.
+_PARTS = {2: (24, 4, 12), 3: (32, 2, 6), 4: (96, 2, 14)}
 
 
 class DenseBackbone(EncodeMethod):
@@ -37,10 +38,10 @@ class DenseBackbone(EncodeMethod):
         low, span = (each.ravel() for each in samples.imagery.scaling.low_and_span(bands))
         pixels = raster_pixels(context, "dense")[list(bands)]
         colours = ((pixels - low[:, None]) / span[:, None]).clip(*UNIT_RANGE)
-        graphs, origin = stage_graphs(SMALL_BACKBONE, self.weights, len(_STAGES))
+        graphs, origin = stage_graphs(SMALL_BACKBONE, self.weights, list(_PARTS))
         stages = [
-            Stage(graph=graph, channels=channels, halo=halo)
-            for graph, (channels, halo) in zip(graphs, _STAGES, strict=True)
+            Stage(graph=graph, channels=channels, stride=stride, halo=halo)
+            for graph, (channels, stride, halo) in zip(graphs, _PARTS.values(), strict=True)
         ]
         return Encoding(
             DenseNetwork(

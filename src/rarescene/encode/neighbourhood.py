@@ -3,7 +3,7 @@
 from statistics import NormalDist
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, NonNegativeInt
 
 from rarescene.encode import EncodeMethod, Encoding
 from rarescene.encode.spectral_channels import choose_channels
@@ -25,7 +25,8 @@ _SHORTEST_RAMP = 0.05  # in deviations, where most pixels are alike
 class NeighbourhoodMeans(EncodeMethod):
     """Bands, ratios, texture and kinds of spectra, averaged around a pixel. Needs no download."""
 
-    ramps: int | None = Field(default=None, ge=1, le=1024)  # by default three for each channel
+    ramps: int | None = Field(default=None, ge=0, le=1024)  # by default three for each channel
+    reach: NonNegativeInt | None = None  # pixels to each side; by default, the whole chip
     band_groups: BandGroups = 32  # as in the method `spectral`
     ratio_groups: RatioGroups = 8
 
@@ -35,7 +36,13 @@ class NeighbourhoodMeans(EncodeMethod):
                 "encode: neighbourhood is for labels of pixels, and these describe scenes. "
                 "Use --set encode=spectral."
             )
-        return (self,)
+        widest = (imagery.chip_size - 1) // 2
+        if self.reach is not None and self.reach > widest:
+            raise RecipeError(
+                f"encode.reach is {self.reach}, but chips reach {widest} pixels to each side. "
+                "Raise --chip-size, or lower the reach."
+            )
+        return (self.model_copy(update={"reach": widest if self.reach is None else self.reach}),)
 
     def channels(self, imagery: Imagery) -> Channels:
         """What the encoder makes of a pixel's bands."""
@@ -57,7 +64,8 @@ class NeighbourhoodMeans(EncodeMethod):
         )
         standard = (np.vstack([usual, values[amounts:]]) - centre[:, None]) / scale[:, None]
 
-        count = self.ramps or min(max(_RAMPS_PER_CHANNEL * len(values), _FEWEST_RAMPS), _MOST_RAMPS)
+        usual_count = min(max(_RAMPS_PER_CHANNEL * len(values), _FEWEST_RAMPS), _MOST_RAMPS)
+        count = usual_count if self.ramps is None else self.ramps
         directions, starts = _ramps(standard, count, np.random.default_rng(context.seed))
         return Encoding(
             Neighbourhood(
@@ -66,7 +74,7 @@ class NeighbourhoodMeans(EncodeMethod):
                 scale=scale,
                 directions=directions,
                 starts=starts,
-                steps=_steps((imagery.chip_size - 1) // 2),
+                steps=_steps(self.reach or 0),
             )
         )
 
@@ -100,6 +108,7 @@ def _ramps(
     along, normal = directions @ standard, NormalDist()
     middles = [normal.inv_cdf(level) for level in rng.permutation((np.arange(count) + 0.5) / count)]
     levels = [[normal.cdf(at + side * _RAMP_LENGTH / 2) for side in (-1, 1)] for at in middles]
-    low, high = np.transpose([np.quantile(*pair) for pair in zip(along, levels, strict=True)])
+    ends = [np.quantile(*pair) for pair in zip(along, levels, strict=True)]
+    low, high = np.reshape(ends, (count, 2)).T
     lengths = np.maximum(high - low, _SHORTEST_RAMP)
     return directions / lengths[:, None], (low + high) / 2 / lengths - 0.5

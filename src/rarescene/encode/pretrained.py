@@ -6,7 +6,7 @@ features of every pooling. `fill` keeps the outputs that are asked for, and what
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -60,12 +60,15 @@ def pooled_graph(
     return fill(backbone, file, {output: "features"}, size), file.origin
 
 
-def stage_graphs(backbone: str, weights: str | None, count: int) -> tuple[list[bytes], Origin]:
-    """A graph from `cells` to `stage` for each of the first stages, and the weights' origin."""
+def stage_graphs(
+    backbone: str, weights: str | None, ends: Sequence[int]
+) -> tuple[list[bytes], Origin]:
+    """The network cut after each of the stages `ends`, as graphs from `cells` to `stage`, and the
+    origin of its weights."""
     import onnx
     from onnx.utils import Extractor
 
-    file, names = _weight_file(backbone, weights), [stage_output(at + 1) for at in range(count)]
+    file, names = _weight_file(backbone, weights), list(map(stage_output, ends))
     whole = onnx.load_from_string(fill(backbone, file, dict(zip(names, names, strict=True))))
     graphs = []
     for start, end in pairwise(["chips", *names]):

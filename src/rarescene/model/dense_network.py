@@ -6,10 +6,7 @@ cells see. Training and mapping then agree, and no window leaves a seam.
 """
 
 import math
-import threading
-from collections.abc import Sequence
 from functools import cached_property
-from itertools import product
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -17,19 +14,14 @@ from pydantic import Field, NonNegativeInt, model_validator
 
 from rarescene.caching import cache_key
 from rarescene.imagery import Imagery
+from rarescene.model.dense_stage import Stage
 from rarescene.model.mirroring import REACH, mirror_into_holes
 from rarescene.model.network import Origin
-from rarescene.model.part import Floats, Graph, Part
+from rarescene.model.part import Floats, Part
 from rarescene.model.planes import halved, local_means, mixed, trimmed
 from rarescene.model.preparation import UNIT_RANGE
-from rarescene.model.runtime import session
-from rarescene.model.stage_maps import POOLED_CELLS, StageMaps, width_of
+from rarescene.model.stage_maps import FEATURES_PER_CHANNEL, POOLED_CELLS, StageMaps
 from rarescene.model.views import View
-from rarescene.threads import parallel_map
-
-# Input cells a side that each stage gets at once, so that its activations stay in the cache.
-_TILES = (256, 160, 160, 256)
-_starting = threading.Lock()
 
 Pair = tuple[int, int]  # a row and a column, or a height and a width
 
@@ -41,19 +33,11 @@ def ground_offset(transform: Any) -> Pair:
     return -math.floor(row + 0.25), -math.floor(column + 0.25)  # grids start at 0 or at a half
 
 
-class Stage(Part):
-    """A part of a network. Its output cell i is centred on its input cell 2i."""
-
-    graph: Graph = Field(repr=False)  # from `cells` to `stage`
-    channels: int = Field(ge=1, le=4096)  # of its output
-    halo: int = Field(ge=2, le=64, multiple_of=2)  # input cells that it sees to each side
-
-
 class DenseNetwork(Part):
     """Gives every pixel features from each stage; see `StageMaps`."""
 
     form: Literal["dense-network"] = "dense-network"
-    stages: tuple[Stage, ...] = Field(min_length=1, max_length=len(_TILES))
+    stages: tuple[Stage, ...] = Field(min_length=1, max_length=4)
     bands: tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt]  # as red, green and blue
     low: Floats  # (3,) the values that become 0
     span: Floats
@@ -71,13 +55,13 @@ class DenseNetwork(Part):
     @cached_property
     def digest(self) -> str:
         """Equal for encoders that give the same features."""
-        graphs = [np.frombuffer(stage.graph, np.uint8) for stage in self.stages]
-        return cache_key(self.bands, self.low, self.span, self.flat, self.whitening, *graphs)
+        arrays = self.low, self.span, self.flat, self.whitening
+        return cache_key(self.bands, *arrays, *(stage.graph for stage in self.stages))
 
     @property
     def cell(self) -> int:
         """The side of a cell of the last stage, in pixels."""
-        return 1 << len(self.stages)
+        return math.prod(stage.stride for stage in self.stages)
 
     @property
     def reach(self) -> int:
@@ -87,13 +71,15 @@ class DenseNetwork(Part):
     @property
     def width(self) -> int:
         """The number of features."""
-        return width_of([stage.channels for stage in self.stages])
+        return FEATURES_PER_CHANNEL * sum(stage.channels for stage in self.stages)
 
     @property
     def _margin(self) -> int:
         """How many pixels the network sees beyond the cells that hold the pixels to encode."""
-        halos = sum(stage.halo << index for index, stage in enumerate(self.stages))
-        return POOLED_CELLS * self.cell + halos
+        margin = POOLED_CELLS
+        for stage in reversed(self.stages):
+            margin = margin * stage.stride + stage.halo
+        return margin
 
     def encode(self, chips: np.ndarray, imagery: Imagery) -> np.ndarray:
         """Map chips (n, bands, size, size) with a margin of `reach` to features (n, width).
@@ -127,19 +113,24 @@ class DenseNetwork(Part):
         `corner` is the place on the ground of the first of those pixels; see `ground_offset`.
         """
         first = corner[0] % self.cell, corner[1] % self.cell
-        colours = self._colours(block, first)
-        cells, margin, maps = colours, self._margin, []
-        guide_margin = (POOLED_CELLS + 1) * self.cell
-        guide = mixed(self.whitening, trimmed(colours, margin - guide_margin))
-        guides = [local_means(trimmed(guide, guide_margin - 1), 1)]
-        for index, stage in enumerate(self.stages):
-            cells, margin = self._run(index, cells), (margin - stage.halo) // 2
-            maps.append(trimmed(cells, margin - POOLED_CELLS))
-            # An odd margin keeps the cells centred on the pixels that the stage's are centred on.
-            guide = halved(trimmed(guide, 1 - guide_margin % 2))
-            guide_margin = (guide_margin - 1) // 2
-            guides.append(trimmed(guide, guide_margin - POOLED_CELLS))
+        cells, margin, level, maps = self._colours(block, first), self._margin, 0, {}
+        guides = self._guides(cells)
+        for stage in self.stages:
+            cells, margin = stage(cells), (margin - stage.halo) // stage.stride
+            level += stage.stride.bit_length() - 1
+            maps[level] = trimmed(cells, margin - POOLED_CELLS)
         return StageMaps(maps, guides, first)
+
+    def _guides(self, colours: np.ndarray) -> list[np.ndarray]:
+        """The whitened colours of the pixels, a little blurred, and of ever larger cells."""
+        margin = (POOLED_CELLS + 1) * self.cell
+        guide = mixed(self.whitening, trimmed(colours, self._margin - margin))
+        guides = [local_means(trimmed(guide, margin - 1), 1)]
+        while len(guides) < self.cell.bit_length():
+            # An odd margin keeps the cells centred on the pixels that the network's are centred on.
+            guide, margin = halved(trimmed(guide, 1 - margin % 2)), (margin - 1) // 2
+            guides.append(trimmed(guide, margin - POOLED_CELLS))
+        return guides
 
     def _colours(self, block: np.ndarray, first: Pair) -> np.ndarray:
         """The network's input: whole cells with `_margin`, from 0 to 1, and without holes."""
@@ -162,28 +153,3 @@ class DenseNetwork(Part):
             return colours
         mirror_into_holes(colours, valid, self.flat)
         return trimmed(colours, REACH)
-
-    def _run(self, index: int, cells: np.ndarray) -> np.ndarray:
-        """A stage's output for the input cells within its halo, a tile at a time."""
-        with _starting:
-            stage, running = self.stages[index], self._sessions[index]
-        shape = [(length - 2 * stage.halo + 1) // 2 for length in cells.shape[1:]]
-        output = np.empty((stage.channels, *shape), np.float32)
-
-        def run(tile: Sequence[slice]) -> None:
-            seen = (slice(2 * part.start, 2 * part.stop - 1 + 2 * stage.halo) for part in tile)
-            found = running.run(None, {"cells": cells[None, :, *seen]})[0][0]
-            output[:, *tile] = trimmed(found, stage.halo // 2)
-
-        parallel_map(run, list(product(*(even_parts(each, _TILES[index] // 2) for each in shape))))
-        return output
-
-    @cached_property
-    def _sessions(self) -> list[Any]:
-        return [session(stage.graph) for stage in self.stages]
-
-
-def even_parts(length: int, most: int) -> list[slice]:
-    """Split a length into the fewest parts of like size that are no longer than `most`."""
-    count = math.ceil(length / most)
-    return [slice(length * part // count, length * (part + 1) // count) for part in range(count)]

@@ -111,13 +111,14 @@ class Neighbourhood(Part):
         has_holes = not valid.all()
         block = np.where(valid, block, np.float32(0)) if has_holes else block
         planes = np.empty((len(self.starts) + len(self.centre), *valid.shape), np.float32)
-        ramps, channels = np.split(planes, [len(self.starts)])
+        channels = planes[len(self.starts) :]
         self._standardise(block, valid, channels)
         if has_holes:
             channels *= valid
-        sums = mixed(self.directions, channels)
-        sums -= self.starts.reshape(-1, *[1] * valid.ndim)
-        sums.clip(np.float32(0), np.float32(1), out=ramps)
+        if len(self.starts):
+            sums = mixed(self.directions, channels)
+            sums -= self.starts.reshape(-1, *[1] * valid.ndim)
+            sums.clip(np.float32(0), np.float32(1), out=planes[: len(self.starts)])
 
         wild = self.channels.wild_pixels(block[None], valid[None])
         usual = valid[None] if wild is None else valid[None] & ~wild

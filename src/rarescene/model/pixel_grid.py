@@ -9,12 +9,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from rarescene.imagery import Imagery
-from rarescene.model.dense_network import DenseNetwork, Pair, even_parts
+from rarescene.model.dense_network import DenseNetwork, Pair
 from rarescene.model.neighbourhood import Neighbourhood
 from rarescene.model.network import Network
 from rarescene.model.novelty import Novelty
 from rarescene.model.pixel_readout import PixelReadout
-from rarescene.model.planes import trimmed
+from rarescene.model.planes import even_parts, trimmed
 from rarescene.model.spectral import Spectral
 from rarescene.model.stage_maps import StageMaps, Tile
 from rarescene.model.temporal import Temporal
@@ -141,7 +141,6 @@ def pixels_of_cells(valid: np.ndarray, stride: int, wanted: np.ndarray) -> np.nd
 def _tiles(wanted: np.ndarray, planes: int) -> list[Tile]:
     """The tiles that hold a wanted pixel."""
     height = math.isqrt(_TILE_VALUES // planes // _OBLONG)
-    rows, columns = (
-        even_parts(*each) for each in zip(wanted.shape, (height, _OBLONG * height), strict=True)
-    )
+    rows = even_parts(slice(0, len(wanted)), height)
+    columns = even_parts(slice(0, wanted.shape[1]), _OBLONG * height)
     return [tile for tile in product(rows, columns) if wanted[tile].any()]

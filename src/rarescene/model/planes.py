@@ -4,7 +4,9 @@ A pixel's result is the same to the bit whichever other pixels come with it, so 
 depend on its windows.
 """
 
+import math
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -96,3 +98,13 @@ def doubled(planes: np.ndarray) -> np.ndarray:
 def sum_of_planes(planes: np.ndarray) -> np.ndarray:
     """The sum of each pixel's channels."""
     return mixed(np.ones((1, len(planes)), np.float32), planes)[0]
+
+
+def even_parts(span: slice, most: int) -> list[slice]:
+    """Split a span into the fewest parts of like length that are no longer than `most`."""
+    length = span.stop - span.start
+    count = math.ceil(length / most)
+    return [
+        slice(*ends)
+        for ends in pairwise(span.start + length * at // count for at in range(count + 1))
+    ]

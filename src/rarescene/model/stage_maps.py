@@ -8,7 +8,7 @@ All that follows the deviation is linear. A linear head is therefore applied at 
 resolution, and only its few scores are filtered and enlarged.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -19,61 +19,50 @@ from rarescene.model.planes import doubled, local_means, mixed, trimmed, varianc
 _STEPS = (1, 2)
 POOLED_CELLS = sum(_STEPS)  # to each side
 _RIDGE = 0.03  # where the guide varies less than this, the fit is a plain mean
-_FIRST_GUIDED = 1  # the first stage's cells are so small that edges need no help
+FEATURES_PER_CHANNEL = 3
 _PIXELS_AT_ONCE = 64
 _PAIRS = [(0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2)]
 
 Tile = tuple[slice, slice]
 
 
-def width_of(channels: Sequence[int]) -> int:
-    """The number of features that stages with these numbers of channels give."""
-    return sum(_widths(channels))
-
-
-def _widths(channels: Sequence[int]) -> list[int]:
-    return [count * (2 + (stage >= _FIRST_GUIDED)) for stage, count in enumerate(channels)]
-
-
 @dataclass(frozen=True, eq=False)
 class StageMaps:
     """What a network made of a block. The block's pixels start at `first` in the first cell."""
 
-    maps: Sequence[np.ndarray]  # of each stage, with a margin of POOLED_CELLS
-    guides: Sequence[np.ndarray]  # of the pixels, and then like `maps`: whitened colours
+    # By rising level, where a cell has 2 ** level pixels. They have a margin of POOLED_CELLS.
+    maps: Mapping[int, np.ndarray]
+    guides: Sequence[
+        np.ndarray
+    ]  # whitened colours at every level; that of the pixels has no margin
     first: tuple[int, int]
 
     @property
     def width(self) -> int:
         """The number of features."""
-        return width_of([len(cells) for cells in self.maps])
+        return FEATURES_PER_CHANNEL * sum(map(len, self.maps.values()))
 
     def features(self, tile: Tile) -> np.ndarray:
         """The planes of all features of some of the block's pixels."""
         found = []
-        for stage in range(len(self.maps)):
-            constant, slopes = _terms(*self._cells(stage, tile), stage)
-            planes = constant if slopes is None else np.concatenate([constant, slopes])
-            for finer in reversed(range(stage + 1)):
+        for level, cells in self.maps.items():
+            planes = _terms(*self._cells(level, tile))
+            for finer in reversed(range(level)):
                 planes = self._enlarged(planes, finer, tile)
-            found.append(_read_off(planes, len(constant), self._guide(tile)))
+            found.append(_read_off(planes, len(cells), self._guide(tile)))
         return np.concatenate(found)
 
     def scores(self, tile: Tile, weights: np.ndarray) -> np.ndarray:
         """The planes of (classes, width) weights times the features, which are never made."""
-        joints = list(accumulate(_widths([len(cells) for cells in self.maps])))
-        classes, total = len(weights), None
-        for stage, own in reversed(list(enumerate(np.hsplit(weights, joints[:-1])))):
-            constant, slopes = _terms(*self._cells(stage, tile), stage, own)
-            if total is None:
-                total = constant if slopes is None else np.concatenate([constant, slopes])
-            else:
-                total[:classes] += constant
-                if slopes is not None:
-                    total[classes:] += slopes
-            total = self._enlarged(total, stage, tile)
-        assert total is not None
-        return _read_off(total, classes, self._guide(tile))
+        joints = accumulate(FEATURES_PER_CHANNEL * len(cells) for cells in self.maps.values())
+        own = dict(zip(self.maps, np.hsplit(weights, list(joints)[:-1]), strict=True))
+        coarsest = max(own)
+        total = _terms(*self._cells(coarsest, tile), own[coarsest])
+        for level in reversed(range(coarsest)):
+            total = self._enlarged(total, level, tile)
+            if level in own:
+                total += _terms(*self._cells(level, tile), own[level])
+        return _read_off(total, len(weights), self._guide(tile))
 
     def features_at(self, pixels: np.ndarray) -> np.ndarray:
         """The (n, width) features of (n, 2) scattered pixels of the block."""
@@ -83,17 +72,16 @@ class StageMaps:
     def _features_at(self, rows: np.ndarray, columns: np.ndarray) -> Iterator[np.ndarray]:
         """Each stage's (features, n), from the four cells around each pixel."""
         around = np.arange(2 * POOLED_CELLS + 2)[:, None]
-        for stage, cells in enumerate(self.maps):
-            (top, down), (left, across) = (np.divmod(at, 2 << stage) for at in (rows, columns))
+        for level, cells in self.maps.items():
+            (top, down), (left, across) = (np.divmod(at, 1 << level) for at in (rows, columns))
             # The last pixel of a block lies on a cell, so the cell beyond it has no weight.
             near_rows = np.minimum(top + around, cells.shape[1] - 1)[:, None]
             near = (slice(None), near_rows, np.minimum(left + around, cells.shape[2] - 1))
-            constant, slopes = _terms(cells[near], self.guides[stage + 1][near], stage)
-            planes = constant if slopes is None else np.concatenate([constant, slopes])
+            planes = _terms(cells[near], self.guides[level][near])
             for share in (down, across):
-                share = (share / (2 << stage)).astype(np.float32)
+                share = (share / (1 << level)).astype(np.float32)
                 planes = planes[:, 0] * (1 - share) + planes[:, 1] * share
-            yield _read_off(planes, len(constant), self.guides[0][:, rows, columns])
+            yield _read_off(planes, len(cells), self.guides[0][:, rows, columns])
 
     def _span(self, level: int, tile: Tile) -> Tile:
         """The cells of 2 ** level pixels that the tile's pixels lie on or between."""
@@ -103,9 +91,9 @@ class StageMaps:
         )
         return rows, columns
 
-    def _cells(self, stage: int, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
-        wider = [slice(s.start, s.stop + 2 * POOLED_CELLS) for s in self._span(stage + 1, tile)]
-        return self.maps[stage][:, *wider], self.guides[stage + 1][:, *wider]
+    def _cells(self, level: int, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
+        wider = [slice(s.start, s.stop + 2 * POOLED_CELLS) for s in self._span(level, tile)]
+        return self.maps[level][:, *wider], self.guides[level][:, *wider]
 
     def _guide(self, tile: Tile) -> np.ndarray:
         return self.guides[0][:, *self._span(0, tile)]
@@ -121,32 +109,22 @@ class StageMaps:
         return doubled(planes)[:, *kept]
 
 
-def _terms(
-    cells: np.ndarray, guide: np.ndarray, stage: int, weights: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """A stage's features, or else their products with `weights`, as a constant and as the slopes
-    by which the last of them rise with each of the guide's three colours."""
+def _terms(cells: np.ndarray, guide: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """A stage's features, or else their products with `weights`, where the guide is 0. They are
+    followed by the slopes at which the fitted ones rise with each of the guide's three colours."""
     means = _pooled(cells)
     deviations = variances(_pooled(cells * cells), means)
     plain = [trimmed(cells, POOLED_CELLS), np.sqrt(deviations, out=deviations)]
     if weights is None:
-        if stage < _FIRST_GUIDED:
-            return np.concatenate(plain), None
-        intercepts, slopes = _fit_to_guide(cells, means, guide)
-        return np.concatenate([*plain, intercepts]), slopes
-    constant = mixed(weights[:, : 2 * len(cells)], np.concatenate(plain))
-    if stage < _FIRST_GUIDED:
-        return constant, None
-    guided = mixed(weights[:, 2 * len(cells) :], cells)
-    intercepts, slopes = _fit_to_guide(guided, _pooled(guided), guide)
-    return constant + intercepts, slopes
+        return np.concatenate([*plain, *_fit_to_guide(cells, means, guide)])
+    of_plain, of_fitted = np.hsplit(weights, [2 * len(cells)])
+    fitted = mixed(of_fitted, cells)
+    intercepts, *slopes = _fit_to_guide(fitted, _pooled(fitted), guide)
+    return np.concatenate([intercepts + mixed(of_plain, np.concatenate(plain)), *slopes])
 
 
-def _fit_to_guide(
-    cells: np.ndarray, means: np.ndarray, guide: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Local ridge regression of planes on the guide: the intercepts, and all slopes of the first
-    colour, of the second and of the third."""
+def _fit_to_guide(cells: np.ndarray, means: np.ndarray, guide: np.ndarray) -> list[np.ndarray]:
+    """Local ridge regression of planes on the guide: the intercepts, and each colour's slopes."""
     colours = _pooled(guide)
     squares = _pooled(np.stack([guide[i] * guide[j] for i, j in _PAIRS]))
     squares -= np.stack([colours[i] * colours[j] for i, j in _PAIRS])
@@ -160,14 +138,13 @@ def _fit_to_guide(
 
     shared = [_pooled(cells * guide[i]) - means * colours[i] for i in range(3)]
     slopes = [_weighted_sum(shared, row) for row in inverse]
-    return means - _weighted_sum(slopes, colours), np.concatenate(slopes)
+    return [means - _weighted_sum(slopes, colours), *slopes]
 
 
-def _read_off(planes: np.ndarray, count: int, guide: np.ndarray) -> np.ndarray:
-    """The first `count` planes, plus the slopes that follow them times the guide."""
-    values, slopes = planes[:count], np.split(planes[count:], 3)
-    if len(slopes[0]):
-        values[-len(slopes[0]) :] += _weighted_sum(slopes, guide)
+def _read_off(terms: np.ndarray, fitted: int, guide: np.ndarray) -> np.ndarray:
+    """The values at the guide's colours, from `_terms` of which `fitted` have slopes."""
+    values, slopes = np.split(terms, [-3 * fitted])
+    values[-fitted:] += _weighted_sum(np.split(slopes, 3), guide)
     return values
 
 

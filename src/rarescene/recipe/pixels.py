@@ -9,7 +9,7 @@ from rarescene.encode.spectral_channels import are_covariates
 from rarescene.samples import RasterPixels, Samples
 
 # Turned views are worth several points with a few hundred labels, and cost a pass each.
-_MOST_TURNS, _MOST_VIEWS = 4, 8000
+_MOST_TURNS, _MOST_VIEWS = 8, 4000
 
 
 def are_raster_pixels(samples: Samples) -> bool:
@@ -22,8 +22,12 @@ def are_raster_pixels(samples: Samples) -> bool:
 def default_encoders(samples: Samples, alters_chips: bool) -> tuple[EncodeMethod, ...]:
     """The encoders of pixels. Chips that a recipe alters or makes have no raster around them."""
     imagery = samples.imagery
-    near = SpectralStatistics() if are_covariates(imagery) else NeighbourhoodMeans()
     dense = [DenseBackbone()] if imagery.sees_beyond_chip and not alters_chips else []
+    near: EncodeMethod = NeighbourhoodMeans()
+    if are_covariates(imagery):
+        near = SpectralStatistics()
+    elif dense and len(imagery.bands) <= 3:  # the network sees every band, and all around
+        near = NeighbourhoodMeans(ramps=0, reach=min(1, (imagery.chip_size - 1) // 2))
     return *near.resolve(imagery), *dense
 
 
