@@ -14,6 +14,7 @@ from pydantic import Field, NonNegativeInt, model_validator
 
 from rarescene.caching import cache_key
 from rarescene.imagery import Imagery
+from rarescene.model.codebook import Codebook, descriptors
 from rarescene.model.dense_stage import Stage
 from rarescene.model.mirroring import REACH, mirror_into_holes
 from rarescene.model.network import Origin
@@ -24,6 +25,7 @@ from rarescene.model.stage_maps import FEATURES_PER_CHANNEL, POOLED_CELLS, Stage
 from rarescene.model.views import View
 
 Pair = tuple[int, int]  # a row and a column, or a height and a width
+_Output = tuple[int, np.ndarray, int]  # of a stage: its level, its planes and their margin
 
 
 def ground_offset(transform: Any) -> Pair:
@@ -37,12 +39,13 @@ class DenseNetwork(Part):
     """Gives every pixel features from each stage; see `StageMaps`."""
 
     form: Literal["dense-network"] = "dense-network"
-    stages: tuple[Stage, ...] = Field(min_length=1, max_length=4)
+    stages: tuple[Stage, ...] = Field(min_length=2, max_length=4)
     bands: tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt]  # as red, green and blue
     low: Floats  # (3,) the values that become 0
     span: Floats
     flat: Floats  # (3,) from 0 to 1: the colour of missing pixels far from any valid one
     whitening: Floats  # (3, 3) from those colours to the guide that edges follow
+    codebook: Codebook | None = None
     origin: Origin | None = None
 
     @model_validator(mode="after")
@@ -55,7 +58,8 @@ class DenseNetwork(Part):
     @cached_property
     def digest(self) -> str:
         """Equal for encoders that give the same features."""
-        arrays = self.low, self.span, self.flat, self.whitening
+        arrays = [self.low, self.span, self.flat, self.whitening]
+        arrays += [self.codebook.weights, self.codebook.biases] if self.codebook else []
         return cache_key(self.bands, *arrays, *(stage.graph for stage in self.stages))
 
     @property
@@ -71,7 +75,8 @@ class DenseNetwork(Part):
     @property
     def width(self) -> int:
         """The number of features."""
-        return FEATURES_PER_CHANNEL * sum(stage.channels for stage in self.stages)
+        codes = len(self.codebook.biases) if self.codebook else 0
+        return FEATURES_PER_CHANNEL * (codes + sum(stage.channels for stage in self.stages))
 
     @property
     def _margin(self) -> int:
@@ -113,13 +118,27 @@ class DenseNetwork(Part):
         `corner` is the place on the ground of the first of those pixels; see `ground_offset`.
         """
         first = corner[0] % self.cell, corner[1] % self.cell
-        cells, margin, level, maps = self._colours(block, first), self._margin, 0, {}
+        outputs, guides = self._run(block, first)
+        maps = {level: trimmed(cells, margin - POOLED_CELLS) for level, cells, margin in outputs}
+        if self.codebook:
+            level = outputs[1][0]
+            maps[level] = np.concatenate([maps[level], self.codebook(*_matched(outputs, guides))])
+        return StageMaps(maps, guides, first)
+
+    def descriptors(self, block: np.ndarray) -> np.ndarray:
+        """The (descriptors, cells) of a block with a margin of `reach`, to fit a codebook to."""
+        found = descriptors(*_matched(*self._run(block, (0, 0))))
+        return found.reshape(len(found), -1)
+
+    def _run(self, block: np.ndarray, first: Pair) -> tuple[list[_Output], list[np.ndarray]]:
+        """Each stage's output, and the guides."""
+        cells, margin, level, outputs = self._colours(block, first), self._margin, 0, []
         guides = self._guides(cells)
         for stage in self.stages:
             cells, margin = stage(cells), (margin - stage.halo) // stage.stride
             level += stage.stride.bit_length() - 1
-            maps[level] = trimmed(cells, margin - POOLED_CELLS)
-        return StageMaps(maps, guides, first)
+            outputs.append((level, cells, margin))
+        return outputs, guides
 
     def _guides(self, colours: np.ndarray) -> list[np.ndarray]:
         """The whitened colours of the pixels, a little blurred, and of ever larger cells."""
@@ -153,3 +172,10 @@ class DenseNetwork(Part):
             return colours
         mirror_into_holes(colours, valid, self.flat)
         return trimmed(colours, REACH)
+
+
+def _matched(outputs: list[_Output], guides: list[np.ndarray]) -> list[np.ndarray]:
+    """The arguments of `descriptors`, for the second stage's cells with their usual margin."""
+    (_, fine, fine_margin), (level, coarse, margin) = outputs[:2]
+    fine = trimmed(fine, fine_margin - 3 * POOLED_CELLS)
+    return [fine, trimmed(coarse, margin - 2 * POOLED_CELLS), guides[level]]

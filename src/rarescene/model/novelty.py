@@ -33,7 +33,7 @@ class Novelty(Part):
         """The scores of chips, from only the (features, chips) that it reads."""
         # One product of these rows with (along, 1) gives 2 along·example − |example|².
         targets = np.column_stack([2 * self.examples, -np.square(self.examples).sum(axis=1)])
-        axes = np.vstack([self.axes.T, np.zeros_like(self.axes[:, 0])])
+        axes = np.vstack([self.axes.T, np.zeros(len(self.axes), self.axes.dtype)])
         step = max(1, _VALUES_AT_ONCE // max(len(self.examples), len(self.axes)))
         squared = np.empty(features.shape[1], np.float32)
         for start in range(0, len(squared), step):

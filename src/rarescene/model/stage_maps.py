@@ -109,12 +109,18 @@ class StageMaps:
         return doubled(planes)[:, *kept]
 
 
+def means_and_deviations(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of each channel around each cell, without a margin of POOLED_CELLS."""
+    means = _pooled(cells)
+    deviations = variances(_pooled(cells * cells), means)
+    return means, np.sqrt(deviations, out=deviations)
+
+
 def _terms(cells: np.ndarray, guide: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     """A stage's features, or else their products with `weights`, where the guide is 0. They are
     followed by the slopes at which the fitted ones rise with each of the guide's three colours."""
-    means = _pooled(cells)
-    deviations = variances(_pooled(cells * cells), means)
-    plain = [trimmed(cells, POOLED_CELLS), np.sqrt(deviations, out=deviations)]
+    means, deviations = means_and_deviations(cells)
+    plain = [trimmed(cells, POOLED_CELLS), deviations]
     if weights is None:
         return np.concatenate([*plain, *_fit_to_guide(cells, means, guide)])
     of_plain, of_fitted = np.hsplit(weights, [2 * len(cells)])
