@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from rarescene.encode import EncodeMethod
 from rarescene.encode.backbone import DEFAULT_BACKBONE, Backbone, input_size, torch_setting_of
+from rarescene.encode.pretrained import holds_weights
 from rarescene.encode.spectral import SpectralStatistics
 from rarescene.encode.temporal import TemporalKernels
 from rarescene.imagery import Imagery
@@ -19,7 +20,7 @@ _MANY_KERNELS = 256
 
 
 class DefaultEncoder(Backbone):
-    """Spectral statistics for small chips, a backbone for scenes, temporal kernels for series.
+    """Chooses by the data: neighbourhood and dense for pixels, backbone or temporal for others.
 
     Multispectral scenes get both a backbone and spectral statistics.
     """
@@ -45,6 +46,13 @@ class DefaultEncoder(Backbone):
     def backbone_settings(self) -> dict[str, object]:
         """The settings of a backbone that the user chose."""
         return self.model_dump(exclude={"small", "large"}, exclude_defaults=True)
+
+    def suits_pixels(self) -> bool:
+        """Whether no setting asks for a network of scenes. A file of the small network's weights
+        does not, since the dense encoder is made of those."""
+        if self.weights and self.backbone_settings().keys() == {"weights"}:
+            return holds_weights(SMALL_BACKBONE, self.weights)
+        return not self.backbone_settings()
 
     def resolve(self, imagery: Imagery) -> tuple[EncodeMethod, ...]:
         spectral = SpectralStatistics().resolve(imagery)

@@ -83,7 +83,7 @@ def raster_pixels(context: Context, method: str) -> np.ndarray:
     """Some (bands, n) pixels from all over the raster, for a method that needs a raster."""
     if (pixels := context.raster_pixels) is None:
         raise RecipeError(
-            f"encode: {method} is for labels on a raster, and this data has none. "
+            f"encode: {method} is for labels on a raster of one date, and this data has none. "
             "Use --set encode=spectral."
         )
     return pixels[:, :: pixels.shape[1] // _MOST_PIXELS + 1]

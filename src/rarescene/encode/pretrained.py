@@ -68,7 +68,7 @@ def stage_graphs(
     import onnx
     from onnx.utils import Extractor
 
-    file, names = _weight_file(backbone, weights), list(map(stage_output, ends))
+    file, names = _weight_file(backbone, weights, "neighbourhood"), list(map(stage_output, ends))
     whole = onnx.load_from_string(fill(backbone, file, dict(zip(names, names, strict=True))))
     graphs = []
     for start, end in pairwise(["chips", *names]):
@@ -79,8 +79,19 @@ def stage_graphs(
     return graphs, file.origin
 
 
-def _weight_file(backbone: str, weights: str | None) -> WeightFile:
-    return hub_file(f"timm/{backbone}", None) if weights is None else local_file(weights)
+def holds_weights(backbone: str, weights: str) -> bool:
+    """Whether a local file has the weights of this built-in backbone."""
+    if not can_fill(backbone, weights):
+        return False
+    try:
+        fill(backbone, local_file(weights), {})
+    except WeightsError:
+        return False
+    return True
+
+
+def _weight_file(backbone: str, weights: str | None, encoder: str = "spectral") -> WeightFile:
+    return hub_file(f"timm/{backbone}", None, encoder) if weights is None else local_file(weights)
 
 
 def fill(

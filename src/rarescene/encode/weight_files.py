@@ -68,9 +68,9 @@ def local_file(path: str) -> WeightFile:
     return WeightFile(Path(path), Origin(source="local file", sha256=sha256_of(Path(path))))
 
 
-def hub_file(repository: str, licence: str | None) -> WeightFile:
+def hub_file(repository: str, licence: str | None, encoder: str = "spectral") -> WeightFile:
     """The safetensors file of a Hugging Face repository: the pinned one, or else the latest.
-    `licence` is recorded where there is no pin."""
+    `licence` is recorded where there is no pin. `encoder` is advised if the download fails."""
     from huggingface_hub import hf_hub_download
 
     pin = PINS.get(repository.removeprefix("timm/"))
@@ -81,7 +81,7 @@ def hub_file(repository: str, licence: str | None) -> WeightFile:
             f"Cannot download model.safetensors of {repository}: {reason_of(error)}\n"
             "Connect to the internet, or name a copy of the weights with --set encode.weights=FILE "
             "(cascade.weights for a cascade's small network), or do without a network with "
-            "--set encode=spectral."
+            f"--set encode={encoder}."
         ) from error
     if pin:
         revision, licence = pin.revision, pin.licence

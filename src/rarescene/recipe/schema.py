@@ -172,12 +172,18 @@ class Recipe(Settings):
         return resolved
 
     def _resolved(self, method: EncodeMethod, samples: Samples) -> tuple[EncodeMethod, ...]:
-        is_default = isinstance(method, DefaultEncoder) and not method.backbone_settings()
-        if not is_default or not are_raster_pixels(samples):
+        if not (
+            isinstance(method, DefaultEncoder)
+            and are_raster_pixels(samples)
+            and method.suits_pixels()
+        ):
             return method.resolve(samples.imagery)
         alters_chips = any(map(self.does, ("search", "generate", "augment")))
         alters_chips |= self.does("views") and not isinstance(self.views, Turns)
-        return default_encoders(samples, alters_chips)
+        near, *dense = default_encoders(samples, alters_chips)
+        if method.weights and not dense:  # only a backbone can then use them
+            return method.resolve(samples.imagery)
+        return near, *(each.model_copy(update={"weights": method.weights}) for each in dense)
 
     def require_installed(self, stages: Collection[str] | None = None) -> None:
         """Refuse a method, in any stage or in these, that needs the extra `torch` if that is not

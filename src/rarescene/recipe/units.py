@@ -36,7 +36,7 @@ def _scene_methods(recipe: Recipe) -> Iterator[str]:
 def _scene_encoder(method: EncodeMethod) -> str | None:
     """The words for an encoder that needs a scene, or None if the chip of a pixel will do."""
     if isinstance(method, DefaultEncoder):
-        return "a backbone of your choice" if method.backbone_settings() else None
+        return None if method.suits_pixels() else "a backbone of your choice"
     if isinstance(method, SpectralStatistics):
         widest = max(method.windows, default=0)
         return f"a window of {widest} pixels" if widest > PIXEL_CHIP else None
