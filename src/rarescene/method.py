@@ -1,6 +1,6 @@
 """Methods, and the tables through which recipes name them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
@@ -87,6 +87,8 @@ class Context:
     encoder_head: "Dense | None" = None
     # For frozen encoders: the (bands, n) pixels that the raster's scaling was fitted to, if any.
     raster_pixels: "np.ndarray | None" = None
+    # With those, what yields square blocks of a given side, centred on random valid pixels.
+    raster_blocks: "Callable[[int], Iterator[np.ndarray]] | None" = None
 
     def name_classes(self, sentence: str, names: Sequence[str]) -> None:
         """Add a notice about some classes, if there are any."""

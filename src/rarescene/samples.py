@@ -28,7 +28,7 @@ class RasterPixels(Protocol):
     offset: tuple[int, int]  # the place on the ground of the raster's first pixel
 
     def read_block(self, row: int, column: int, height: int, width: int) -> np.ndarray:
-        """Read (bands, height, width) around a labelled pixel. Missing pixels are NaN."""
+        """Read (bands, height, width). Missing pixels are NaN."""
 
     def pixel_sample(self) -> np.ndarray:
         """The (bands, n) values of pixels from all over the raster, chosen without labels."""
@@ -130,6 +130,8 @@ class Samples(Labelled):
     # those nearer than `buffer` along both axes from training; 0 stands for the side of a chip.
     cluster_distance: float = 0.0
     buffer: int = 0
+    # (n, 2) random valid pixels of the raster, if the chips are cut from one.
+    ground: np.ndarray | None = None
 
     @property
     def clearance(self) -> int:

@@ -11,7 +11,8 @@ from rarescene.training.losses import AnyLoss, LogitAdjusted
 
 BORROW = 0.2  # on a backbone's features, worth 1 to 2 points on long tails
 _BORROW_FOR_SERIES = 1.0  # extra trees add nothing to that, and would take most of a map's time
-_PENALTIES_FOR_PIXELS = (200.0, 70.0, 25.0, 8.0, 3.0)
+_PENALTIES_FOR_PIXELS = (300.0, 100.0, 30.0, 10.0, 3.0)
+_PENALTIES_IF_DENSE = (240.0, 100.0, 50.0)  # weaker ones fit the common classes, and lose rare ones
 # LDA adds to logistic regression on classes of like size, and takes from it on long tails.
 _LARGEST_RATIO_FOR_LDA = 3
 # Trees are most of the cost of a per-pixel map, and each grows with the labels. With thousands of
@@ -43,10 +44,11 @@ class DefaultClassifier(Logistic):
             return logistic, ShrunkLda()
         return (logistic,)
 
-    def linear(self, views: int) -> Classifier:
-        """The one classifier for encoders of pixels whose features need no trees. Each
-        sample comes in this many `views`."""
-        path = tuple(penalty * views for penalty in _PENALTIES_FOR_PIXELS)
+    def linear(self, is_dense: bool, views: int) -> Classifier:
+        """The one classifier for encoders of pixels whose features need no trees. Each sample
+        comes in this many `views`."""
+        each = _PENALTIES_IF_DENSE if is_dense else _PENALTIES_FOR_PIXELS
+        path = tuple(penalty * views for penalty in each)
         penalty = path if self.penalty == "auto" else self.penalty
         return Logistic(loss=self.loss, penalty=penalty, borrow=self.borrow or 0)
 

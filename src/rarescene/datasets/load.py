@@ -149,6 +149,7 @@ def _with_spatial_groups(dataset: Dataset, source: str, evaluating: bool) -> Dat
     assert dataset.overview
     given, ground = dataset.samples, ground_points(dataset.overview)
     samples = group_clusters(given, ground) if evaluating else match_to_ground(given, ground)
+    samples = replace(samples, ground=ground)
     if samples.cluster_distance:
         dataset.findings.notices.append(
             f"The labels lie in clusters, so those within {samples.cluster_distance:.0f} pixels of "

@@ -15,8 +15,8 @@ from rarescene.progress import progress
 from rarescene.samples import Chip, RasterPixels
 from rarescene.threads import ahead
 
-_LONGEST_BLOCK = 1536  # pixels, without the margin
-_BLOCKS_AT_ONCE = 2  # each spreads over all cores; the second fills the gaps of the first
+_LONGEST_BLOCK = 1280  # pixels, without the margin
+BLOCKS_AT_ONCE = 2  # each spreads over all cores; the second fills the gaps of the first
 _TURNED_SHIFT = 5  # pixels for each quarter turn, so that views also fall otherwise on the cells
 
 
@@ -56,7 +56,7 @@ def encode_chips(encoder: DenseNetwork, chips: Sequence[Chip]) -> np.ndarray:
     features = np.empty((len(chips), encoder.width), np.float32)
     with (
         progress("Encoding pixels", len(chips)) as advance,
-        ahead(encode, blocks, _BLOCKS_AT_ONCE) as encoded,
+        ahead(encode, blocks, BLOCKS_AT_ONCE) as encoded,
     ):
         for rows, found in zip(blocks, encoded, strict=True):
             features[rows] = found

@@ -4,18 +4,17 @@ Each cell belongs in part to every code. These memberships join the second stage
 a linear head tell apart what differs only in a combination of colour, texture and shape.
 """
 
-from itertools import product
 from typing import Self
 
 import numpy as np
 from pydantic import model_validator
 
 from rarescene.model.part import Floats, Part
-from rarescene.model.planes import even_parts, local_means, mixed, sum_of_planes, trimmed
-from rarescene.model.stage_maps import POOLED_CELLS, Tile, means_and_deviations
+from rarescene.model.planes import Tile, local_means, mixed, sum_of_planes, tiles_of, trimmed
+from rarescene.model.stage_maps import POOLED_CELLS, means_and_deviations
 from rarescene.threads import parallel_map
 
-_TILE = 96  # cells a side
+_TILE = 48, 128  # cells
 _LEAST_LOGIT = -40  # the square of its exponential is still a normal float32
 
 
@@ -55,6 +54,5 @@ class Codebook(Part):
             roots = np.exp(np.maximum(logits, _LEAST_LOGIT, out=logits), out=logits)
             np.divide(roots, np.sqrt(sum_of_planes(roots * roots)), out=memberships[:, *tile])
 
-        parts = (even_parts(slice(0, length), _TILE) for length in guide.shape[1:])
-        parallel_map(match, list(product(*parts)))
+        parallel_map(match, tiles_of(guide.shape[1], guide.shape[2], *_TILE))
         return memberships

@@ -19,7 +19,7 @@ from rarescene.model.dense_stage import Stage
 from rarescene.model.mirroring import REACH, mirror_into_holes
 from rarescene.model.network import Origin
 from rarescene.model.part import Floats, Part
-from rarescene.model.planes import halved, local_means, mixed, trimmed
+from rarescene.model.planes import halved, mixed, trimmed
 from rarescene.model.preparation import UNIT_RANGE
 from rarescene.model.stage_maps import FEATURES_PER_CHANNEL, POOLED_CELLS, StageMaps
 from rarescene.model.views import View
@@ -118,37 +118,37 @@ class DenseNetwork(Part):
         `corner` is the place on the ground of the first of those pixels; see `ground_offset`.
         """
         first = corner[0] % self.cell, corner[1] % self.cell
-        outputs, guides = self._run(block, first)
+        colours = self._colours(block, first)
+        outputs, guides = self._run(colours), self._guides(colours)
         maps = {level: trimmed(cells, margin - POOLED_CELLS) for level, cells, margin in outputs}
         if self.codebook:
             level = outputs[1][0]
             maps[level] = np.concatenate([maps[level], self.codebook(*_matched(outputs, guides))])
-        return StageMaps(maps, guides, first)
+        return StageMaps(maps, guides, trimmed(colours, self._margin - 1), self.whitening, first)
 
     def descriptors(self, block: np.ndarray) -> np.ndarray:
         """The (descriptors, cells) of a block with a margin of `reach`, to fit a codebook to."""
-        found = descriptors(*_matched(*self._run(block, (0, 0))))
+        colours = self._colours(block, (0, 0))
+        found = descriptors(*_matched(self._run(colours), self._guides(colours)))
         return found.reshape(len(found), -1)
 
-    def _run(self, block: np.ndarray, first: Pair) -> tuple[list[_Output], list[np.ndarray]]:
-        """Each stage's output, and the guides."""
-        cells, margin, level, outputs = self._colours(block, first), self._margin, 0, []
-        guides = self._guides(cells)
+    def _run(self, colours: np.ndarray) -> list[_Output]:
+        cells, margin, level, outputs = colours, self._margin, 0, []
         for stage in self.stages:
             cells, margin = stage(cells), (margin - stage.halo) // stage.stride
             level += stage.stride.bit_length() - 1
             outputs.append((level, cells, margin))
-        return outputs, guides
+        return outputs
 
-    def _guides(self, colours: np.ndarray) -> list[np.ndarray]:
-        """The whitened colours of the pixels, a little blurred, and of ever larger cells."""
-        margin = (POOLED_CELLS + 1) * self.cell
-        guide = mixed(self.whitening, trimmed(colours, self._margin - margin))
-        guides = [local_means(trimmed(guide, margin - 1), 1)]
-        while len(guides) < self.cell.bit_length():
+    def _guides(self, colours: np.ndarray) -> dict[int, np.ndarray]:
+        """The whitened colours of the cells of each level that the network has."""
+        margin, guides = (POOLED_CELLS + 1) * self.cell, {}
+        colours = trimmed(colours, self._margin - margin)
+        for level in range(1, self.cell.bit_length()):
             # An odd margin keeps the cells centred on the pixels that the network's are centred on.
-            guide, margin = halved(trimmed(guide, 1 - margin % 2)), (margin - 1) // 2
-            guides.append(trimmed(guide, margin - POOLED_CELLS))
+            colours, margin = halved(trimmed(colours, 1 - margin % 2)), (margin - 1) // 2
+            if 1 << level >= self.stages[0].stride:
+                guides[level] = mixed(self.whitening, trimmed(colours, margin - POOLED_CELLS))
         return guides
 
     def _colours(self, block: np.ndarray, first: Pair) -> np.ndarray:
@@ -174,7 +174,7 @@ class DenseNetwork(Part):
         return trimmed(colours, REACH)
 
 
-def _matched(outputs: list[_Output], guides: list[np.ndarray]) -> list[np.ndarray]:
+def _matched(outputs: list[_Output], guides: dict[int, np.ndarray]) -> list[np.ndarray]:
     """The arguments of `descriptors`, for the second stage's cells with their usual margin."""
     (_, fine, fine_margin), (level, coarse, margin) = outputs[:2]
     fine = trimmed(fine, fine_margin - 3 * POOLED_CELLS)

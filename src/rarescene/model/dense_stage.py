@@ -1,16 +1,14 @@
 """One stage of a dense encoder's network, run over planes of any size."""
 
 import threading
-from collections.abc import Sequence
 from functools import cached_property
-from itertools import product
 from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from rarescene.model.part import Graph, Part
-from rarescene.model.planes import even_parts, trimmed
+from rarescene.model.planes import Tile, tiles_of, trimmed
 from rarescene.model.runtime import session
 from rarescene.threads import parallel_map
 
@@ -40,17 +38,20 @@ class Stage(Part):
         shape = [(length - 2 * self.halo - 1) // self.stride + 1 for length in cells.shape[1:]]
         output = np.empty((self.channels, *shape), np.float32)
 
-        def run(tile: Sequence[slice]) -> None:
+        rows, columns = (self._varying(cells, axis, shape[axis - 1]) for axis in (1, 2))
+        inputs = cells[None, :, rows.start * self.stride :, columns.start * self.stride :]
+        outputs = output[:, rows, columns]
+
+        def run(tile: Tile) -> None:
             seen = (
                 slice(part.start * self.stride, (part.stop - 1) * self.stride + 2 * self.halo + 1)
                 for part in tile
             )
-            found = running.run(None, {"cells": cells[None, :, *seen]})[0][0]
-            output[:, *tile] = trimmed(found, self.halo // self.stride)
+            found = running.run(None, {"cells": inputs[:, :, *seen]})[0][0]
+            outputs[:, *tile] = trimmed(found, self.halo // self.stride)
 
-        rows, columns = spans = [self._varying(cells, axis, shape[axis - 1]) for axis in (1, 2)]
         side = max(_TILE, _TILE_HALOS * self.halo // self.stride)
-        parallel_map(run, list(product(*(even_parts(span, side) for span in spans))))
+        parallel_map(run, tiles_of(outputs.shape[1], outputs.shape[2], side, side))
         output[:, rows, : columns.start] = output[:, rows, columns.start, None]
         output[:, rows, columns.stop :] = output[:, rows, columns.stop - 1, None]
         output[:, : rows.start] = output[:, rows.start, None]

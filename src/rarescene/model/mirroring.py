@@ -14,14 +14,21 @@ def mirror_into_holes(planes: np.ndarray, valid: np.ndarray, flat: np.ndarray) -
     """Mirror valid pixels of (channels, height, width) into the holes beside them, in place: along
     the rows and then along the columns. What is left gets the (channels,) values of `flat`."""
     valid = valid.copy()
-    _mirror_rows(planes, valid)
-    _mirror_rows(planes.swapaxes(1, 2), valid.T)
+    _mirror_rows(planes, valid, *_true_cells(valid[:, :-1] != valid[:, 1:]))
+    _mirror_rows(planes.swapaxes(1, 2), valid.T, *_true_cells(valid[:-1] != valid[1:])[::-1])
     np.copyto(planes, flat[:, None, None], where=~valid)
 
 
-def _mirror_rows(planes: np.ndarray, valid: np.ndarray) -> None:
-    """Fill holes from the nearer edge in their row, and mark them as valid."""
-    rows, before = np.nonzero(valid[:, :-1] != valid[:, 1:])
+def _true_cells(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Like `np.nonzero`, which is many times slower on a plane."""
+    return np.divmod(np.flatnonzero(mask), mask.shape[1])
+
+
+def _mirror_rows(
+    planes: np.ndarray, valid: np.ndarray, rows: np.ndarray, before: np.ndarray
+) -> None:
+    """Fill holes from the nearer edge in their row, and mark them as valid. Each edge of a hole
+    lies in one of `rows`, after the column `before`."""
     inward = np.where(valid[rows, before], 1, -1)  # from the valid pixel of an edge into its hole
     edges, last = before + (inward < 0), valid.shape[1] - 1
     known = valid.copy(order="K")

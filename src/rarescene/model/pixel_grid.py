@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, product
+from itertools import accumulate
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,14 +14,15 @@ from rarescene.model.neighbourhood import Neighbourhood
 from rarescene.model.network import Network
 from rarescene.model.novelty import Novelty
 from rarescene.model.pixel_readout import PixelReadout
-from rarescene.model.planes import even_parts, trimmed
+from rarescene.model.planes import Tile, tiles_of, trimmed
 from rarescene.model.spectral import Spectral
-from rarescene.model.stage_maps import StageMaps, Tile
+from rarescene.model.stage_maps import StageMaps
 from rarescene.model.temporal import Temporal
 from rarescene.samples import Predictions
 from rarescene.threads import parallel_map
 
 _TILE_VALUES = 2**22  # pixels × the planes that a tile needs at once
+_PLANES_PER_SCORE = 8  # that a dense encoder needs
 _OBLONG = 3  # tiles are this many times as wide as high, since NumPy works along rows
 
 AnyEncoder = Network | Spectral | Temporal | Neighbourhood | DenseNetwork
@@ -63,13 +64,14 @@ class PixelGrid:
         assert isinstance(near, Neighbourhood)
         widths = [near.width, *(maps.width for maps in self.maps.values())]
         weights = np.hsplit(readout.weights, list(accumulate(widths))[:-1])
+        scorers = list(map(StageMaps.scorer, self.maps.values(), weights[1:]))
         probabilities = np.empty((classes if all_probabilities else 1, *wanted.shape), np.float32)
         labels, scores = np.empty(wanted.shape, np.uint16), np.empty(wanted.shape, np.float32)
 
         def classify(tile: Tile) -> None:
             total, nearest = near.scores(self._around(tile, near.reach), weights[0])
-            for maps, own in zip(self.maps.values(), weights[1:], strict=True):
-                total += maps.scores(tile, own)
+            for scorer in scorers:
+                total += scorer(tile)
             found, chosen = readout(total)
             labels[tile] = chosen
             scores[tile] = novelty.of_chosen(nearest.reshape(-1, chosen.size)).reshape(chosen.shape)
@@ -79,6 +81,7 @@ class PixelGrid:
             probabilities[:, *tile] = found
 
         planes = len(near.starts) + 2 * len(near.centre) + len(near.steps) * classes
+        planes += _PLANES_PER_SCORE * classes * len(scorers)
         parallel_map(classify, _tiles(wanted, planes))
         if wanted.all():
             return Predictions(
@@ -141,6 +144,5 @@ def pixels_of_cells(valid: np.ndarray, stride: int, wanted: np.ndarray) -> np.nd
 def _tiles(wanted: np.ndarray, planes: int) -> list[Tile]:
     """The tiles that hold a wanted pixel."""
     height = math.isqrt(_TILE_VALUES // planes // _OBLONG)
-    rows = even_parts(slice(0, len(wanted)), height)
-    columns = even_parts(slice(0, wanted.shape[1]), _OBLONG * height)
-    return [tile for tile in product(rows, columns) if wanted[tile].any()]
+    tiles = tiles_of(len(wanted), wanted.shape[1], height, _OBLONG * height)
+    return [tile for tile in tiles if wanted[tile].any()]

@@ -6,7 +6,7 @@ depend on its windows.
 
 import math
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,8 @@ from rarescene.model.runtime import session
 # Up to this many channels, ONNX Runtime adds products in one order for any number of pixels above
 # one. NumPy's BLAS never does.
 _CHANNELS_AT_ONCE = 128
+
+Tile = tuple[slice, slice]  # rows and columns
 
 
 def mixed(weights: np.ndarray, planes: np.ndarray) -> np.ndarray:
@@ -30,8 +32,8 @@ def mixed(weights: np.ndarray, planes: np.ndarray) -> np.ndarray:
         if (part := slice(start, start + _CHANNELS_AT_ONCE))
     )
     total = next(products)
-    for product in products:
-        total += product
+    for more in products:
+        total += more
     return total[:, :count].reshape(len(weights), *planes.shape[1:])
 
 
@@ -100,11 +102,11 @@ def sum_of_planes(planes: np.ndarray) -> np.ndarray:
     return mixed(np.ones((1, len(planes)), np.float32), planes)[0]
 
 
-def even_parts(span: slice, most: int) -> list[slice]:
-    """Split a span into the fewest parts of like length that are no longer than `most`."""
-    length = span.stop - span.start
-    count = math.ceil(length / most)
-    return [
-        slice(*ends)
-        for ends in pairwise(span.start + length * at // count for at in range(count + 1))
-    ]
+def tiles_of(height: int, width: int, most_rows: int, most_columns: int) -> list[Tile]:
+    """Split a plane into the fewest tiles of like size, row by row."""
+
+    def parts(length: int, most: int) -> list[slice]:
+        count = math.ceil(length / most)
+        return [slice(*ends) for ends in pairwise(length * at // count for at in range(count + 1))]
+
+    return list(product(parts(height, most_rows), parts(width, most_columns)))

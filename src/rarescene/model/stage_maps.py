@@ -8,22 +8,22 @@ All that follows the deviation is linear. A linear head is therefore applied at 
 resolution, and only its few scores are filtered and enlarged.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
 
-from rarescene.model.planes import doubled, local_means, mixed, trimmed, variances
+from rarescene.model.planes import Tile, doubled, local_means, mixed, tiles_of, trimmed, variances
+from rarescene.threads import parallel_map
 
 _STEPS = (1, 2)
 POOLED_CELLS = sum(_STEPS)  # to each side
 _RIDGE = 0.03  # where the guide varies less than this, the fit is a plain mean
 FEATURES_PER_CHANNEL = 3
 _PIXELS_AT_ONCE = 64
+_TILE = 384, 1024  # pixels, for the work on cells
 _PAIRS = [(0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2)]
-
-Tile = tuple[slice, slice]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +32,9 @@ class StageMaps:
 
     # By rising level, where a cell has 2 ** level pixels. They have a margin of POOLED_CELLS.
     maps: Mapping[int, np.ndarray]
-    guides: Sequence[
-        np.ndarray
-    ]  # whitened colours at every level; that of the pixels has no margin
+    guides: Mapping[int, np.ndarray]  # likewise: the cells' whitened colours
+    colours: np.ndarray  # of the pixels, with a margin of 1
+    whitening: np.ndarray
     first: tuple[int, int]
 
     @property
@@ -52,17 +52,32 @@ class StageMaps:
             found.append(_read_off(planes, len(cells), self._guide(tile)))
         return np.concatenate(found)
 
-    def scores(self, tile: Tile, weights: np.ndarray) -> np.ndarray:
-        """The planes of (classes, width) weights times the features, which are never made."""
+    def scorer(self, weights: np.ndarray) -> Callable[[Tile], np.ndarray]:
+        """What gives a tile's planes of (classes, width) weights times the features, which are
+        never made. All that is coarser than pixels is done here, for the whole block."""
         joints = accumulate(FEATURES_PER_CHANNEL * len(cells) for cells in self.maps.values())
         own = dict(zip(self.maps, np.hsplit(weights, list(joints)[:-1]), strict=True))
-        coarsest = max(own)
-        total = _terms(*self._cells(coarsest, tile), own[coarsest])
-        for level in reversed(range(coarsest)):
-            total = self._enlarged(total, level, tile)
-            if level in own:
-                total += _terms(*self._cells(level, tile), own[level])
-        return _read_off(total, len(weights), self._guide(tile))
+        finest, coarsest = min(own), max(own)
+        shape = trimmed(self.maps[finest], POOLED_CELLS).shape[1:]
+        terms = np.empty((4 * len(weights), *shape), np.float32)
+
+        def fill(tile: Tile) -> None:
+            total = _terms(*self._cells(coarsest, tile), own[coarsest])
+            for level in reversed(range(finest, coarsest)):
+                total = self._enlarged(total, level, tile)
+                if level in own:
+                    total += _terms(*self._cells(level, tile), own[level])
+            terms[:, *self._span(finest, tile)] = total
+
+        def scores(tile: Tile) -> np.ndarray:
+            total = terms[:, *self._span(finest, tile)]
+            for level in reversed(range(finest)):
+                total = self._enlarged(total, level, tile)
+            return _read_off(total, len(weights), self._guide(tile))
+
+        height, width = np.subtract(trimmed(self.colours, 1).shape[1:], self.first).tolist()
+        parallel_map(fill, tiles_of(height, width, *_TILE))
+        return scores
 
     def features_at(self, pixels: np.ndarray) -> np.ndarray:
         """The (n, width) features of (n, 2) scattered pixels of the block."""
@@ -72,6 +87,8 @@ class StageMaps:
     def _features_at(self, rows: np.ndarray, columns: np.ndarray) -> Iterator[np.ndarray]:
         """Each stage's (features, n), from the four cells around each pixel."""
         around = np.arange(2 * POOLED_CELLS + 2)[:, None]
+        colours = self.colours[:, (rows + around[:3])[:, None], columns + around[:3]]
+        guide = mixed(self.whitening, local_means(colours, 1))[:, 0, 0]
         for level, cells in self.maps.items():
             (top, down), (left, across) = (np.divmod(at, 1 << level) for at in (rows, columns))
             # The last pixel of a block lies on a cell, so the cell beyond it has no weight.
@@ -81,7 +98,7 @@ class StageMaps:
             for share in (down, across):
                 share = (share / (1 << level)).astype(np.float32)
                 planes = planes[:, 0] * (1 - share) + planes[:, 1] * share
-            yield _read_off(planes, len(cells), self.guides[0][:, rows, columns])
+            yield _read_off(planes, len(cells), guide)
 
     def _span(self, level: int, tile: Tile) -> Tile:
         """The cells of 2 ** level pixels that the tile's pixels lie on or between."""
@@ -96,7 +113,9 @@ class StageMaps:
         return self.maps[level][:, *wider], self.guides[level][:, *wider]
 
     def _guide(self, tile: Tile) -> np.ndarray:
-        return self.guides[0][:, *self._span(0, tile)]
+        """The pixels' whitened colours, blurred a little so that noise leaves no specks."""
+        wider = (slice(span.start, span.stop + 2) for span in self._span(0, tile))
+        return mixed(self.whitening, local_means(self.colours[:, *wider], 1))
 
     def _enlarged(self, planes: np.ndarray, level: int, tile: Tile) -> np.ndarray:
         """Interpolate planes over the tile's span of the next coarser level to that of `level`."""

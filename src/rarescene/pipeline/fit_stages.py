@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import cast
 
 import numpy as np
 
@@ -20,10 +19,10 @@ from rarescene.model.network import Network
 from rarescene.model_selection.hold_out import hold_out
 from rarescene.pipeline.members import SMALL_NETWORK, EncodedSamples, MemberCandidates, fit_members
 from rarescene.recipe.files import load_recipe
-from rarescene.recipe.pixels import are_raster_pixels
+from rarescene.recipe.pixels import unlabelled_context
 from rarescene.recipe.schema import Recipe
 from rarescene.recipe.self_training import ModelLabelled, SelfTraining, model_labelled
-from rarescene.samples import Chip, RasterPixels, Samples
+from rarescene.samples import Chip, Samples
 from rarescene.search import Changes
 
 _TRYOUT_SHARE = 0.25
@@ -158,9 +157,7 @@ class PipelineFitter:
     def _frozen_encoding(self, method: EncodeMethod, samples: Samples) -> Encoding:
         """Build a frozen encoder on first use. It is given no samples, so it cannot leak labels."""
         if repr(method) not in self._frozen:
-            nothing, context = samples.take(np.arange(0)), Context(self.seed)
-            if are_raster_pixels(samples):
-                context.raster_pixels = cast(RasterPixels, samples.chips[0].source).pixel_sample()
+            nothing, context = samples.take(np.arange(0)), unlabelled_context(samples, self.seed)
             self._frozen[repr(method)] = method.fit(nothing, None, context)
         return self._frozen[repr(method)]
 

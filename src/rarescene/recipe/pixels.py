@@ -1,11 +1,17 @@
 """What the default encoder stands for where labels describe the pixels of a raster."""
 
+from collections.abc import Iterator
+from typing import cast
+
+import numpy as np
+
 from rarescene.augmentation.views import Turns, Viewer
 from rarescene.encode import EncodeMethod
 from rarescene.encode.dense import DenseBackbone
 from rarescene.encode.neighbourhood import NeighbourhoodMeans
 from rarescene.encode.spectral import SpectralStatistics
 from rarescene.encode.spectral_channels import are_covariates
+from rarescene.method import Context
 from rarescene.samples import RasterPixels, Samples
 
 # Turned views are worth several points with a few hundred labels, and cost a pass each.
@@ -16,7 +22,23 @@ def are_raster_pixels(samples: Samples) -> bool:
     """Whether each sample is a pixel of a raster of one date."""
     imagery, sources = samples.imagery, {id(chip.source): chip.source for chip in samples.chips}
     on_raster = all(isinstance(source, RasterPixels) for source in sources.values())
-    return on_raster and imagery.unit == "pixel" and not imagery.season
+    return (
+        on_raster and samples.ground is not None and imagery.unit == "pixel" and not imagery.season
+    )
+
+
+def unlabelled_context(samples: Samples, seed: int) -> Context:
+    """The context of a frozen encoder, with what it may know of the samples' raster."""
+    if not are_raster_pixels(samples):
+        return Context(seed)
+    source, ground = cast(RasterPixels, samples.chips[0].source), samples.ground
+
+    def blocks(side: int) -> Iterator[np.ndarray]:
+        assert ground is not None
+        for row, column in (ground.astype(int) - side // 2).tolist():
+            yield source.read_block(row, column, side, side)
+
+    return Context(seed, raster_pixels=source.pixel_sample(), raster_blocks=blocks)
 
 
 def default_encoders(samples: Samples, alters_chips: bool) -> tuple[EncodeMethod, ...]:
@@ -27,7 +49,9 @@ def default_encoders(samples: Samples, alters_chips: bool) -> tuple[EncodeMethod
     if are_covariates(imagery):
         near = SpectralStatistics()
     elif dense and len(imagery.bands) <= 3:  # the network sees every band, and all around
-        near = NeighbourhoodMeans(ramps=0, reach=min(1, (imagery.chip_size - 1) // 2))
+        near = NeighbourhoodMeans(
+            ramps=0, ratio_groups=1, reach=min(1, (imagery.chip_size - 1) // 2)
+        )
     return *near.resolve(imagery), *dense
 
 

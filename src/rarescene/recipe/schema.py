@@ -154,7 +154,7 @@ class Recipe(Settings):
                 NeighbourhoodMeans,
                 DenseBackbone,
             }:
-                choices = (method.linear(views=1 + len(views.fixed())),)
+                choices = (method.linear(DenseBackbone in kinds, views=1 + len(views.fixed())),)
             classify += [each for each in choices if each.suits(samples.classes)] or choices
         default_methods = self._has_default_methods()
         cascade = self.cascade.resolve(samples, default_methods)

@@ -41,8 +41,7 @@ class RasterChips:
 
     def read_block(self, row: int, column: int, height: int, width: int) -> np.ndarray:
         block = self.raster.read_once(row, column, height, width)
-        assert block is not None, "a labelled pixel is valid"
-        return block
+        return self.raster.read(row, column, height, width) if block is None else block
 
     def pixel_sample(self) -> np.ndarray:
         return self.raster.sample
