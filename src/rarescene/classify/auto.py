@@ -12,7 +12,7 @@ from rarescene.training.losses import AnyLoss, LogitAdjusted
 BORROW = 0.2  # on a backbone's features, worth 1 to 2 points on long tails
 _BORROW_FOR_SERIES = 1.0  # extra trees add nothing to that, and would take most of a map's time
 _PENALTIES_FOR_PIXELS = (300.0, 100.0, 30.0, 10.0, 3.0)
-_PENALTIES_IF_DENSE = (240.0, 100.0, 50.0)  # weaker ones fit the common classes, and lose rare ones
+_PENALTIES_IF_DENSE = (200.0, 100.0, 60.0)  # weaker ones fit the common classes, and lose rare ones
 # LDA adds to logistic regression on classes of like size, and takes from it on long tails.
 _LARGEST_RATIO_FOR_LDA = 3
 # Trees are most of the cost of a per-pixel map, and each grows with the labels. With thousands of

@@ -123,6 +123,7 @@ DECIDERS: Family[Decider] = Family(
     "decide",
     {
         "favour-rare": "rarescene.decide.favour:FavourRare",
+        "best-overlap": "rarescene.decide.overlap:BestOverlap",
         "as-trained": "rarescene.decide.rules:AsTrained",
         "roc-thresholds": "rarescene.decide.rules:RocThresholds",
         "pr-thresholds": "rarescene.decide.rules:PrThresholds",

@@ -1,11 +1,14 @@
-"""What the default encoder stands for where labels describe the pixels of a raster."""
+"""What the default methods stand for where labels describe the pixels of a raster."""
 
 from collections.abc import Iterator
 from typing import cast
 
 import numpy as np
 
-from rarescene.augmentation.views import Turns, Viewer
+from rarescene.augmentation.views import NoViews, Turns, Viewer
+from rarescene.decide import Decider
+from rarescene.decide.favour import FavourRare
+from rarescene.decide.overlap import BestOverlap
 from rarescene.encode import EncodeMethod
 from rarescene.encode.dense import DenseBackbone
 from rarescene.encode.neighbourhood import NeighbourhoodMeans
@@ -16,6 +19,7 @@ from rarescene.samples import RasterPixels, Samples
 
 # Turned views are worth several points with a few hundred labels, and cost a pass each.
 _MOST_TURNS, _MOST_VIEWS = 8, 4000
+LINEAR_ENCODERS = {NeighbourhoodMeans, DenseBackbone}  # whose features need no trees
 
 
 def are_raster_pixels(samples: Samples) -> bool:
@@ -55,7 +59,15 @@ def default_encoders(samples: Samples, alters_chips: bool) -> tuple[EncodeMethod
     return *near.resolve(imagery), *dense
 
 
-def default_views(samples: Samples) -> Viewer | None:
-    """The turns that a dense encoder learns from, or None if there are labels enough without."""
+def default_views(samples: Samples) -> Viewer:
+    """The turns that a dense encoder learns from, unless there are labels enough without."""
     turns = min(_MOST_VIEWS // len(samples), _MOST_TURNS)
-    return Turns(turns=turns) if turns > 1 else None
+    return Turns(turns=turns) if turns > 1 else NoViews()
+
+
+def default_decider(decider: Decider) -> Decider:
+    """The rule for a dense encoder, unless the user chose a rule or a favour. Where objects span
+    many pixels, a stronger favour finds no more of them, and only draws them too large."""
+    if type(decider) is not FavourRare or decider.favour_rare != "auto":
+        return decider
+    return BestOverlap(shares=decider.shares, min_recall=decider.min_recall)

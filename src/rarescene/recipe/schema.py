@@ -17,13 +17,18 @@ from rarescene.encode import ENCODERS, EncodeMethod
 from rarescene.encode.auto import DefaultEncoder
 from rarescene.encode.backbone import torch_setting_of
 from rarescene.encode.dense import DenseBackbone
-from rarescene.encode.neighbourhood import NeighbourhoodMeans
 from rarescene.errors import RecipeError
 from rarescene.generate import GENERATORS, Generator, NoGeneration
 from rarescene.method import Context, Family, Method, Settings
 from rarescene.model.runtime import requested_device
 from rarescene.recipe.cascades import CASCADES, NoCascade, SmallFirst
-from rarescene.recipe.pixels import are_raster_pixels, default_encoders, default_views
+from rarescene.recipe.pixels import (
+    LINEAR_ENCODERS,
+    are_raster_pixels,
+    default_decider,
+    default_encoders,
+    default_views,
+)
 from rarescene.recipe.self_training import SELF_TRAINERS, NoSelfTraining, SelfTraining
 from rarescene.resample import SAMPLERS, NoResampling, Sampler
 from rarescene.samples import Samples
@@ -144,30 +149,23 @@ class Recipe(Settings):
         if imagery.season:
             self._refuse_picture_methods()
         encode = tuple(each for method in self.encode for each in self._resolved(method, samples))
-        kinds, views = {type(method) for method in encode}, self.views
-        if DenseBackbone in kinds - set(map(type, self.encode)) and not self.does("views"):
-            views = default_views(samples) or views
+        kinds, views, decide = {type(method) for method in encode}, self.views, self.decide
+        is_dense = DenseBackbone in kinds
+        if is_dense and DenseBackbone not in map(type, self.encode):  # so it was the default
+            views = views if self.does("views") else default_views(samples)
+            decide = default_decider(decide)
         classify: list[Classifier] = []
         for method in self.classify:
             choices = method.resolve(samples)
-            if isinstance(method, DefaultClassifier) and kinds <= {
-                NeighbourhoodMeans,
-                DenseBackbone,
-            }:
-                choices = (method.linear(DenseBackbone in kinds, views=1 + len(views.fixed())),)
+            if isinstance(method, DefaultClassifier) and kinds <= LINEAR_ENCODERS:
+                choices = (method.linear(is_dense, views=1 + len(views.fixed())),)
             classify += [each for each in choices if each.suits(samples.classes)] or choices
         default_methods = self._has_default_methods()
         cascade = self.cascade.resolve(samples, default_methods)
         if default_methods and isinstance(cascade, SmallFirst):
             encode = tuple(cascade.adapt(method, samples) for method in encode)
-        resolved = self.model_copy(
-            update={
-                "views": views,
-                "encode": encode,
-                "classify": tuple(classify),
-                "cascade": cascade,
-            }
-        )
+        chosen = {"views": views, "encode": encode, "classify": tuple(classify), "decide": decide}
+        resolved = self.model_copy(update=chosen | {"cascade": cascade})
         resolved.refuse_unsuited(samples.classes)
         return resolved
 
