@@ -58,7 +58,8 @@ def predict(
     id_field : str, optional
         In a table of series, the column that names each sample.
     stride : int, optional
-        The side of a map's cell, in pixels. By default it is the model's.
+        The side of a map's cell, in pixels. By default it is the model's: usually 1 for a model of
+        pixels, and the chip size for one of scenes.
     aoi : path, optional
         A file of polygons. Only the cells that they overlap are mapped.
     zones : path, optional
