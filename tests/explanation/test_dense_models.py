@@ -7,7 +7,8 @@ from PIL import Image
 import rarescene
 from rarescene.errors import InputError
 from rarescene.model.decision import Standardiser
-from rarescene.model.dense_network import DenseNetwork, Stage
+from rarescene.model.dense_network import DenseNetwork
+from rarescene.model.dense_stage import Stage
 from rarescene.model.heads import Dense
 from rarescene.model.members import Inputs
 from rarescene.model.novelty import Novelty
@@ -23,7 +24,8 @@ def model():
     sizes = {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [1] * 4}
     node = {"op_type": "AveragePool", "input": ["cells"], "output": ["stage"]}
     node["attribute"] = [{"name": name, "type": "INTS", "ints": sizes[name]} for name in sizes]
-    stage = Stage(graph=graph_of(node, {"cells": "FLOAT", "stage": "FLOAT"}), channels=3, halo=2)
+    graph = graph_of(node, {"cells": "FLOAT", "stage": "FLOAT"})
+    stage = Stage(graph=graph, channels=3, stride=2, halo=2)
     colours = {"low": np.zeros(3), "span": np.full(3, 255), "flat": np.full(3, 0.4)}
     encoder = DenseNetwork(stages=[stage] * 4, bands=(0, 1, 2), whitening=np.eye(3), **colours)
     plain = Standardiser(centre=np.zeros(encoder.width), scale=np.ones(encoder.width))

@@ -138,6 +138,6 @@ def test_the_novelty_score_holds_no_single_training_sample(train, data):
     model = train(chip_size=1)
     samples = load_dataset([data[0]], {"labels": data[1], "chip_size": 1}).samples
     features = model.encoders[0].encode(pixels_of(samples), model.imagery)
-    projected = model.novelty.standardiser(features) @ model.novelty.axes
+    projected = model.novelty.standardiser(features[:, model.novelty.columns]) @ model.novelty.axes
     assert len(model.novelty.examples) == len(samples) // 5
     assert np.linalg.norm(projected[:, None] - model.novelty.examples, axis=2).min() > 0.3

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import rarescene
+from rarescene.datasets.load import load_dataset
 from rarescene.encode.store import FeatureStore
 from rarescene.errors import RecipeError
 from rarescene.evaluation.metrics import measure
@@ -20,6 +21,7 @@ from rarescene.recipe.schema import FAMILIES
 from rarescene.season import Season
 from tests.encode.test_alexnet import narrow
 from tests.fits import fitted, fitter_for, pixels_of
+from tests.pixel_models import FINE, mapped, use_small_network, write_landscape
 from tests.synthetic import make_label_sets, make_samples
 
 # For any method that has the setting.
@@ -54,8 +56,10 @@ OTHER_STAGES = {
     "weighted-sum": {"encode": ["spectral", "backbone"]},
 }
 METHODS = [(family.stage, name) for family in FAMILIES for name in family.table if name != "none"]
+NEED_A_RASTER = [("encode", "neighbourhood"), ("encode", "dense")]
+OF_CHIPS = [method for method in METHODS if method not in NEED_A_RASTER]
 TAKE_SEVERAL_LABELS = {
-    "views": {"channels"},
+    "views": {"channels", "turns"},
     "encode": {"auto", "backbone", "alexnet", "spectral", "temporal"},
     "augment": {"other-years"},
     "classify": {"auto", "logistic", "lda", "weighted-sum"},
@@ -115,7 +119,7 @@ class Guarded:
         return self.source.read(indices)
 
 
-@pytest.mark.parametrize(("stage", "name"), METHODS)
+@pytest.mark.parametrize(("stage", "name"), OF_CHIPS)
 def test_a_method_keeps_the_contract(stage, name, tmp_path, monkeypatch):
     monkeypatch.setattr("torchvision.models.alexnet", narrow)
     samples = suited_to(name, make_samples((25, 12, 2), jitter=20))
@@ -153,14 +157,57 @@ def test_a_method_keeps_the_contract(stage, name, tmp_path, monkeypatch):
     assert np.ptp(expected.probabilities, axis=0).max() > 0
     rarescene.save(model, tmp_path / "model")
     stored = rarescene.load(tmp_path / "model")
-    parallel_map = np.concatenate(list(chips), axis=2)
-    mapped = stored.classify_grid(parallel_map, 32, np.ones((1, len(chips)), bool))
-    for found in (again.classify(chips), stored.classify(chips), mapped):
+    side_by_side = np.concatenate(list(chips), axis=2)
+    in_grid = stored.classify_grid(side_by_side, 32, np.ones((1, len(chips)), bool))
+    for found in (again.classify(chips), stored.classify(chips), in_grid):
         np.testing.assert_allclose(found.probabilities, expected.probabilities, atol=1e-6)
         np.testing.assert_array_equal(found.labels, expected.labels)
 
 
-@pytest.mark.parametrize(("stage", "name"), METHODS)
+@pytest.mark.parametrize(("stage", "name"), NEED_A_RASTER)
+def test_an_encoder_of_pixels_keeps_the_contract(stage, name, tmp_path, monkeypatch):
+    """It reads the raster around each pixel by design, so only the test labels are kept from it."""
+    use_small_network(monkeypatch)
+    land = write_landscape(tmp_path, FINE, counts=(25, 3, 12))
+    samples = load_dataset([land.raster], {"labels": land.labels}).samples
+    folds = make_folds(samples, 3, 0)
+    other_labels = samples.targets.copy()
+    other_labels[folds.testing(0)] = other_labels[0]
+    fits, fit = [], cross_validation.fit_recipe
+
+    def recorded_fit(*arguments):
+        fits.append(fit(*arguments))
+        return fits[-1]
+
+    monkeypatch.setattr(cross_validation, "fit_recipe", recorded_fit)
+    for each in (samples, replace(samples, targets=other_labels)):
+        fitter = fitter_for(each, recipe=recipe_with(stage, name))
+        cross_validation.cross_validate(fitter, each, folds)
+
+    model, again = (each.model() for each in fits)
+    rarescene.save(model, tmp_path / "model")
+    expected = mapped(model, land.raster)
+    assert len(np.unique(expected[:50, :, 0])) > 1
+    for other in (again, rarescene.load(tmp_path / "model")):
+        np.testing.assert_array_equal(mapped(other, land.raster), expected)
+
+
+@pytest.mark.parametrize(("stage", "name"), NEED_A_RASTER)
+@pytest.mark.parametrize(
+    ("samples", "reason"),
+    [
+        (make_samples(), "of pixels"),
+        (make_label_sets(), "of pixels"),
+        (make_samples(size=9), "on a raster"),
+    ],
+    ids=["scenes", "several labels", "small photos"],
+)
+def test_an_encoder_of_pixels_refuses_other_samples(stage, name, samples, reason):
+    with pytest.raises(RecipeError, match=f"encode: {name} is for labels {reason}.*--set encode="):
+        fitted(samples, recipe=recipe_with(stage, name))
+
+
+@pytest.mark.parametrize(("stage", "name"), OF_CHIPS)
 def test_a_method_learns_several_labels_or_refuses_before_any_work(
     stage, name, tmp_path, monkeypatch
 ):
