@@ -10,6 +10,7 @@ from affine import Affine
 from onnx import TensorProto, helper, numpy_helper
 
 import rarescene
+from rarescene.datasets.load import load_dataset
 from rarescene.encode import Encoding
 from rarescene.encode.codebook import fit_codebook
 from rarescene.encode.dense import DenseBackbone
@@ -22,6 +23,7 @@ from tests.labelled_files import write_features, write_raster
 NAMES = ("field", "road", "water")
 FIELD, ROAD, WATER = range(3)
 FINE, COARSE = 1, 30  # metres
+CHIP = {"chip_size": 15}  # the default on a raster of a usual size
 HOLE = np.s_[60:75, 20:50]
 _COLOURS = np.array([(80, 140, 60, 190, 120), (170, 165, 160, 130, 180), (30, 60, 130, 30, 25)])
 
@@ -95,7 +97,12 @@ class Landscape:
         settings = {"validation.folds": 3, "validation.rounds": 1, "examples": 0, **dict(settings)}
         with pytest.MonkeyPatch.context() as patch:
             use_small_network(patch)
-            return rarescene.train(self.raster, labels=self.labels, settings=settings, **options)
+            return rarescene.train(
+                self.raster, labels=self.labels, settings=settings, **CHIP | options
+            )
+
+    def samples(self, **options):
+        return load_dataset([self.raster], {"labels": self.labels, **CHIP, **options}).samples
 
     def write(self, path, pixels, top=0, left=0):
         """Other pixels on the same grid, from this row and column on."""

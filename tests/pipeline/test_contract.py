@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import rarescene
-from rarescene.datasets.load import load_dataset
 from rarescene.encode.store import FeatureStore
 from rarescene.errors import RecipeError
 from rarescene.evaluation.metrics import measure
@@ -169,7 +168,7 @@ def test_an_encoder_of_pixels_keeps_the_contract(stage, name, tmp_path, monkeypa
     """It reads the raster around each pixel by design, so only the test labels are kept from it."""
     use_small_network(monkeypatch)
     land = write_landscape(tmp_path, FINE, counts=(25, 3, 12))
-    samples = load_dataset([land.raster], {"labels": land.labels}).samples
+    samples = land.samples(chip_size=5)
     folds = make_folds(samples, 3, 0)
     other_labels = samples.targets.copy()
     other_labels[folds.testing(0)] = other_labels[0]
