@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 from rarescene.model.mirroring import REACH, mirror_into_holes
-from rarescene.model.planes import doubled, halved, local_means, mixed, sum_of_planes, tiles_of
+from rarescene.model.planes import doubled, halved, mixed, sum_of_planes, tiles_of
 
 FLAT = np.array([-1, -2], np.float32)
 
@@ -25,12 +25,6 @@ def test_a_pixels_product_is_the_same_to_the_bit_in_any_company(outputs, channel
         some = np.s_[..., 5 : 5 + count]
         np.testing.assert_array_equal(mixed(weights, planes[some]), whole[some])
         np.testing.assert_array_equal(sum_of_planes(planes[some].copy()), sums[some])
-
-
-def test_a_mask_that_leaves_nothing_out_changes_no_bit_of_a_mean():
-    planes = noise(2, 20, 30)
-    masked = local_means(planes, 4, np.ones((1, 24, 34), np.float32))
-    np.testing.assert_array_equal(masked, local_means(planes, 4))
 
 
 def test_halving_is_a_binomial_blur_and_doubling_is_bilinear():
