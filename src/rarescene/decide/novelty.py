@@ -12,7 +12,7 @@ from rarescene.model.novelty import Novelty
 from rarescene.model.outliers import Fences
 from rarescene.samples import Features
 
-_MOST_AXES, _FEW_AXES, _FEW_CENTROIDS = 16, 8, 32
+_MOST_AXES, _FEW_AXES, _FEW_CENTROIDS = 16, 8, 24
 _MOST_SAMPLES, _MOST_FOR_AXES = 2048, 512
 _FAMILIAR_SHARE = 0.99
 # With few labels that quantile is the largest distance, so one outlier would hide all novelty.

@@ -26,7 +26,7 @@ _NETWORK_PIXELS = 2**21  # that a window gives a network, so that Ctrl-C need no
 _MOST_WINDOWS = 8
 PIXEL_WINDOWS_AT_ONCE = 2  # each spreads over all cores; the second fills the gaps of the first
 _PIXEL_BLOCK_VALUES, _RESULT_VALUES, _FEWEST_PIXELS = 2**24, 2**23, 2**19
-_REACHES, _LEAST_REACHES = 6, 3  # the side of a window, and the least of a block, in margins
+_REACHES, _LEAST_REACHES = 4.7, 3  # the side of a window, and the least of a block, in margins
 _CACHE_SHARE = 0.4  # the rest is for blocks that straddle rows, masks, and the maps being written
 
 
@@ -49,10 +49,16 @@ def window_shape(
     side = min(math.isqrt(most_cells), cells_within(math.isqrt(most_pixels)))
     # A window hardly higher than a chip would spend its time on the overlap with its neighbours.
     low = cells_within(max(cached_rows, 1.5 * grid.chip_size))
-    rows = _in_whole_tiles(max(1, min(side, low)), side, source, grid)
-    rows = min(rows, grid.rows)
+
+    def fitted(cells: int, most: int, total: int) -> int:
+        # A wide margin crosses tiles anyway, and a sliver of a window would pay for all of it.
+        if model.reach is not None and model.reach > source.block_height / 2:
+            return math.ceil(total / math.ceil(total / cells))
+        return _in_whole_tiles(cells, most, source, grid)
+
+    rows = min(fitted(max(1, min(side, low)), side, grid.rows), grid.rows)
     columns = max(1, min(most_cells // rows, cells_within(most_pixels / grid.span(rows))))
-    return rows, _in_whole_tiles(columns, columns, source, grid)
+    return rows, fitted(columns, columns, grid.columns)
 
 
 def part_shape(model: Model, values_per_pixel: int, grid: CellGrid) -> tuple[int, int]:
@@ -80,7 +86,7 @@ def _most_cells(model: Model) -> int:
 def _most_pixel_cells(model: Model, grid: CellGrid, all_probabilities: bool) -> int:
     """A model of pixels works in small tiles, so only its results and its margin set the size."""
     assert model.reach is not None
-    pixels = max(_FEWEST_PIXELS, (_REACHES * model.reach) ** 2)
+    pixels = max(_FEWEST_PIXELS, round(_REACHES * model.reach) ** 2)
     affordable = _RESULT_VALUES // (len(model.classes) if all_probabilities else 1)
     return max(1, min(pixels, affordable) // grid.stride**2)
 

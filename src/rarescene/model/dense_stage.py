@@ -71,7 +71,7 @@ class Stage(Part):
 
     @cached_property
     def _session(self) -> Any:
-        return session(self.graph)
+        return session(self.graph, any_size=True)
 
 
 def _repeats(lines: np.ndarray, step: int) -> int:

@@ -80,7 +80,7 @@ class Neighbourhood(Part):
         planes, texture, counted = self._planes(block)
         found, left = [trimmed(planes, self.reach)], self.reach
         for index, step in enumerate(self.steps):
-            planes, left = local_means(planes, step, counted), left - step
+            planes, left = local_means(planes, step, counted=counted), left - step
             planes = planes if index else np.concatenate([texture, planes])
             found.append(trimmed(planes, left))
         return np.concatenate(found)
@@ -97,7 +97,7 @@ class Neighbourhood(Part):
         total, left = trimmed(pending[:classes], self.reach).copy(), self.reach
         nearest = [trimmed(planes[-channels:], self.reach)]
         for index, step in enumerate(self.steps):
-            pending, left = local_means(pending[classes:], step, counted), left - step
+            pending, left = local_means(pending[classes:], step, counted=counted), left - step
             if not index:
                 pending += mixed(wider[:, :channels], texture)
                 nearest.append(trimmed(texture, left))
@@ -113,8 +113,6 @@ class Neighbourhood(Part):
         planes = np.empty((len(self.starts) + len(self.centre), *valid.shape), np.float32)
         channels = planes[len(self.starts) :]
         self._standardise(block, valid, channels)
-        if has_holes:
-            channels *= valid
         if len(self.starts):
             sums = mixed(self.directions, channels)
             sums -= self.starts.reshape(-1, *[1] * valid.ndim)
@@ -125,8 +123,8 @@ class Neighbourhood(Part):
         counted = usual.astype(np.float32) if has_holes or wild is not None else None
         if not self.steps:
             return planes, channels[:0], counted
-        means = local_means(channels, 1, counted)
-        texture = variances(local_means(channels * channels, 1, counted), means)
+        means = local_means(channels, 1, counted=counted)
+        texture = variances(local_means(channels * channels, 1, counted=counted), means)
         texture += np.float32(_LEAST_VARIANCE)
         # The root of the deviation, since the deviation itself has a long tail.
         return planes, np.sqrt(np.sqrt(texture, out=texture), out=texture), counted
@@ -140,8 +138,11 @@ class Neighbourhood(Part):
             channels, made, self.centre, 1 / self.scale, strict=True
         ):
             np.multiply(np.subtract(values[0], centre, out=plane), factor, out=plane)
+        if not valid.all():
+            channels *= valid
         flat = channels.reshape(-1)
-        if len(far := np.flatnonzero(~(np.abs(flat) <= _USUAL_DEVIATIONS))):
+        if not -_USUAL_DEVIATIONS <= flat.min() <= flat.max() <= _USUAL_DEVIATIONS:
+            far = np.flatnonzero(~(np.abs(flat) <= _USUAL_DEVIATIONS))
             values = np.nan_to_num(flat[far]).astype(np.float64)
             beyond = np.log1p(np.maximum(np.abs(values) - _USUAL_DEVIATIONS, 0))
             flat[far] = np.sign(values) * (_USUAL_DEVIATIONS + beyond)

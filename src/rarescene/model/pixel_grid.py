@@ -60,7 +60,7 @@ class PixelGrid:
     ) -> Predictions:
         """Classify the wanted pixels with a linear head, in row-major order. The first encoder is
         a `Neighbourhood`, whose nearest columns give novelty, and the others are dense."""
-        near, classes = self.encoders[0], len(readout.weights)
+        near, classes = self.encoders[0], len(readout.biases)
         assert isinstance(near, Neighbourhood)
         widths = [near.width, *(maps.width for maps in self.maps.values())]
         weights = np.hsplit(readout.weights, list(accumulate(widths))[:-1])

@@ -19,7 +19,7 @@ class PixelReadout:
     """Standardising, the head and both calibrations are linear up to the softmax, so they fold
     into one set of weights."""
 
-    weights: np.ndarray  # (classes, width)
+    weights: np.ndarray  # (classes − 1, width) less the first class's, which a softmax allows
     biases: np.ndarray  # (classes, 1, 1)
     utility: np.ndarray  # (chosen class, true class)
 
@@ -42,11 +42,12 @@ class PixelReadout:
             weights = calibration.sharpness * weights
             biases = calibration.sharpness * biases + calibration.offset
         biases = biases.astype(np.float32)[:, None, None]
-        return cls(weights.astype(np.float32), biases, rule.utility.T.copy())
+        return cls((weights[1:] - weights[0]).astype(np.float32), biases, rule.utility.T.copy())
 
     def __call__(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The planes of probabilities and the plane of labels, for planes of the weights times the
-        features. The scores are overwritten."""
+        features."""
+        scores = np.concatenate([np.zeros_like(scores[:1]), scores])
         scores += self.biases
         scores -= scores.max(axis=0)
         probabilities = np.exp(np.maximum(scores, _LEAST_LOGIT, out=scores), out=scores)

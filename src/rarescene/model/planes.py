@@ -5,6 +5,7 @@ depend on its windows.
 """
 
 import math
+from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise, product
 from typing import Any
@@ -40,7 +41,9 @@ def mixed(weights: np.ndarray, planes: np.ndarray) -> np.ndarray:
 @cache
 def _product() -> Any:
     node = {"op_type": "MatMul", "input": ["left", "right"], "output": ["result"]}
-    return session(graph_of(node, dict.fromkeys(["left", "right", "result"], "FLOAT")))
+    return session(
+        graph_of(node, dict.fromkeys(["left", "right", "result"], "FLOAT")), any_size=True
+    )
 
 
 def trimmed(planes: np.ndarray, margin: int) -> np.ndarray:
@@ -49,26 +52,35 @@ def trimmed(planes: np.ndarray, margin: int) -> np.ndarray:
     return planes[:, margin : height - margin, margin : width - margin]
 
 
-def local_means(planes: np.ndarray, step: int, counted: np.ndarray | None = None) -> np.ndarray:
-    """The mean of each pixel and the eight that lie `step` away, without a margin of `step`.
+def local_means(planes: np.ndarray, *steps: int, counted: np.ndarray | None = None) -> np.ndarray:
+    """The mean of each pixel and the eight that lie a step away, without a margin of that step.
 
     Steps of 1, 2 and 4, one after the other, give a smooth mean over 15 × 15 pixels. `counted` is
     one plane that is 0 at pixels to leave out, and else 1. It may be larger by an even margin.
     """
     if counted is None:
-        sums = _sums(planes, step)
-        return np.multiply(sums, np.float32(1) / np.float32(9), out=sums)
-    counted = trimmed(counted, (counted.shape[1] - planes.shape[1]) // 2)
-    sums = _sums(planes * counted, step)
-    return np.multiply(sums, np.float32(1) / np.maximum(_sums(counted, step), 1), out=sums)
+        sums, factors = _sums(planes, steps), np.float32(1) / np.float32(9 ** len(steps))
+    else:
+        counted = trimmed(counted, (counted.shape[1] - planes.shape[1]) // 2)
+        sums, factors = _sums(planes * counted, steps), 1 / np.maximum(_sums(counted, steps), 1)
+    width = planes.shape[2] - 2 * sum(steps)
+    return np.multiply(sums, factors, out=sums)[:, :, :width]
 
 
-def _sums(planes: np.ndarray, step: int) -> np.ndarray:
-    down = planes[:, : -2 * step] + planes[:, step:-step]
-    down += planes[:, 2 * step :]
-    sums = down[:, :, : -2 * step] + down[:, :, step:-step]
-    sums += down[:, :, 2 * step :]
-    return sums
+def _sums(planes: np.ndarray, steps: Sequence[int]) -> np.ndarray:
+    """The sums of `local_means`, followed in each row by columns of no meaning. Rows are added
+    end to end as one, since NumPy takes time to start on each."""
+    for step in steps:
+        down = np.add(planes[:, : -2 * step], planes[:, step:-step], order="C")
+        planes = np.add(down, planes[:, 2 * step :], out=down)
+    values = planes.reshape(-1)
+    for step in steps:
+        shift, sums = step * math.prod(planes.shape[3:]), np.empty_like(values)
+        np.add(values[: -2 * shift], values[shift:-shift], out=sums[: -2 * shift])
+        sums[-2 * shift :] = 0
+        sums[: -2 * shift] += values[2 * shift :]
+        values = sums
+    return values.reshape(planes.shape)
 
 
 def variances(squares: np.ndarray, means: np.ndarray) -> np.ndarray:
@@ -86,20 +98,21 @@ def halved(planes: np.ndarray) -> np.ndarray:
     return np.multiply(sums, np.float32(1 / 16), out=sums)
 
 
-def doubled(planes: np.ndarray) -> np.ndarray:
-    """The planes with a pixel put between every two, by bilinear interpolation."""
-    count, height, width = planes.shape[:3]
-    finer = np.empty((count, 2 * height - 1, 2 * width - 1, *planes.shape[3:]), np.float32)
-    between = planes[:, :, :-1] + planes[:, :, 1:]
-    finer[:, ::2, ::2], finer[:, ::2, 1::2] = planes, np.multiply(between, 0.5, out=between)
-    np.add(finer[:, :-1:2], finer[:, 2::2], out=finer[:, 1::2])
-    finer[:, 1::2] *= 0.5
-    return finer
+def doubled(planes: np.ndarray, axes: Sequence[int] = (2, 1)) -> np.ndarray:
+    """The planes with a pixel put between every two, by linear interpolation along each axis."""
+    for axis in axes:
+        shape = list(planes.shape)
+        shape[axis] = 2 * shape[axis] - 1
+        coarse, planes = planes.swapaxes(0, axis), np.empty(shape, np.float32)
+        finer = planes.swapaxes(0, axis)
+        finer[::2] = coarse
+        np.multiply(coarse[:-1] + coarse[1:], 0.5, out=finer[1::2])
+    return planes
 
 
 def sum_of_planes(planes: np.ndarray) -> np.ndarray:
-    """The sum of each pixel's channels."""
-    return mixed(np.ones((1, len(planes)), np.float32), planes)[0]
+    """The sum of each pixel's channels. NumPy adds them in turn, unless there is just one pixel."""
+    return planes.sum(axis=0) if planes[0].size > 1 else planes.cumsum(axis=0)[-1]
 
 
 def tiles_of(height: int, width: int, most_rows: int, most_columns: int) -> list[Tile]:

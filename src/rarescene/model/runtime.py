@@ -21,15 +21,19 @@ _choosing = threading.Lock()  # so that threads which ask at once try the GPU on
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
-def session(graph: bytes) -> Any:
+def session(graph: bytes, any_size: bool = False) -> Any:
     """An ONNX Runtime session on the CPU. It works on the thread that calls it, and any number of
-    threads may call it at once. The graph has to be this package's own, or a part's `Graph`."""
+    threads may call it at once. The graph has to be this package's own, or a part's `Graph`.
+
+    For inputs of `any_size`, it keeps no memory of its own between calls.
+    """
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # failures are raised; it need not print them too
     # More threads would share out a forest's trees, and so change the order of the additions.
     options.intra_op_num_threads = 1
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = not any_size
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 

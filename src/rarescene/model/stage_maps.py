@@ -44,13 +44,12 @@ class StageMaps:
 
     def features(self, tile: Tile) -> np.ndarray:
         """The planes of all features of some of the block's pixels."""
-        found = []
-        for level, cells in self.maps.items():
-            planes = _terms(*self._cells(level, tile))
-            for finer in reversed(range(level)):
-                planes = self._enlarged(planes, finer, tile)
-            found.append(_read_off(planes, len(cells), self._guide(tile)))
-        return np.concatenate(found)
+        return np.concatenate(
+            [
+                self._read_off(_terms(*self._cells(level, tile)), level, len(cells), tile)
+                for level, cells in self.maps.items()
+            ]
+        )
 
     def scorer(self, weights: np.ndarray) -> Callable[[Tile], np.ndarray]:
         """What gives a tile's planes of (classes, width) weights times the features, which are
@@ -70,10 +69,7 @@ class StageMaps:
             terms[:, *self._span(finest, tile)] = total
 
         def scores(tile: Tile) -> np.ndarray:
-            total = terms[:, *self._span(finest, tile)]
-            for level in reversed(range(finest)):
-                total = self._enlarged(total, level, tile)
-            return _read_off(total, len(weights), self._guide(tile))
+            return self._read_off(terms[:, *self._span(finest, tile)], finest, len(weights), tile)
 
         height, width = np.subtract(trimmed(self.colours, 1).shape[1:], self.first).tolist()
         parallel_map(fill, tiles_of(height, width, *_TILE))
@@ -98,7 +94,7 @@ class StageMaps:
             for share in (down, across):
                 share = (share / (1 << level)).astype(np.float32)
                 planes = planes[:, 0] * (1 - share) + planes[:, 1] * share
-            yield _read_off(planes, len(cells), guide)
+            yield _at_guide(planes, len(cells), guide)
 
     def _span(self, level: int, tile: Tile) -> Tile:
         """The cells of 2 ** level pixels that the tile's pixels lie on or between."""
@@ -112,10 +108,27 @@ class StageMaps:
         wider = [slice(s.start, s.stop + 2 * POOLED_CELLS) for s in self._span(level, tile)]
         return self.maps[level][:, *wider], self.guides[level][:, *wider]
 
-    def _guide(self, tile: Tile) -> np.ndarray:
-        """The pixels' whitened colours, blurred a little so that noise leaves no specks."""
-        wider = (slice(span.start, span.stop + 2) for span in self._span(0, tile))
-        return mixed(self.whitening, local_means(self.colours[:, *wider], 1))
+    def _read_off(self, terms: np.ndarray, level: int, fitted: int, tile: Tile) -> np.ndarray:
+        """The values at the tile's pixels, from `_terms` over its span of a level. The terms are
+        enlarged along the rows first, and then for one row of every cell at a time."""
+        (rows, columns), cell = self._span(0, tile), 1 << level
+        # A little blurred, so that noise leaves no specks.
+        wider = self.colours[:, rows.start : rows.stop + 2, columns.start : columns.stop + 2]
+        guide = mixed(self.whitening, local_means(wider, 1))
+        terms = doubled(terms, [2] * level)[:, :, columns.start % cell :][:, :, : guide.shape[2]]
+        rises = terms[:, 1:] - terms[:, :-1]
+        values = np.empty((len(terms) - 3 * fitted, *guide.shape[1:]), np.float32)
+        for first in range(min(cell, guide.shape[1])):
+            top, down = divmod(rows.start % cell + first, cell)
+            own = guide[:, first::cell]
+            near = slice(top, top + own.shape[1])
+            between = terms[:, near]
+            if down:
+                between = np.add(
+                    part := rises[:, near] * np.float32(down / cell), between, out=part
+                )
+            values[:, first::cell] = _at_guide(between, fitted, own)
+        return values
 
     def _enlarged(self, planes: np.ndarray, level: int, tile: Tile) -> np.ndarray:
         """Interpolate planes over the tile's span of the next coarser level to that of `level`."""
@@ -130,8 +143,8 @@ class StageMaps:
 
 def means_and_deviations(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Of each channel around each cell, without a margin of POOLED_CELLS."""
-    means = _pooled(cells)
-    deviations = variances(_pooled(cells * cells), means)
+    means = local_means(cells, *_STEPS)
+    deviations = variances(local_means(cells * cells, *_STEPS), means)
     return means, np.sqrt(deviations, out=deviations)
 
 
@@ -144,14 +157,14 @@ def _terms(cells: np.ndarray, guide: np.ndarray, weights: np.ndarray | None = No
         return np.concatenate([*plain, *_fit_to_guide(cells, means, guide)])
     of_plain, of_fitted = np.hsplit(weights, [2 * len(cells)])
     fitted = mixed(of_fitted, cells)
-    intercepts, *slopes = _fit_to_guide(fitted, _pooled(fitted), guide)
+    intercepts, *slopes = _fit_to_guide(fitted, local_means(fitted, *_STEPS), guide)
     return np.concatenate([intercepts + mixed(of_plain, np.concatenate(plain)), *slopes])
 
 
 def _fit_to_guide(cells: np.ndarray, means: np.ndarray, guide: np.ndarray) -> list[np.ndarray]:
     """Local ridge regression of planes on the guide: the intercepts, and each colour's slopes."""
-    colours = _pooled(guide)
-    squares = _pooled(np.stack([guide[i] * guide[j] for i, j in _PAIRS]))
+    colours = local_means(guide, *_STEPS)
+    squares = local_means(np.stack([guide[i] * guide[j] for i, j in _PAIRS]), *_STEPS)
     squares -= np.stack([colours[i] * colours[j] for i, j in _PAIRS])
     squares[:3] += np.float32(_RIDGE)
     # The inverse of a symmetric 3 × 3 matrix, written out, as LAPACK would take one at a time.
@@ -161,26 +174,21 @@ def _fit_to_guide(cells: np.ndarray, means: np.ndarray, guide: np.ndarray) -> li
     inverse = np.array([first, second, [first[2], second[2], aa * bb - ab * ab]])
     inverse /= aa * first[0] + ab * first[1] + ac * first[2]
 
-    shared = [_pooled(cells * guide[i]) - means * colours[i] for i in range(3)]
+    shared = [local_means(cells * guide[i], *_STEPS) - means * colours[i] for i in range(3)]
     slopes = [_weighted_sum(shared, row) for row in inverse]
     return [means - _weighted_sum(slopes, colours), *slopes]
 
 
-def _read_off(terms: np.ndarray, fitted: int, guide: np.ndarray) -> np.ndarray:
-    """The values at the guide's colours, from `_terms` of which `fitted` have slopes."""
-    values, slopes = np.split(terms, [-3 * fitted])
-    values[-fitted:] += _weighted_sum(np.split(slopes, 3), guide)
-    return values
+def _at_guide(terms: np.ndarray, fitted: int, guide: np.ndarray) -> np.ndarray:
+    """The values at the guide's colours, from `_terms` of which the last `fitted` have slopes."""
+    count = len(terms) - 3 * fitted
+    values = _weighted_sum(terms[count:].reshape(3, fitted, *terms.shape[1:]), guide)
+    values += terms[count - fitted : count]
+    return values if count == fitted else np.concatenate([terms[: count - fitted], values])
 
 
-def _weighted_sum(terms: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
+def _weighted_sum(terms: Sequence[np.ndarray] | np.ndarray, weights: np.ndarray) -> np.ndarray:
     total = terms[0] * weights[0]
     total += terms[1] * weights[1]
     total += terms[2] * weights[2]
     return total
-
-
-def _pooled(planes: np.ndarray) -> np.ndarray:
-    for step in _STEPS:
-        planes = local_means(planes, step)
-    return planes
