@@ -84,7 +84,7 @@ def assert_maps_what_training_saw(model, samples, whole):
     np.testing.assert_allclose(found[:, 2:], expected.probabilities, atol=1e-3)
 
 
-@on("coarse", "fine", "coarse trees", "fine trees", "fine two heads")
+@on("coarse", "fine", "coarse trees", "fine trees", "fine two heads", "fine each")
 def test_a_labelled_pixel_is_mapped_as_training_saw_it(case):
     """The labels include two corners and two pixels beside a hole."""
     assert_maps_what_training_saw(case.model, case.land.samples(), case.whole)
@@ -199,6 +199,16 @@ def test_a_wide_cell_gets_its_centre_or_else_the_nearest_valid_pixel(case, strid
         np.testing.assert_array_equal(found[row, column], own[*nearest], f"cell {row}, {column}")
 
 
+@DEFAULTS
+@pytest.mark.parametrize("stride", [110, 140])
+def test_a_very_wide_cell_never_gets_the_class_of_a_missing_pixel(case, stride):
+    found = mapped(case.model, case.land.raster, stride)
+    assert np.isfinite(found[0, 0]).all()
+    for row, column in np.argwhere(np.isfinite(found[..., 0])):
+        own = case.whole[row * stride :, column * stride :][:stride, :stride]
+        assert (own == found[row, column]).all(axis=2).any()
+
+
 @pytest.mark.parametrize("metres", [COARSE, FINE])
 def test_a_thin_road_and_a_shore_have_no_halo_and_a_hole_stays_empty(metres, tmp_path):
     land = write_landscape(tmp_path, metres, counts=(220, 12, 70))
@@ -276,10 +286,12 @@ def shortened(array):
 DAMAGES = {
     "0.centre": shortened,
     "0.scale": lambda scale: scale * np.nan,
+    "0.scale ": np.zeros_like,
     "0.directions": lambda _: np.ones((2, 3), np.float32),
     "0.steps": lambda _: (2,),
     "0.steps ": lambda _: (1, 10**9),
     "1.low": shortened,
+    "1.span": np.zeros_like,
     "1.whitening": np.ravel,
     "1.bands": lambda _: (0, 1, 3),
     "1.stages": lambda stages: stages[:1],

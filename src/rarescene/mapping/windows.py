@@ -5,7 +5,7 @@ A window does not depend on any other, so threads and workers may take windows i
 
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -19,6 +19,7 @@ from rarescene.mapping.window_size import PIXEL_WINDOWS_AT_ONCE, window_shape, w
 from rarescene.model.dense_network import ground_offset
 from rarescene.model.model import Model
 from rarescene.model.network import Network
+from rarescene.model.planes import trimmed
 from rarescene.samples import Predictions
 
 
@@ -112,7 +113,9 @@ class WindowPredictor:
         if values is None:
             return WindowPixels(window, np.zeros_like(mask), None)
         if values.dtype.kind == "f":
-            mask = mask & self.grid.valid_cells(valid_pixels(values))
+            reach = self.model.reach or 0  # no pixel of that margin can stand for a cell
+            central = replace(self.grid, chip_size=self.grid.chip_size - 2 * reach)
+            mask = mask & central.valid_cells(valid_pixels(trimmed(values, reach)))
         return WindowPixels(window, mask, values if mask.any() else None)
 
     def classify(self, pixels: WindowPixels, checksum: int) -> WindowResult:

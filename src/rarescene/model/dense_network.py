@@ -51,7 +51,7 @@ class DenseNetwork(Part):
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
         shapes = [each.shape for each in (self.low, self.span, self.flat, self.whitening)]
-        if shapes != [(3,), (3,), (3,), (3, 3)]:
+        if shapes != [(3,), (3,), (3,), (3, 3)] or not (self.span > 0).all():
             raise ValueError("the dense encoder's arrays do not fit together")
         return self
 

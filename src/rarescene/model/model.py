@@ -182,7 +182,7 @@ class Model(Part):
             found = self.classify_pixels(block, corner, chosen, 1, all_probabilities)
             return found.take(np.lexsort((columns, rows)).argsort())
         grid = PixelGrid.of(self.encoders, self.imagery, block, self.reach, corner)
-        readout = PixelReadout.of(self.members, self.combiner, self.rule)
+        readout = PixelReadout.of(self.members, self.combiner, self.rule, len(self.encoders))
         if readout and self.novelty.columns is not None:
             return grid.read_out(readout, self.novelty, wanted, all_probabilities)
         return grid.judge(self.judge, self.width, wanted, all_probabilities)

@@ -44,6 +44,8 @@ class Neighbourhood(Part):
         count = len(self.centre)
         if shapes != ((count,), (count,), (len(self.starts), count)) or self.steps[:1] > (1,):
             raise ValueError("the neighbourhood encoder's arrays do not fit together")
+        if not (self.scale > 0).all():
+            raise ValueError("the neighbourhood encoder has a scale that is not positive")
         return self
 
     @cached_property

@@ -25,13 +25,19 @@ class PixelReadout:
 
     @classmethod
     def of(
-        cls, members: Sequence[Member | SubModel], combiner: Combiner, rule: Rule | Thresholds
+        cls,
+        members: Sequence[Member | SubModel],
+        combiner: Combiner,
+        rule: Rule | Thresholds,
+        encoder_count: int,
     ) -> Self | None:
         """The readout of a model, or None if the model is of another kind."""
         member = members[0]
         if len(members) > 1 or not isinstance(member, Member) or not member.is_linear:
             return None
         if not isinstance(combiner, Average) or not isinstance(rule, Rule):
+            return None
+        if member.inputs.encoders != tuple(range(encoder_count)):
             return None
         head, standardiser = member.head, member.inputs.standardiser
         assert isinstance(head, Dense)
