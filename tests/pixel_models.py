@@ -60,7 +60,9 @@ def small_network(codebook=True):
     if not codebook:
         return network
     block = np.pad(paint(planted_classes()), [(0, 0), *[(network.reach,) * 2] * 2], "reflect")
-    return network.model_copy(update={"codebook": fit_codebook(network.descriptors(block), 0)})
+    cells = network.descriptors(block).astype(float)
+    codebook = fit_codebook(cells, np.diag(1 / cells.std(axis=1).clip(1e-3)), 64, 14, 0)
+    return network.model_copy(update={"codebook": codebook})
 
 
 def use_small_network(monkeypatch):

@@ -14,6 +14,7 @@ Unit = Literal["pixel", "scene"]
 
 SMALLEST_SCENE = 32  # pixels a side; a narrower chip is too small for a backbone
 PIXEL_CHIP = 15  # pixels a side of the chip around a labelled pixel, by default
+POINT_CHIP = 31  # the same around a point on a large coarse raster
 SAME_PIXEL_SIZE = 0.03  # pixel sizes that differ by less than this share count as equal
 _COARSE_METRES = 5
 _FINE_SEPARATION = 32  # pixels; the default features of a fine pixel rest mostly on nearer ground
@@ -53,6 +54,12 @@ def valid_pixels(pixels: np.ndarray) -> np.ndarray:
     if pixels.dtype.kind != "f":
         return np.ones((*pixels.shape[:-3], *pixels.shape[-2:]), bool)
     return np.isfinite(pixels).all(axis=-3)
+
+
+def central(chips: np.ndarray, size: int) -> np.ndarray:
+    """The smaller chips of this size that have the same centre pixels."""
+    start = (chips.shape[-1] - 1) // 2 - (size - 1) // 2
+    return chips[..., start : start + size, start : start + size]
 
 
 def is_8_bit_rgb(band_count: int, dtype: str) -> bool:
@@ -173,7 +180,10 @@ class Imagery(BaseModel):
     @property
     def separation(self) -> int:
         """How many pixels apart two samples must lie for their features to show other ground."""
-        return _FINE_SEPARATION if self.sees_beyond_chip else self.chip_size
+        if self.sees_beyond_chip:
+            return _FINE_SEPARATION
+        # The features of a pixel give the rim of a wide chip little weight.
+        return min(self.chip_size, PIXEL_CHIP) if self.unit == "pixel" else self.chip_size
 
     @property
     def fits_backbone(self) -> bool:

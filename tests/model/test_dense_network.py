@@ -126,10 +126,10 @@ def test_a_view_gives_the_features_of_the_turned_ground_whatever_the_block(view)
 def test_memberships_follow_the_kinds_of_cells_and_a_single_kind_has_one_code():
     kinds = np.arange(600) % 3
     cells = np.random.default_rng(0).normal(5 * np.eye(3, 9)[kinds], 0.3).T
-    codebook = fit_codebook(cells, 0)
+    codebook = fit_codebook(cells, np.eye(9), 16, 14, 0)
     nearest = (codebook.weights @ cells + codebook.biases[:, None]).argmax(axis=0)
     assert len(set(zip(nearest, kinds, strict=True))) == len(set(nearest)) > 3
-    assert len(fit_codebook(np.ones((9, 600)), 0).biases) == 1
+    assert len(fit_codebook(np.ones((9, 600)), np.eye(9), 16, 14, 0)) == 1
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 from rarescene.model.mirroring import REACH, mirror_into_holes
-from rarescene.model.planes import doubled, halved, mixed, sum_of_planes, tiles_of
+from rarescene.model.planes import doubled, halved, matmul, sum_of_planes, tiles_of
 
 FLAT = np.array([-1, -2], np.float32)
 
@@ -18,12 +18,12 @@ def noise(*shape, seed=0):
 @pytest.mark.parametrize("channels", [1, 3, 128, 129, 400])
 def test_a_pixels_product_is_the_same_to_the_bit_in_any_company(outputs, channels):
     weights, planes = noise(outputs, channels), noise(channels, 1, 1500, seed=1)
-    whole, sums = mixed(weights, planes), sum_of_planes(planes)
+    whole, sums = matmul(weights, planes), sum_of_planes(planes)
     np.testing.assert_allclose(whole[:, 0], weights.astype(float) @ planes[:, 0], atol=1e-3)
     np.testing.assert_allclose(sums, planes.sum(axis=0, dtype=float), atol=1e-3)
     for count in (1, 2, 3, 15, 16, 17, 33, 130, 1025):
         some = np.s_[..., 5 : 5 + count]
-        np.testing.assert_array_equal(mixed(weights, planes[some]), whole[some])
+        np.testing.assert_array_equal(matmul(weights, planes[some]), whole[some])
         np.testing.assert_array_equal(sum_of_planes(planes[some].copy()), sums[some])
 
 

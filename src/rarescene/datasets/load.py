@@ -21,7 +21,7 @@ from rarescene.datasets.images.label_tables import label_images
 from rarescene.datasets.input_kinds import are_images, find_rasters, without_labels_error
 from rarescene.datasets.notice_paths import shorten_paths
 from rarescene.datasets.rasters.chip_sizes import choose_chips, unit_warnings
-from rarescene.datasets.rasters.ground_labels import open_ground_labels
+from rarescene.datasets.rasters.ground_labels import GroundLabels, open_ground_labels
 from rarescene.datasets.rasters.sampling_context import SamplingContext
 from rarescene.datasets.series.clear_dates import find_clear_dates
 from rarescene.datasets.series.columns import are_series_tables
@@ -36,7 +36,6 @@ from rarescene.io.options import DataOptions, distinct_label_files, label_files
 from rarescene.io.overview import ground_points
 from rarescene.io.source import RasterSource, open_source
 from rarescene.io.tables import is_table
-from rarescene.io.vectors import Layer
 from rarescene.model_selection.spatial_buffer import (
     group_clusters,
     match_to_ground,
@@ -113,7 +112,7 @@ def sample_raster(
         labels = open_ground_labels(options, raster, stack, findings)
         if years := labels.years_in(raster, bool(like), findings):
             raster = years.rasters[0]
-        imagery = like or _describe_imagery(raster, labels.layer, options, scenes_since, findings)
+        imagery = like or _describe_imagery(raster, labels, options, scenes_since, findings)
         findings.notices += unit_warnings(labels.layer, imagery.unit)
         sampling = SamplingContext(
             raster, imagery, seed, bool(like), classes.codes if classes else (), years
@@ -229,13 +228,13 @@ def _list_entries(
 
 def _describe_imagery(
     raster: RasterSource,
-    layer: Layer | None,
+    labels: GroundLabels,
     options: DataOptions,
     scenes_since: str,
     findings: Findings,
 ) -> Imagery:
     """Choose the chip size and the unit, with a notice, and describe the raster's chips."""
-    chips = choose_chips(raster, layer, options, scenes_since)
+    chips = choose_chips(raster, labels.layer, options, scenes_since, labels.are_points)
     imagery = raster.describe(chips.size, options.get("rgb"))
     findings.notices.append(chips.describe(imagery))
     return imagery.model_copy(update={"unit": chips.unit})

@@ -16,7 +16,7 @@ from rarescene.limits import MAX_CHIP_SIZE
 from rarescene.method import Context
 from rarescene.model.architecture import Architecture
 from rarescene.model.network import Network, Origin
-from rarescene.model.views import View
+from rarescene.model.views import TURNS, View
 from rarescene.progress import log
 from rarescene.samples import Samples
 
@@ -25,18 +25,6 @@ DEFAULT_BACKBONE = "convnext_tiny.fb_in22k"
 # and more accurate.
 _SMALL_INPUT = 96
 _SMALLEST_INPUT, LARGEST_INPUT = 64, 224
-# Quarter turns, and whether mirrored first. The first two and the first four are each a group, so
-# their mean does not depend on which of them a chip comes in.
-_TURNS = [
-    (0, False),
-    (1, True),
-    (2, False),
-    (3, True),
-    (1, False),
-    (0, True),
-    (3, False),
-    (2, True),
-]
 
 
 class Backbone(EncodeMethod):
@@ -121,7 +109,7 @@ class Backbone(EncodeMethod):
 
 def turned_views(count: int) -> tuple[View, ...]:
     """The views that, with the chip itself, make `count` of its turns and flips."""
-    return tuple(View(turns=turns, mirrored=flip) for turns, flip in _TURNS[1:count])
+    return TURNS[1:count]
 
 
 def torch_setting_of(backbone: str, weights: str | None) -> str | None:

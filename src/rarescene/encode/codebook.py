@@ -1,41 +1,35 @@
-"""Fitting a dense encoder's codebook: k-means on cells from all over the raster, without labels."""
+"""Fitting a codebook: k-means on pixels or cells from all over a raster, without labels."""
 
 import warnings
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from rarescene.linalg import principal_axes
 from rarescene.model.codebook import Codebook
 
-_CODES, _MOST_CELLS, _ROUNDS = 64, 6000, 15
-_COLOURS, _COLOUR_WEIGHT = 3, 3  # the first descriptors, which the many others would outweigh
-_SHARPNESS = 14  # of the softmax, per mean squared distance from the centre
-# Descriptors repeat each other. The main axes among them are shortened, but not to equal length.
-_LONG_AXIS, _SHORTENING = 3, 0.25
+_ROUNDS = 15
 
 
-def fit_codebook(descriptors: np.ndarray, seed: int) -> Codebook:
-    """Fit to the (descriptors, cells) of `DenseNetwork.descriptors`."""
+def fit_codebook(
+    values: np.ndarray, projection: np.ndarray, codes: int, sharpness: float, seed: int
+) -> Codebook:
+    """Fit to (channels, n) values. Distances are taken after the (axes, channels) `projection`.
+    `sharpness` is that of the softmax, per mean squared distance from the values' centre."""
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
-    from threadpoolctl import threadpool_limits
 
-    cells = np.random.default_rng(seed).permutation(descriptors.T)[:_MOST_CELLS].astype(np.float64)
-    centre, scale = cells.mean(axis=0), np.maximum(cells.std(axis=0), 1e-3)
-    scale[:_COLOURS] /= _COLOUR_WEIGHT
-    axes, spread = principal_axes((cells - centre) / scale)
-    if not len(spread):  # every cell is the same
+    centre = values.mean(axis=1)
+    points = (values.T - centre) @ projection.T
+    if not (spread := points.var(axis=0).sum()):  # all are the same
         return Codebook(weights=np.zeros((1, len(centre))), biases=np.zeros(1))
-    variances = spread / len(cells)
-    factors = (1 + variances / _LONG_AXIS) ** -_SHORTENING
-    projection = axes * factors / np.sqrt(variances @ factors**2) / scale[:, None]
-    means = KMeans(_CODES, n_init=1, max_iter=_ROUNDS, random_state=seed)
-    # On one thread, the sums have one order. Fewer distinct cells than codes only repeat a code.
+    means = KMeans(min(codes, len(points)), n_init=1, max_iter=_ROUNDS, random_state=seed)
+    # On one thread, the sums have one order. Fewer distinct points than codes only repeat a code.
     with (
         threadpool_limits(1),
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
     ):
-        codes = means.fit((cells - centre) @ projection).cluster_centers_
-    weights = _SHARPNESS / 2 * codes @ projection.T
-    biases = -_SHARPNESS / 4 * np.square(codes).sum(axis=1) - weights @ centre
+        found = means.fit(points).cluster_centers_
+    factor = sharpness / spread / 2
+    weights = factor * found @ projection
+    biases = -factor * np.square(found).sum(axis=1) / 2 - weights @ centre
     return Codebook(weights=weights, biases=biases)

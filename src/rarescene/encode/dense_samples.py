@@ -3,6 +3,7 @@
 Pixels that lie close together share a block, and so one pass of the network.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -15,7 +16,7 @@ from rarescene.progress import progress
 from rarescene.samples import Chip, RasterPixels
 from rarescene.threads import ahead
 
-_LONGEST_BLOCK = 1280  # pixels, without the margin
+_BLOCK_VALUES = 3 * 1800**2  # pixels × bands, with the margin
 BLOCKS_AT_ONCE = 2  # each spreads over all cores; the second fills the gaps of the first
 _TURNED_SHIFT = 5  # pixels for each quarter turn, so that views also fall otherwise on the cells
 
@@ -35,15 +36,18 @@ def place_of(chip: Chip) -> tuple[RasterPixels, tuple[int, int], View | None]:
     return chip.source, (row, column), view
 
 
-def encode_chips(encoder: DenseNetwork, chips: Sequence[Chip]) -> np.ndarray:
+def encode_chips(encoder: DenseNetwork, chips: Sequence[Chip], bands: int) -> np.ndarray:
     """The (chips, width) features of the chips' centre pixels."""
     places = [place_of(chip) for chip in chips]
     pixels = np.array([pixel for _, pixel, _ in places])
     rows_of: dict[tuple[RasterPixels, View | None], list[int]] = defaultdict(list)
     for row, (source, _, view) in enumerate(places):
         rows_of[source, view].append(row)
+    longest = math.isqrt(_BLOCK_VALUES // bands) - 2 * encoder.reach
     blocks = [
-        rows for own in rows_of.values() for rows in _blocks(np.array(own), pixels, encoder.reach)
+        rows
+        for own in rows_of.values()
+        for rows in _blocks(np.array(own), pixels, encoder.reach, longest)
     ]
 
     def encode(rows: np.ndarray) -> np.ndarray:
@@ -64,18 +68,17 @@ def encode_chips(encoder: DenseNetwork, chips: Sequence[Chip]) -> np.ndarray:
     return features
 
 
-def _blocks(rows: np.ndarray, pixels: np.ndarray, margin: int) -> list[np.ndarray]:
+def _blocks(rows: np.ndarray, pixels: np.ndarray, margin: int, longest: int) -> list[np.ndarray]:
     """Split some rows of (n, 2) pixels into blocks, where that leaves less ground to encode."""
     extent = np.ptp(pixels[rows], axis=0)
     if extent.max() < margin:
         return [rows]
     along = pixels[rows, extent.argmax()]
     is_near = along < along.min() + extent.max() / 2
-    parts = [*_blocks(rows[is_near], pixels, margin), *_blocks(rows[~is_near], pixels, margin)]
+    halves = (_blocks(half, pixels, margin, longest) for half in (rows[is_near], rows[~is_near]))
+    parts = [part for half in halves for part in half]
 
     def area(some: np.ndarray) -> int:
         return int(np.prod(np.ptp(pixels[some], axis=0) + 2 * margin))
 
-    return (
-        [rows] if extent.max() < _LONGEST_BLOCK and area(rows) <= sum(map(area, parts)) else parts
-    )
+    return [rows] if extent.max() < longest and area(rows) <= sum(map(area, parts)) else parts

@@ -1,4 +1,4 @@
-"""Settings of the neighbourhood encoder, and the choice of its ramps, without labels."""
+"""Settings of the neighbourhood encoder, and the choice of its ramps and codes, without labels."""
 
 from statistics import NormalDist
 
@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field, NonNegativeInt
 
 from rarescene.encode import EncodeMethod, Encoding
+from rarescene.encode.codebook import fit_codebook
 from rarescene.encode.spectral_channels import choose_channels
 from rarescene.errors import RecipeError
 from rarescene.imagery import Imagery
@@ -15,8 +16,9 @@ from rarescene.model.neighbourhood import Neighbourhood
 from rarescene.model.spectral import BandGroups, Channels, RatioGroups
 from rarescene.samples import Samples
 
-_RAMPS_PER_CHANNEL, _FEWEST_RAMPS, _MOST_RAMPS = 3, 24, 160
+_RAMPS_PER_CHANNEL, _FEWEST_RAMPS, _MOST_RAMPS = 2, 16, 128
 _MOST_PIXELS = 8192
+_SHARPNESS = 20  # see `fit_codebook`
 _TAIL = 0.5  # per cent at each end, which would let a few wild pixels set a channel's scale
 _RAMP_LENGTH = 1.5  # in deviations, were the pixels normally distributed
 _SHORTEST_RAMP = 0.05  # in deviations, where most pixels are alike
@@ -25,7 +27,8 @@ _SHORTEST_RAMP = 0.05  # in deviations, where most pixels are alike
 class NeighbourhoodMeans(EncodeMethod):
     """Bands, ratios, texture and kinds of spectra, averaged around a pixel. Needs no download."""
 
-    ramps: int | None = Field(default=None, ge=0, le=1024)  # by default three for each channel
+    ramps: int | None = Field(default=None, ge=0, le=1024)  # by default two for each channel
+    codes: int = Field(default=48, ge=0, le=1024)  # of the codebook of spectra
     reach: NonNegativeInt | None = None  # pixels to each side; by default, the whole chip
     band_groups: BandGroups = 32  # as in the method `spectral`
     ratio_groups: RatioGroups = 8
@@ -52,21 +55,15 @@ class NeighbourhoodMeans(EncodeMethod):
         imagery, pixels = samples.imagery, raster_pixels(context, "neighbourhood")
         channels, valid = self.channels(imagery), np.ones((1, pixels.shape[1]), bool)
         values = np.concatenate([channel for channel, _ in channels(pixels[None], valid)])
-        amounts = len(channels.values) + len(channels.ratios)
-        usual = values[:amounts].clip(
-            *np.percentile(values[:amounts], [_TAIL, 100 - _TAIL], 1)[..., None]
-        )
-        centre, scale = np.zeros(len(values)), np.ones(len(values))
-        centre[:amounts] = usual.mean(axis=1)
-        deviation = usual.std(axis=1)
-        scale[:amounts] = np.where(
-            deviation > 1e-5 * np.abs(centre[:amounts]) + 1e-12, deviation, 1
-        )
-        standard = (np.vstack([usual, values[amounts:]]) - centre[:, None]) / scale[:, None]
-
+        centre, scale, standard = _standardised(values, len(channels.values) + len(channels.ratios))
         usual_count = min(max(_RAMPS_PER_CHANNEL * len(values), _FEWEST_RAMPS), _MOST_RAMPS)
         count = usual_count if self.ramps is None else self.ramps
         directions, starts = _ramps(standard, count, np.random.default_rng(context.seed))
+        codebook = None
+        if self.codes:
+            codebook = fit_codebook(
+                standard, whitening(standard), self.codes, _SHARPNESS, context.seed
+            )
         return Encoding(
             Neighbourhood(
                 channels=channels,
@@ -74,6 +71,7 @@ class NeighbourhoodMeans(EncodeMethod):
                 scale=scale,
                 directions=directions,
                 starts=starts,
+                codebook=codebook,
                 steps=_steps(self.reach or 0),
             )
         )
@@ -87,6 +85,18 @@ def raster_pixels(context: Context, method: str) -> np.ndarray:
             "Use --set encode=spectral."
         )
     return pixels[:, :: pixels.shape[1] // _MOST_PIXELS + 1]
+
+
+def _standardised(values: np.ndarray, amounts: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The centre and scale of (channels, n) values, and the values in those, without their tails.
+    Only the first `amounts` channels change, since the others mark categories."""
+    usual, centre, scale = values.copy(), np.zeros(len(values)), np.ones(len(values))
+    own = usual[:amounts]
+    own.clip(*np.percentile(own, [_TAIL, 100 - _TAIL], axis=1, keepdims=True), out=own)
+    mean, deviation = own.mean(axis=1), own.std(axis=1)
+    centre[:amounts] = mean
+    scale[:amounts] = np.where(deviation > 1e-5 * np.abs(mean) + 1e-12, deviation, 1)
+    return centre, scale, (usual - centre[:, None]) / scale[:, None]
 
 
 def _steps(reach: int) -> list[int]:

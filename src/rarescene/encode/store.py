@@ -71,7 +71,8 @@ class FeatureStore:
             key: chip for key, chip in zip(keys, samples.chips, strict=True) if key not in known
         }
         if missing and isinstance(encoder, DenseNetwork):
-            known |= zip(missing, encode_chips(encoder, list(missing.values())), strict=True)
+            rows = encode_chips(encoder, list(missing.values()), len(samples.imagery.bands))
+            known |= zip(missing, rows, strict=True)
         elif missing:
             # Spectral statistics cost less to make than a file each.
             on_disk = self._to_disk and isinstance(encoder, Network)

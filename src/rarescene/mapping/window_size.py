@@ -87,7 +87,8 @@ def _most_pixel_cells(model: Model, grid: CellGrid, all_probabilities: bool) -> 
     """A model of pixels works in small tiles, so only its results and its margin set the size."""
     assert model.reach is not None
     pixels = max(_FEWEST_PIXELS, round(_REACHES * model.reach) ** 2)
-    affordable = _RESULT_VALUES // (len(model.classes) if all_probabilities else 1)
+    # A dense encoder holds four terms for each class in every sixteenth pixel.
+    affordable = _RESULT_VALUES * (1 if all_probabilities else 4) // len(model.classes)
     return max(1, min(pixels, affordable) // grid.stride**2)
 
 

@@ -13,13 +13,14 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, model_validator
 
 from rarescene.caching import cache_key
-from rarescene.imagery import Imagery
-from rarescene.model.codebook import Codebook, descriptors
+from rarescene.imagery import Imagery, central
+from rarescene.model.cell_descriptors import descriptors, memberships
+from rarescene.model.codebook import Codebook
 from rarescene.model.dense_stage import Stage
 from rarescene.model.mirroring import REACH, mirror_into_holes
 from rarescene.model.network import Origin
 from rarescene.model.part import Floats, Part
-from rarescene.model.planes import halved, mixed, trimmed
+from rarescene.model.planes import halved, matmul, trimmed
 from rarescene.model.preparation import UNIT_RANGE
 from rarescene.model.stage_maps import FEATURES_PER_CHANNEL, POOLED_CELLS, StageMaps
 from rarescene.model.views import View
@@ -75,7 +76,7 @@ class DenseNetwork(Part):
     @property
     def width(self) -> int:
         """The number of features."""
-        codes = len(self.codebook.biases) if self.codebook else 0
+        codes = len(self.codebook or ())
         return FEATURES_PER_CHANNEL * (codes + sum(stage.channels for stage in self.stages))
 
     @property
@@ -91,11 +92,8 @@ class DenseNetwork(Part):
 
         A chip has no place on the ground, so its centre is taken for the centre of a cell.
         """
-        start, centre = (chips.shape[-1] - 1) // 2 - self.reach, np.zeros((1, 2), int)
-        seen = slice(start, start + 2 * self.reach + 1)
-        return np.vstack(
-            [self.encode_pixels(chip[:, seen, seen], (0, 0), centre) for chip in chips]
-        )
+        seen, centre = central(chips, 2 * self.reach + 1), np.zeros((1, 2), int)
+        return np.vstack([self.encode_pixels(chip, (0, 0), centre) for chip in seen])
 
     def encode_pixels(
         self, block: np.ndarray, corner: Pair, pixels: np.ndarray, view: View | None = None
@@ -123,13 +121,14 @@ class DenseNetwork(Part):
         maps = {level: trimmed(cells, margin - POOLED_CELLS) for level, cells, margin in outputs}
         if self.codebook:
             level = outputs[1][0]
-            maps[level] = np.concatenate([maps[level], self.codebook(*_matched(outputs, guides))])
+            codes = memberships(self.codebook, *_to_describe(outputs, guides))
+            maps[level] = np.concatenate([maps[level], codes])
         return StageMaps(maps, guides, trimmed(colours, self._margin - 1), self.whitening, first)
 
     def descriptors(self, block: np.ndarray) -> np.ndarray:
         """The (descriptors, cells) of a block with a margin of `reach`, to fit a codebook to."""
         colours = self._colours(block, (0, 0))
-        found = descriptors(*_matched(self._run(colours), self._guides(colours)))
+        found = descriptors(*_to_describe(self._run(colours), self._guides(colours)))
         return found.reshape(len(found), -1)
 
     def _run(self, colours: np.ndarray) -> list[_Output]:
@@ -148,7 +147,7 @@ class DenseNetwork(Part):
             # An odd margin keeps the cells centred on the pixels that the network's are centred on.
             colours, margin = halved(trimmed(colours, 1 - margin % 2)), (margin - 1) // 2
             if 1 << level >= self.stages[0].stride:
-                guides[level] = mixed(self.whitening, trimmed(colours, margin - POOLED_CELLS))
+                guides[level] = matmul(self.whitening, trimmed(colours, margin - POOLED_CELLS))
         return guides
 
     def _colours(self, block: np.ndarray, first: Pair) -> np.ndarray:
@@ -174,7 +173,7 @@ class DenseNetwork(Part):
         return trimmed(colours, REACH)
 
 
-def _matched(outputs: list[_Output], guides: dict[int, np.ndarray]) -> list[np.ndarray]:
+def _to_describe(outputs: list[_Output], guides: dict[int, np.ndarray]) -> list[np.ndarray]:
     """The arguments of `descriptors`, for the second stage's cells with their usual margin."""
     (_, fine, fine_margin), (level, coarse, margin) = outputs[:2]
     fine = trimmed(fine, fine_margin - 3 * POOLED_CELLS)

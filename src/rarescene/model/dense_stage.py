@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from rarescene.model.part import Graph, Part
-from rarescene.model.planes import Tile, tiles_of, trimmed
+from rarescene.model.planes import Tile, doubled, tiles_of, trimmed
 from rarescene.model.runtime import session
 from rarescene.threads import parallel_map
 
@@ -24,6 +24,7 @@ class Stage(Part):
     channels: int = Field(ge=1, le=4096)  # of its output
     stride: Literal[2, 4]
     halo: int = Field(ge=2, le=64)  # input cells that it sees to each side, in whole strides
+    enlarges: bool = False  # the graph has twice the stride and halo, and gets its input doubled
 
     @model_validator(mode="after")
     def _have_whole_halo(self) -> Self:
@@ -39,7 +40,7 @@ class Stage(Part):
         output = np.empty((self.channels, *shape), np.float32)
 
         rows, columns = (self._varying(cells, axis, shape[axis - 1]) for axis in (1, 2))
-        inputs = cells[None, :, rows.start * self.stride :, columns.start * self.stride :]
+        inputs = cells[:, rows.start * self.stride :, columns.start * self.stride :]
         outputs = output[:, rows, columns]
 
         def run(tile: Tile) -> None:
@@ -47,7 +48,8 @@ class Stage(Part):
                 slice(part.start * self.stride, (part.stop - 1) * self.stride + 2 * self.halo + 1)
                 for part in tile
             )
-            found = running.run(None, {"cells": inputs[:, :, *seen]})[0][0]
+            own = doubled(inputs[:, *seen]) if self.enlarges else inputs[:, *seen]
+            found = running.run(None, {"cells": own[None]})[0][0]
             outputs[:, *tile] = trimmed(found, self.halo // self.stride)
 
         side = max(_TILE, _TILE_HALOS * self.halo // self.stride)

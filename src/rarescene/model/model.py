@@ -10,7 +10,7 @@ from pydantic import AllowInfNan, Field, PlainSerializer, field_validator
 
 from rarescene.classes import Classes
 from rarescene.errors import InputError
-from rarescene.imagery import Imagery, valid_pixels
+from rarescene.imagery import Imagery, central, valid_pixels
 from rarescene.model.coverage import Coverage
 from rarescene.model.decision import Rule, Thresholds
 from rarescene.model.dense_network import DenseNetwork, Pair
@@ -154,9 +154,7 @@ class Model(Part):
     def encode(self, encoder: Encoder, chips: np.ndarray) -> np.ndarray:
         """One encoder's features of chips of `input_size`."""
         if not isinstance(encoder, DenseNetwork):
-            start = (self.input_size - 1) // 2 - (self.imagery.chip_size - 1) // 2
-            own = slice(start, start + self.imagery.chip_size)
-            chips = chips[:, :, own, own]
+            chips = central(chips, self.imagery.chip_size)
         return encoder.encode(chips, self.imagery)
 
     def classify_pixels(

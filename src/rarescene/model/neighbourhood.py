@@ -1,7 +1,8 @@
-"""The neighbourhood encoder: a pixel's bands, ratios, texture and ramps, and their means around it.
+"""The neighbourhood encoder: a pixel's bands, ratios, texture and kind, and their means around it.
 
-A ramp rises from 0 to 1 along one direction among the spectra, so its mean says how much of a
-neighbourhood is of some kind. With ramps, a linear head does the work of a forest.
+The kind of a spectrum is told by ramps, each of which rises from 0 to 1 along one direction among
+the spectra, and by a codebook. Their means say how much of a neighbourhood is of some kind. With
+them, a linear head does the work of a forest.
 
 Means are linear too. A linear head is therefore applied to single pixels, and its few scores are
 averaged in place of the many features.
@@ -14,9 +15,10 @@ import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 
 from rarescene.caching import cache_key
-from rarescene.imagery import Imagery
+from rarescene.imagery import Imagery, central
+from rarescene.model.codebook import Codebook
 from rarescene.model.part import Floats, Part
-from rarescene.model.planes import local_means, mixed, trimmed, variances
+from rarescene.model.planes import local_means, matmul, trimmed, variances
 from rarescene.model.spectral import Channels
 
 _USUAL_DEVIATIONS = 6  # beyond these, values grow as their logarithm
@@ -24,8 +26,8 @@ _LEAST_VARIANCE = 1e-4  # the root of anything smaller would be mostly rounding 
 
 
 class Neighbourhood(Part):
-    """Encodes a pixel by its ramps and channels. Then, for each of `steps`, come the means of
-    texture, ramps and channels over a wider neighbourhood.
+    """Encodes a pixel by its ramps, memberships and channels. Then, for each of `steps`, come the
+    means of texture and of all those over a wider neighbourhood.
 
     Missing pixels are left out. So is a wild pixel, from every mean but not from its own features.
     """
@@ -36,6 +38,7 @@ class Neighbourhood(Part):
     scale: Floats
     directions: Floats  # (ramps, channels)
     starts: Floats  # (ramps,) a ramp is direction · channels − start, clipped to 0..1
+    codebook: Codebook | None = None  # of the channels
     steps: Annotated[tuple[PositiveInt, ...], Field(max_length=8)]  # see `local_means`
 
     @model_validator(mode="after")
@@ -51,9 +54,14 @@ class Neighbourhood(Part):
     @cached_property
     def digest(self) -> str:
         """Equal for encoders that give the same features."""
-        return cache_key(
-            [self.channels, self.steps], self.centre, self.scale, self.directions, self.starts
-        )
+        arrays = [self.centre, self.scale, self.directions, self.starts]
+        arrays += [self.codebook.weights, self.codebook.biases] if self.codebook else []
+        return cache_key([self.channels, self.steps], *arrays)
+
+    @property
+    def kinds(self) -> int:
+        """The number of ramps and codes."""
+        return len(self.starts) + len(self.codebook or ())
 
     @property
     def reach(self) -> int:
@@ -63,19 +71,18 @@ class Neighbourhood(Part):
     @property
     def width(self) -> int:
         """The number of features."""
-        own = len(self.starts) + len(self.centre)
+        own = self.kinds + len(self.centre)
         return own + len(self.steps) * (own + len(self.centre))
 
     @property
     def nearest_columns(self) -> np.ndarray:
         """The features that hold a pixel's own channels and texture."""
-        return len(self.starts) + np.arange(len(self.centre) * (2 if self.steps else 1))
+        return self.kinds + np.arange(len(self.centre) * (2 if self.steps else 1))
 
     def encode(self, chips: np.ndarray, imagery: Imagery) -> np.ndarray:
         """Map chips (n, bands, size, size) to features (n, width)."""
-        start = (chips.shape[-1] - 1) // 2 - self.reach
-        seen = slice(start, start + 2 * self.reach + 1)
-        return self.features(np.moveaxis(chips[:, :, seen, seen], 0, -1))[:, 0, 0].T
+        seen = central(chips, 2 * self.reach + 1)
+        return self.features(np.moveaxis(seen, 0, -1))[:, 0, 0].T
 
     def features(self, block: np.ndarray) -> np.ndarray:
         """The planes of all features, for a block of bands without a margin of `reach`."""
@@ -95,30 +102,32 @@ class Neighbourhood(Part):
         own, wider = np.hsplit(weights, [len(planes)])
         by_step = wider.reshape(classes, len(self.steps), channels + len(planes))
         wider = by_step.swapaxes(0, 1).reshape(-1, channels + len(planes))
-        pending = mixed(np.vstack([own, wider[:, channels:]]), planes)
+        pending = matmul(np.vstack([own, wider[:, channels:]]), planes)
         total, left = trimmed(pending[:classes], self.reach).copy(), self.reach
         nearest = [trimmed(planes[-channels:], self.reach)]
         for index, step in enumerate(self.steps):
             pending, left = local_means(pending[classes:], step, counted=counted), left - step
             if not index:
-                pending += mixed(wider[:, :channels], texture)
+                pending += matmul(wider[:, :channels], texture)
                 nearest.append(trimmed(texture, left))
             total += trimmed(pending[:classes], left)
         return total, np.concatenate(nearest)
 
     def _planes(self, block: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-        """The ramps and channels of every pixel, the texture without a margin of 1, and the plane
+        """The kinds and channels of every pixel, the texture without a margin of 1, and the plane
         of the pixels that count in means, unless all do."""
         valid = np.isfinite(block).all(axis=0)
         has_holes = not valid.all()
         block = np.where(valid, block, np.float32(0)) if has_holes else block
-        planes = np.empty((len(self.starts) + len(self.centre), *valid.shape), np.float32)
-        channels = planes[len(self.starts) :]
+        planes = np.empty((self.kinds + len(self.centre), *valid.shape), np.float32)
+        channels = planes[self.kinds :]
         self._standardise(block, valid, channels)
         if len(self.starts):
-            sums = mixed(self.directions, channels)
+            sums = matmul(self.directions, channels)
             sums -= self.starts.reshape(-1, *[1] * valid.ndim)
             sums.clip(np.float32(0), np.float32(1), out=planes[: len(self.starts)])
+        if self.codebook:
+            self.codebook(channels, planes[len(self.starts) : self.kinds])
 
         wild = self.channels.wild_pixels(block[None], valid[None])
         usual = valid[None] if wild is None else valid[None] & ~wild

@@ -5,7 +5,7 @@ from pydantic import PositiveFloat, PositiveInt
 
 from rarescene.model.decision import Standardiser
 from rarescene.model.part import Floats, Integers, Part
-from rarescene.model.planes import mixed, sum_of_planes
+from rarescene.model.planes import matmul, sum_of_planes
 
 _VALUES_AT_ONCE = 2**18  # few enough to stay in the processor's cache
 
@@ -38,9 +38,9 @@ class Novelty(Part):
         squared = np.empty(features.shape[1], np.float32)
         for start in range(0, len(squared), step):
             standard = self.standardiser(features[:, start : start + step].T).T
-            along = mixed(axes, standard)
+            along = matmul(axes, standard)
             along[-1] = 1
             lengths = sum_of_planes(np.square(standard, out=standard))
-            squared[start : start + step] = lengths - mixed(targets, along).max(axis=0)
+            squared[start : start + step] = lengths - matmul(targets, along).max(axis=0)
         squared[~np.isfinite(squared)] = np.finfo(np.float32).max
         return np.sqrt(np.maximum(squared, 0)) / self.unit

@@ -66,7 +66,7 @@ class PixelGrid:
         weights = np.hsplit(readout.weights, list(accumulate(widths))[:-1])
         scorers = list(map(StageMaps.scorer, self.maps.values(), weights[1:]))
         probabilities = np.empty((classes if all_probabilities else 1, *wanted.shape), np.float32)
-        labels, scores = np.empty(wanted.shape, np.uint16), np.empty(wanted.shape, np.float32)
+        labels, novelties = np.empty(wanted.shape, np.uint16), np.empty(wanted.shape, np.float32)
 
         def classify(tile: Tile) -> None:
             total, nearest = near.scores(self._around(tile, near.reach), weights[0])
@@ -74,21 +74,23 @@ class PixelGrid:
                 total += scorer(tile)
             found, chosen = readout(total)
             labels[tile] = chosen
-            scores[tile] = novelty.of_chosen(nearest.reshape(-1, chosen.size)).reshape(chosen.shape)
+            novelties[tile] = novelty.of_chosen(nearest.reshape(-1, chosen.size)).reshape(
+                chosen.shape
+            )
             if not all_probabilities:
                 places = chosen.ravel().astype(np.intp) * chosen.size + np.arange(chosen.size)
                 found = found.take(places).reshape(chosen.shape)
             probabilities[:, *tile] = found
 
-        planes = len(near.starts) + 2 * len(near.centre) + len(near.steps) * classes
+        planes = near.kinds + 2 * len(near.centre) + len(near.steps) * classes
         planes += _PLANES_PER_SCORE * classes * len(scorers)
         parallel_map(classify, _tiles(wanted, planes))
         if wanted.all():
             return Predictions(
-                probabilities.reshape(-1, wanted.size).T, labels.ravel(), scores.ravel()
+                probabilities.reshape(-1, wanted.size).T, labels.ravel(), novelties.ravel()
             )
         kept = np.stack([plane[wanted] for plane in probabilities])
-        return Predictions(kept.T, labels[wanted], scores[wanted])
+        return Predictions(kept.T, labels[wanted], novelties[wanted])
 
     def judge(
         self,

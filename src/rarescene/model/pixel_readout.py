@@ -9,7 +9,7 @@ import numpy as np
 from rarescene.model.decision import Calibration, Rule, Thresholds
 from rarescene.model.heads import Dense
 from rarescene.model.members import Average, Combiner, Member, SubModel
-from rarescene.model.planes import mixed, sum_of_planes
+from rarescene.model.planes import matmul, sum_of_planes
 
 _LEAST_LOGIT = -80  # its exponential is still a normal float32, and smaller ones are slow
 
@@ -58,7 +58,7 @@ class PixelReadout:
         scores -= scores.max(axis=0)
         probabilities = np.exp(np.maximum(scores, _LEAST_LOGIT, out=scores), out=scores)
         probabilities /= sum_of_planes(probabilities)
-        gains = mixed(self.utility, probabilities)
+        gains = matmul(self.utility, probabilities)
         # `argmax` would first move the classes side by side in memory. The first of a tie wins.
         count = len(gains)
         ranks = np.arange(count, 0, -1, dtype=np.min_scalar_type(count))[:, None, None]

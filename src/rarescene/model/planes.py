@@ -22,7 +22,7 @@ _CHANNELS_AT_ONCE = 128
 Tile = tuple[slice, slice]  # rows and columns
 
 
-def mixed(weights: np.ndarray, planes: np.ndarray) -> np.ndarray:
+def matmul(weights: np.ndarray, planes: np.ndarray) -> np.ndarray:
     """Multiply each pixel's channels by (outputs, channels) weights."""
     columns = planes.reshape(len(planes), -1)
     count = columns.shape[1]

@@ -8,13 +8,14 @@ All that follows the deviation is linear. A linear head is therefore applied at 
 resolution, and only its few scores are filtered and enlarged.
 """
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
 
-from rarescene.model.planes import Tile, doubled, local_means, mixed, tiles_of, trimmed, variances
+from rarescene.model.planes import Tile, doubled, local_means, matmul, tiles_of, trimmed, variances
 from rarescene.threads import parallel_map
 
 _STEPS = (1, 2)
@@ -23,6 +24,7 @@ _RIDGE = 0.03  # where the guide varies less than this, the fit is a plain mean
 FEATURES_PER_CHANNEL = 3
 _PIXELS_AT_ONCE = 64
 _TILE = 384, 1024  # pixels, for the work on cells
+_CLASSES_IN_A_TILE = 12  # more make it smaller
 _PAIRS = [(0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2)]
 
 
@@ -72,7 +74,8 @@ class StageMaps:
             return self._read_off(terms[:, *self._span(finest, tile)], finest, len(weights), tile)
 
         height, width = np.subtract(trimmed(self.colours, 1).shape[1:], self.first).tolist()
-        parallel_map(fill, tiles_of(height, width, *_TILE))
+        shrinking = math.isqrt(len(weights) // _CLASSES_IN_A_TILE) + 1
+        parallel_map(fill, tiles_of(height, width, *(side // shrinking for side in _TILE)))
         return scores
 
     def features_at(self, pixels: np.ndarray) -> np.ndarray:
@@ -84,7 +87,7 @@ class StageMaps:
         """Each stage's (features, n), from the four cells around each pixel."""
         around = np.arange(2 * POOLED_CELLS + 2)[:, None]
         colours = self.colours[:, (rows + around[:3])[:, None], columns + around[:3]]
-        guide = mixed(self.whitening, local_means(colours, 1))[:, 0, 0]
+        guide = matmul(self.whitening, local_means(colours, 1))[:, 0, 0]
         for level, cells in self.maps.items():
             (top, down), (left, across) = (np.divmod(at, 1 << level) for at in (rows, columns))
             # The last pixel of a block lies on a cell, so the cell beyond it has no weight.
@@ -114,7 +117,7 @@ class StageMaps:
         (rows, columns), cell = self._span(0, tile), 1 << level
         # A little blurred, so that noise leaves no specks.
         wider = self.colours[:, rows.start : rows.stop + 2, columns.start : columns.stop + 2]
-        guide = mixed(self.whitening, local_means(wider, 1))
+        guide = matmul(self.whitening, local_means(wider, 1))
         terms = doubled(terms, [2] * level)[:, :, columns.start % cell :][:, :, : guide.shape[2]]
         rises = terms[:, 1:] - terms[:, :-1]
         values = np.empty((len(terms) - 3 * fitted, *guide.shape[1:]), np.float32)
@@ -156,9 +159,9 @@ def _terms(cells: np.ndarray, guide: np.ndarray, weights: np.ndarray | None = No
     if weights is None:
         return np.concatenate([*plain, *_fit_to_guide(cells, means, guide)])
     of_plain, of_fitted = np.hsplit(weights, [2 * len(cells)])
-    fitted = mixed(of_fitted, cells)
+    fitted = matmul(of_fitted, cells)
     intercepts, *slopes = _fit_to_guide(fitted, local_means(fitted, *_STEPS), guide)
-    return np.concatenate([intercepts + mixed(of_plain, np.concatenate(plain)), *slopes])
+    return np.concatenate([intercepts + matmul(of_plain, np.concatenate(plain)), *slopes])
 
 
 def _fit_to_guide(cells: np.ndarray, means: np.ndarray, guide: np.ndarray) -> list[np.ndarray]:

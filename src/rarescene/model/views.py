@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from rarescene.imagery import Imagery
+from rarescene.imagery import Imagery, central
 from rarescene.model.part import Part
 from rarescene.model.resizing import resize_planes
 from rarescene.samples import Chip, Samples
@@ -32,7 +32,10 @@ class View(Part):
         side = max(1, round(self.side * size))
         top, left = (round(place * (size - side)) for place in self.place)
         chips = resize_planes(chips[:, :, top : top + side, left : left + side], size)
+        if imagery.unit == "pixel" and size % 2 == 0:  # the labelled pixel has to stay in place
+            chips = np.pad(chips, [(0, 0), (0, 0), (1, 0), (1, 0)], "edge")
         chips = np.rot90(chips[..., ::-1] if self.mirrored else chips, self.turns, axes=(2, 3))
+        chips = central(chips, size)
         if self.colours == (0, 1, 2):
             return chips
         unit, bands = imagery.scaling.to_unit(chips), list(imagery.rgb)

@@ -19,6 +19,7 @@ from rarescene.samples import RasterPixels, Samples
 
 # Turned views are worth several points with a few hundred labels, and cost a pass each.
 _MOST_TURNS, _MOST_VIEWS = 8, 4000
+_MOST_DENSE_BANDS = 32  # a spectrometer's would all be read with the network's wide margin
 LINEAR_ENCODERS = {NeighbourhoodMeans, DenseBackbone}  # whose features need no trees
 
 
@@ -45,16 +46,22 @@ def unlabelled_context(samples: Samples, seed: int) -> Context:
     return Context(seed, raster_pixels=source.pixel_sample(), raster_blocks=blocks)
 
 
-def default_encoders(samples: Samples, alters_chips: bool) -> tuple[EncodeMethod, ...]:
-    """The encoders of pixels. Chips that a recipe alters or makes have no raster around them."""
+def default_encoders(samples: Samples, alters_chips: bool, large: bool) -> tuple[EncodeMethod, ...]:
+    """The encoders of pixels, with a further network if `large`. Chips that a recipe alters or
+    makes have no raster around them, and so get no network."""
     imagery = samples.imagery
-    dense = [DenseBackbone()] if imagery.sees_beyond_chip and not alters_chips else []
+    dense = [DenseBackbone()] if imagery.sees_beyond_chip else []
+    dense += [DenseBackbone(enlarge=True)] if large and imagery.chip_size > 1 else []
+    if alters_chips or len(imagery.bands) > _MOST_DENSE_BANDS:
+        dense = []
     near: EncodeMethod = NeighbourhoodMeans()
     if are_covariates(imagery):
         near = SpectralStatistics()
-    elif dense and len(imagery.bands) <= 3:  # the network sees every band, and all around
+    elif (
+        dense and imagery.is_fine and len(imagery.bands) <= 3
+    ):  # the network sees every band, and all around
         near = NeighbourhoodMeans(
-            ramps=0, ratio_groups=1, reach=min(1, (imagery.chip_size - 1) // 2)
+            ramps=0, codes=0, ratio_groups=1, reach=min(1, (imagery.chip_size - 1) // 2)
         )
     return *near.resolve(imagery), *dense
 

@@ -153,7 +153,7 @@ class Recipe(Settings):
         is_dense = DenseBackbone in kinds
         if is_dense and DenseBackbone not in map(type, self.encode):  # so it was the default
             views = views if self.does("views") else default_views(samples)
-            decide = default_decider(decide)
+            decide = default_decider(decide) if imagery.is_fine else decide
         classify: list[Classifier] = []
         for method in self.classify:
             choices = method.resolve(samples)
@@ -178,7 +178,7 @@ class Recipe(Settings):
             return method.resolve(samples.imagery)
         alters_chips = any(map(self.does, ("search", "generate", "augment")))
         alters_chips |= self.does("views") and not isinstance(self.views, Turns)
-        near, *dense = default_encoders(samples, alters_chips)
+        near, *dense = default_encoders(samples, alters_chips, method.large)
         if method.weights and not dense:  # only a backbone can then use them
             return method.resolve(samples.imagery)
         return near, *(each.model_copy(update={"weights": method.weights}) for each in dense)

@@ -8,7 +8,7 @@ import shapely
 
 from rarescene.errors import InputError
 from rarescene.formatting import count
-from rarescene.imagery import SMALLEST_SCENE, Imagery, Unit, default_unit
+from rarescene.imagery import PIXEL_CHIP, POINT_CHIP, SMALLEST_SCENE, Imagery, Unit, default_unit
 from rarescene.io.grid import describe_pixel
 from rarescene.io.options import DataOptions
 from rarescene.io.reprojection import shapes_on
@@ -59,7 +59,11 @@ def check_unit(options: DataOptions) -> None:
 
 
 def choose_chips(
-    raster: RasterSource, layer: Layer | None, options: DataOptions, scenes_since: str = ""
+    raster: RasterSource,
+    layer: Layer | None,
+    options: DataOptions,
+    scenes_since: str = "",
+    are_points: bool = False,
 ) -> ChipChoice:
     """The chips to cut under these labels. Labels describe pixels unless the options or the file of
     labels say otherwise.
@@ -79,6 +83,9 @@ def choose_chips(
     if asked != "scene" and not by_cover and not preferred:
         hint = " (--unit scene maps whole chips)" if raster.is_fine else ""
         size = raster.default_chip_size()
+        # Folds of points keep no chip's width clear, so a wider chip costs them no samples.
+        if size == PIXEL_CHIP and not raster.is_fine and are_points:
+            size = POINT_CHIP
         return ChipChoice(size, "pixel", f"by default {another}", as_asked or hint)
     size, reason = raster.default_scene_size(), "by default"
     if layer and not by_cover and (fitting := _chip_in_polygons(layer, raster)) < size:
