@@ -1,4 +1,4 @@
-"""Scene classification for overhead imagery when labels are few and some classes are rare.
+"""Classification of overhead imagery when labels are few and some classes are rare.
 
 Each command of the command line is a function here, of the same name.
 """

@@ -52,6 +52,10 @@ class NoViews(Viewer):
         return samples
 
 
+class DefaultViews(NoViews):
+    """turns for a dense encoder, and else none."""
+
+
 class RandomCrop(Viewer):
     """Adds four crops of each chip, at random places."""
 
@@ -97,6 +101,7 @@ class Turns(Viewer):
 VIEWERS: Family[Viewer] = Family(
     "views",
     {
+        "auto": f"{__name__}:DefaultViews",
         "none": f"{__name__}:NoViews",
         "random-crop": f"{__name__}:RandomCrop",
         "multi-scale": f"{__name__}:MultiScale",

@@ -35,7 +35,7 @@ class _Command(TyperCommand):
 
 
 app = Typer(
-    help="Scene classification for overhead imagery, with few labels and rare classes. "
+    help="Classification of overhead imagery, with few labels and rare classes. "
     "Start with: rarescene demo",
     no_args_is_help=True,
     add_completion=False,

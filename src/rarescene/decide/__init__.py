@@ -122,6 +122,7 @@ def _lower_for_recall(
 DECIDERS: Family[Decider] = Family(
     "decide",
     {
+        "auto": "rarescene.decide.favour:DefaultDecider",
         "favour-rare": "rarescene.decide.favour:FavourRare",
         "best-overlap": "rarescene.decide.overlap:BestOverlap",
         "as-trained": "rarescene.decide.rules:AsTrained",

@@ -47,6 +47,12 @@ class FavourRare(Decider):
         return thresholds
 
 
+class DefaultDecider(FavourRare):
+    """favour-rare, or best-overlap for the pixels of fine imagery unless you set a favour."""
+
+    several_labels: ClassVar[bool] = True
+
+
 def _factors(prior: np.ndarray, favour: float) -> np.ndarray:
     return np.power(prior, -favour, out=np.zeros_like(prior), where=prior > 0)
 

@@ -13,7 +13,7 @@ from rarescene.model.runtime import session
 from rarescene.threads import parallel_map
 
 _TILE = 64  # output cells a side, so that the activations stay in the processor's cache
-_TILE_HALOS = 16  # but a tile is at least this many halos wide, or they would take the time
+_TILE_HALOS = 12  # but a tile is at least this many halos wide, or they would take the time
 _starting = threading.Lock()
 
 

@@ -5,9 +5,9 @@ from typing import cast
 
 import numpy as np
 
-from rarescene.augmentation.views import NoViews, Turns, Viewer
+from rarescene.augmentation.views import DefaultViews, NoViews, Turns, Viewer
 from rarescene.decide import Decider
-from rarescene.decide.favour import FavourRare
+from rarescene.decide.favour import DefaultDecider, FavourRare
 from rarescene.decide.overlap import BestOverlap
 from rarescene.encode import EncodeMethod
 from rarescene.encode.dense import DenseBackbone
@@ -66,15 +66,19 @@ def default_encoders(samples: Samples, alters_chips: bool, large: bool) -> tuple
     return *near.resolve(imagery), *dense
 
 
-def default_views(samples: Samples) -> Viewer:
-    """The turns that a dense encoder learns from, unless there are labels enough without."""
-    turns = min(_MOST_VIEWS // len(samples), _MOST_TURNS)
-    return Turns(turns=turns) if turns > 1 else NoViews()
+def resolved_views(views: Viewer, samples: Samples, is_dense: bool) -> Viewer:
+    """The turns that a dense encoder learns from, unless there are labels enough."""
+    if not isinstance(views, DefaultViews):
+        return views
+    turns = min(_MOST_VIEWS // len(samples), _MOST_TURNS) if is_dense else 1
+    return Turns(turns=turns) if turns > 1 else NoViews(average=views.average)
 
 
-def default_decider(decider: Decider) -> Decider:
-    """The rule for a dense encoder, unless the user chose a rule or a favour. Where objects span
-    many pixels, a stronger favour finds no more of them, and only draws them too large."""
-    if type(decider) is not FavourRare or decider.favour_rare != "auto":
+def resolved_decider(decider: Decider, is_dense_and_fine: bool) -> Decider:
+    """The rule that `auto` stands for. Where objects span many pixels, a stronger favour finds no
+    more of them, and only draws them too large."""
+    if not isinstance(decider, DefaultDecider):
         return decider
-    return BestOverlap(shares=decider.shares, min_recall=decider.min_recall)
+    if is_dense_and_fine and decider.favour_rare == "auto":
+        return BestOverlap(shares=decider.shares, min_recall=decider.min_recall)
+    return FavourRare(**dict(decider))

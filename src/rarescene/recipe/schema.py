@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, PositiveInt, field_serializer, field_validator, model_validator
 
 from rarescene.augmentation import AUGMENTERS, Augmenter, NoAugmentation
-from rarescene.augmentation.views import VIEWERS, NoViews, Turns, Viewer
+from rarescene.augmentation.views import VIEWERS, DefaultViews, NoViews, Turns, Viewer
 from rarescene.classes import Classes
 from rarescene.classify import CLASSIFIERS, Classifier
 from rarescene.classify.auto import DefaultClassifier
@@ -25,9 +25,9 @@ from rarescene.recipe.cascades import CASCADES, NoCascade, SmallFirst
 from rarescene.recipe.pixels import (
     LINEAR_ENCODERS,
     are_raster_pixels,
-    default_decider,
     default_encoders,
-    default_views,
+    resolved_decider,
+    resolved_views,
 )
 from rarescene.recipe.self_training import SELF_TRAINERS, NoSelfTraining, SelfTraining
 from rarescene.resample import SAMPLERS, NoResampling, Sampler
@@ -130,6 +130,8 @@ class Recipe(Settings):
 
     def does(self, stage: str) -> bool:
         """Whether an optional stage is in use, that is, differs from its default of `none`."""
+        if isinstance(getattr(self, stage), DefaultViews):  # which is none until it is resolved
+            return False
         return getattr(self, stage) != type(self).model_fields[stage].default
 
     def grow(self, samples: Samples, context: Context) -> Samples:
@@ -149,11 +151,12 @@ class Recipe(Settings):
         if imagery.season:
             self._refuse_picture_methods()
         encode = tuple(each for method in self.encode for each in self._resolved(method, samples))
-        kinds, views, decide = {type(method) for method in encode}, self.views, self.decide
+        kinds = {type(method) for method in encode}
         is_dense = DenseBackbone in kinds
-        if is_dense and DenseBackbone not in map(type, self.encode):  # so it was the default
-            views = views if self.does("views") else default_views(samples)
-            decide = default_decider(decide) if imagery.is_fine else decide
+        if is_dense and self.views.average:
+            raise RecipeError("views.average is for a backbone of scenes. Leave it out.")
+        views = resolved_views(self.views, samples, is_dense)
+        decide = resolved_decider(self.decide, is_dense and imagery.is_fine)
         classify: list[Classifier] = []
         for method in self.classify:
             choices = method.resolve(samples)

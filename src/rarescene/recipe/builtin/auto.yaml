@@ -1,6 +1,7 @@
 description: The default. Picks its encoder from the data, and tunes the rest by cross-validation.
+views: auto
 encode: auto
 classify: {method: auto, loss: logit-adjusted}
 fuse: weighted
-decide: favour-rare
+decide: auto
 cascade: auto
