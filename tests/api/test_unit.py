@@ -54,7 +54,7 @@ def chips_of(dataset):
 @pytest.mark.parametrize(
     ("options", "on_fine", "on_coarse"),
     [
-        ({}, ("pixel", 15), ("pixel", 15)),
+        ({}, ("pixel", 15), ("pixel", 31)),
         ({"unit": "pixel", "chip_size": 9}, ("pixel", 9), ("pixel", 9)),
         ({"unit": "scene"}, ("scene", 64), ("scene", 32)),
         ({"unit": "scene", "chip_size": 16}, ("scene", 16), ("scene", 16)),
@@ -106,7 +106,7 @@ def test_a_recipe_for_scenes_yields_to_options_and_to_coarse_imagery(fine, coars
     recipes = [load_recipe("balanced-augment")]
     assert chips_of(read(fine, recipes, unit="pixel")) == ("pixel", 15)
     assert chips_of(read(fine, recipes, chip_size=9)) == ("pixel", 9)
-    assert chips_of(read(coarse, recipes)) == ("pixel", 15)
+    assert chips_of(read(coarse, recipes)) == ("pixel", 31)
 
 
 def test_unlabelled_photos_make_scenes_and_an_unlabelled_raster_does_not(fine, tmp_path):

@@ -12,7 +12,7 @@ import rarescene
 from rarescene.encode.store import FeatureStore
 from rarescene.errors import ModelError
 from rarescene.mapping.windows import WindowPredictor
-from rarescene.model import codebook, dense_stage, pixel_grid, stage_maps
+from rarescene.model import cell_descriptors, dense_stage, pixel_grid, stage_maps
 from rarescene.model.model import Model
 from tests.fits import fitted
 from tests.labelled_files import write_features
@@ -128,7 +128,7 @@ def test_windows_tiles_and_threads_change_no_bit(case, monkeypatch):
     monkeypatch.setattr(WindowPredictor, "shape", (149, 53))  # so some windows are one row high
     monkeypatch.setattr(pixel_grid, "_TILE_VALUES", 2**17)
     monkeypatch.setattr(stage_maps, "_TILE", (37, 29))
-    monkeypatch.setattr(codebook, "_TILE", (7, 5))
+    monkeypatch.setattr(cell_descriptors, "_TILE", (7, 5))
     monkeypatch.setattr(dense_stage, "_TILE", 16)
     np.testing.assert_array_equal(mapped(case.model, case.land.raster), case.whole)
 

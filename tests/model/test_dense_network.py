@@ -180,3 +180,10 @@ def test_skipping_flat_margins_and_tiling_change_no_bit(mobilenet, monkeypatch):
         cells[:, *varying] = rng.random(cells[:, *varying].shape)
         expected = run_once([stage], cells)[0][:, margin:-margin, margin:-margin]
         np.testing.assert_array_equal(stage(cells), expected)
+
+
+def test_an_enlarging_stage_gives_the_map_of_the_doubled_image(mobilenet):
+    plain, image = mobilenet.stages[0], np.random.default_rng(0).random((3, 171, 93), np.float32)
+    enlarging = plain.model_copy(update={"stride": 2, "halo": 6, "enlarges": True})
+    doubled = ndimage.zoom(image, (1, 341 / 171, 185 / 93), order=1)
+    np.testing.assert_allclose(enlarging(image), plain(doubled), atol=1e-3)

@@ -58,7 +58,7 @@ METHODS = [(family.stage, name) for family in FAMILIES for name in family.table 
 NEED_A_RASTER = [("encode", "neighbourhood"), ("encode", "dense")]
 OF_CHIPS = [method for method in METHODS if method not in NEED_A_RASTER]
 TAKE_SEVERAL_LABELS = {
-    "views": {"channels", "turns"},
+    "views": {"auto", "channels", "turns"},
     "encode": {"auto", "backbone", "alexnet", "spectral", "temporal"},
     "augment": {"other-years"},
     "classify": {"auto", "logistic", "lda", "weighted-sum"},
@@ -71,7 +71,7 @@ TAKE_SEVERAL_LABELS = {
         "ldam",
     },
     "fuse": {"weighted", "average"},
-    "decide": {"favour-rare", "as-trained", "roc-thresholds", "pr-thresholds"},
+    "decide": {"auto", "favour-rare", "as-trained", "roc-thresholds", "pr-thresholds"},
 }
 BY_STAGE = {family.stage: family for family in FAMILIES}
 

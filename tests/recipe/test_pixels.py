@@ -112,3 +112,17 @@ def test_many_labels_get_fewer_turns(fine):
 def test_a_reach_beyond_the_chip_is_refused(fine):
     with pytest.raises(RecipeError, match=r"reach is 8, but chips reach 7.*--chip-size"):
         load_recipe("auto", {"encode": {"method": "neighbourhood", "reach": 8}}).resolve(fine)
+
+
+def test_naming_the_views_or_the_rule_overrides_those_of_the_dense_encoder(fine):
+    named = methods_of(fine, ["views=none", "decide=favour-rare"])
+    assert named == FOR_FINE | {"views": ["none"], "decide": ["favour-rare"]}
+    with pytest.raises(RecipeError, match=r"views\.average is for a backbone"):
+        methods_of(fine, ["views.average=true"])
+
+
+def test_best_adds_an_enlarged_network_on_coarse_pixels_and_keeps_their_rule(tmp_path):
+    resolved = load_recipe("best").resolve(read(tmp_path, COARSE)).model_dump(mode="json")
+    near, dense = resolved["encode"]
+    assert (near["method"], dense["method"], dense["enlarge"]) == ("neighbourhood", "dense", True)
+    assert resolved["decide"]["method"] == "favour-rare"

@@ -55,6 +55,8 @@ class NoViews(Viewer):
 class DefaultViews(NoViews):
     """turns for a dense encoder, and else none."""
 
+    several_labels: ClassVar[bool] = True
+
 
 class RandomCrop(Viewer):
     """Adds four crops of each chip, at random places."""

@@ -72,7 +72,7 @@ class SmallFirst(Method):
 
     def encoder(self, samples: Samples) -> EncodeMethod:
         """The encode method of the small network."""
-        settings = self.model_dump(include={"backbone", "weights", "rare_turns"})
+        settings = self.model_dump(include={"backbone", "weights", "rare_turns"}, exclude_none=True)
         return Backbone(**settings, size=small_input(samples.imagery)).resolve(samples.imagery)[0]
 
     def adapt(self, method: EncodeMethod, samples: Samples) -> EncodeMethod:

@@ -71,7 +71,7 @@ def resolved_views(views: Viewer, samples: Samples, is_dense: bool) -> Viewer:
     if not isinstance(views, DefaultViews):
         return views
     turns = min(_MOST_VIEWS // len(samples), _MOST_TURNS) if is_dense else 1
-    return Turns(turns=turns) if turns > 1 else NoViews(average=views.average)
+    return Turns(turns=turns) if turns > 1 else NoViews()
 
 
 def resolved_decider(decider: Decider, is_dense_and_fine: bool) -> Decider:
