@@ -20,7 +20,7 @@ from rarescene.errors import OutputError
 from rarescene.progress import log
 
 _HEAD = struct.Struct("<Q32s")  # a record's length and checksum
-_QUIET_SECONDS = 1.0  # a map that is done sooner gets no checkpoint file
+_QUIET_SECONDS = 2.0  # a map that is done sooner gets no checkpoint file
 _DISK_SHARE = 0.25  # of the free space: the outputs need the rest
 
 

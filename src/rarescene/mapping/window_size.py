@@ -26,7 +26,7 @@ _NETWORK_PIXELS = 2**21  # that a window gives a network, so that Ctrl-C need no
 _MOST_WINDOWS = 8
 PIXEL_WINDOWS_AT_ONCE = 2  # each spreads over all cores; the second fills the gaps of the first
 _PIXEL_BLOCK_VALUES, _RESULT_VALUES, _FEWEST_PIXELS = 2**24, 2**23, 2**19
-_REACHES, _LEAST_REACHES = 4.7, 3  # the side of a window, and the least of a block, in margins
+_REACHES, _LEAST_REACHES = 5.5, 3  # the side of a window, and the least of a block, in margins
 _CACHE_SHARE = 0.4  # the rest is for blocks that straddle rows, masks, and the maps being written
 
 

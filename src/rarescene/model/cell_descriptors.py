@@ -10,7 +10,7 @@ from rarescene.model.planes import Tile, local_means, tiles_of, trimmed
 from rarescene.model.stage_maps import POOLED_CELLS, means_and_deviations
 from rarescene.threads import parallel_map
 
-_TILE = 48, 128  # cells
+_TILE = 72, 192  # cells
 
 
 def descriptors(fine: np.ndarray, coarse: np.ndarray, guide: np.ndarray) -> np.ndarray:

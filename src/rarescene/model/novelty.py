@@ -7,7 +7,7 @@ from rarescene.model.decision import Standardiser
 from rarescene.model.part import Floats, Integers, Part
 from rarescene.model.planes import matmul, sum_of_planes
 
-_VALUES_AT_ONCE = 2**18  # few enough to stay in the processor's cache
+_VALUES_AT_ONCE = 2**20  # few enough to stay in the processor's cache
 
 
 class Novelty(Part):

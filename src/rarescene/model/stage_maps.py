@@ -23,7 +23,7 @@ POOLED_CELLS = sum(_STEPS)  # to each side
 _RIDGE = 0.03  # where the guide varies less than this, the fit is a plain mean
 FEATURES_PER_CHANNEL = 3
 _PIXELS_AT_ONCE = 64
-_TILE = 384, 1024  # pixels, for the work on cells
+_TILE = 640, 1280  # pixels, for the work on cells
 _CLASSES_IN_A_TILE = 12  # more make it smaller
 _PAIRS = [(0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2)]
 
