@@ -25,11 +25,11 @@ from rarescene.model.preparation import UNIT_RANGE
 from rarescene.model.stage_maps import FEATURES_PER_CHANNEL, POOLED_CELLS, StageMaps
 from rarescene.model.views import View
 
-Pair = tuple[int, int]  # a row and a column, or a height and a width
+Place = tuple[int, int]  # a row and a column
 _Output = tuple[int, np.ndarray, int]  # of a stage: its level, its planes and their margin
 
 
-def ground_offset(transform: Any) -> Pair:
+def ground_offset(transform: Any) -> Place:
     """The place of a raster's first pixel, counted in pixels from the origin of its coordinates.
     Crops and neighbouring tiles of a raster then share their cells."""
     column, row = ~transform @ (0, 0)
@@ -96,7 +96,7 @@ class DenseNetwork(Part):
         return np.vstack([self.encode_pixels(chip, (0, 0), centre) for chip in seen])
 
     def encode_pixels(
-        self, block: np.ndarray, corner: Pair, pixels: np.ndarray, view: View | None = None
+        self, block: np.ndarray, corner: Place, pixels: np.ndarray, view: View | None = None
     ) -> np.ndarray:
         """The (n, width) features of (n, 2) pixels, as `maps` takes its arguments. With a `view`,
         they are those of the block turned and mirrored."""
@@ -110,7 +110,7 @@ class DenseNetwork(Part):
                 pixels, last = np.column_stack([last[1] - pixels[:, 1], pixels[:, 0]]), last[::-1]
         return self.maps(block, corner).features_at(pixels)
 
-    def maps(self, block: np.ndarray, corner: Pair) -> StageMaps:
+    def maps(self, block: np.ndarray, corner: Place) -> StageMaps:
         """Run the network over a block of bands, for its pixels within a margin of `reach`.
 
         `corner` is the place on the ground of the first of those pixels; see `ground_offset`.
@@ -150,7 +150,7 @@ class DenseNetwork(Part):
                 guides[level] = matmul(self.whitening, trimmed(colours, margin - POOLED_CELLS))
         return guides
 
-    def _colours(self, block: np.ndarray, first: Pair) -> np.ndarray:
+    def _colours(self, block: np.ndarray, first: Place) -> np.ndarray:
         """The network's input: whole cells with `_margin`, from 0 to 1, and without holes."""
         spans = []
         for length, before in zip(block.shape[1:], first, strict=True):

@@ -13,7 +13,7 @@ from rarescene.errors import InputError
 from rarescene.imagery import Imagery, central, valid_pixels
 from rarescene.model.coverage import Coverage
 from rarescene.model.decision import Rule, Thresholds
-from rarescene.model.dense_network import DenseNetwork, Pair
+from rarescene.model.dense_network import DenseNetwork, Place
 from rarescene.model.linear_readout import LinearReadout
 from rarescene.model.members import Cascade, Combiner, Member, SubModel
 from rarescene.model.neighbourhood import Neighbourhood
@@ -160,7 +160,7 @@ class Model(Part):
     def classify_pixels(
         self,
         block: np.ndarray,
-        corner: Pair,
+        corner: Place,
         wanted: np.ndarray,
         stride: int = 1,
         all_probabilities: bool = True,

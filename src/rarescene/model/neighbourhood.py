@@ -22,6 +22,7 @@ from rarescene.model.planes import local_means, matmul, trimmed, variances
 from rarescene.model.spectral import Channels
 
 _USUAL_DEVIATIONS = 6  # beyond these, values grow as their logarithm
+_PIXELS_AT_ONCE = 2**15  # of chips, since each pixel takes hundreds of planes
 _LEAST_VARIANCE = 1e-4  # the root of anything smaller would be mostly rounding error
 
 
@@ -82,7 +83,9 @@ class Neighbourhood(Part):
     def encode(self, chips: np.ndarray, imagery: Imagery) -> np.ndarray:
         """Map chips (n, bands, size, size) to features (n, width)."""
         seen = central(chips, 2 * self.reach + 1)
-        return self.features(np.moveaxis(seen, 0, -1))[:, 0, 0].T
+        step = max(1, _PIXELS_AT_ONCE // seen.shape[-1] ** 2)
+        parts = (np.moveaxis(seen[at : at + step], 0, -1) for at in range(0, len(seen), step))
+        return np.concatenate([self.features(part)[:, 0, 0].T for part in parts])
 
     def features(self, block: np.ndarray) -> np.ndarray:
         """The planes of all features, for a block of bands without a margin of `reach`."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from rarescene.imagery import Imagery
-from rarescene.model.dense_network import DenseNetwork, Pair
+from rarescene.model.dense_network import DenseNetwork, Place
 from rarescene.model.neighbourhood import Neighbourhood
 from rarescene.model.network import Network
 from rarescene.model.novelty import Novelty
@@ -45,7 +45,7 @@ class PixelGrid:
         imagery: Imagery,
         block: np.ndarray,
         reach: int,
-        corner: Pair,
+        corner: Place,
     ) -> "PixelGrid":
         """Run the dense encoders' networks. `corner` is the first pixel's place on the ground."""
         maps = {
@@ -73,10 +73,8 @@ class PixelGrid:
             for scorer in scorers:
                 total += scorer(tile)
             found, chosen = readout(total)
-            labels[tile] = chosen
-            novelties[tile] = novelty.of_chosen(nearest.reshape(-1, chosen.size)).reshape(
-                chosen.shape
-            )
+            own = novelty.of_chosen(nearest.reshape(-1, chosen.size))
+            labels[tile], novelties[tile] = chosen, own.reshape(chosen.shape)
             if not all_probabilities:
                 places = chosen.ravel().astype(np.intp) * chosen.size + np.arange(chosen.size)
                 found = found.take(places).reshape(chosen.shape)

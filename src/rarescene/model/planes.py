@@ -27,11 +27,10 @@ def matmul(weights: np.ndarray, planes: np.ndarray) -> np.ndarray:
     columns = planes.reshape(len(planes), -1)
     count = columns.shape[1]
     columns = np.repeat(columns, 2, axis=1) if count == 1 else columns
-    products = (
-        _product().run(None, {"left": weights[:, part], "right": columns[part]})[0]
-        for start in range(0, len(planes), _CHANNELS_AT_ONCE)
-        if (part := slice(start, start + _CHANNELS_AT_ONCE))
-    )
+    starts = range(0, len(planes), _CHANNELS_AT_ONCE)
+    parts = (slice(start, start + _CHANNELS_AT_ONCE) for start in starts)
+    feeds = ({"left": weights[:, part], "right": columns[part]} for part in parts)
+    products = (_product().run(None, feed)[0] for feed in feeds)
     total = next(products)
     for more in products:
         total += more
@@ -41,9 +40,8 @@ def matmul(weights: np.ndarray, planes: np.ndarray) -> np.ndarray:
 @cache
 def _product() -> Any:
     node = {"op_type": "MatMul", "input": ["left", "right"], "output": ["result"]}
-    return session(
-        graph_of(node, dict.fromkeys(["left", "right", "result"], "FLOAT")), any_size=True
-    )
+    types = dict.fromkeys(["left", "right", "result"], "FLOAT")
+    return session(graph_of(node, types), any_size=True)
 
 
 def trimmed(planes: np.ndarray, margin: int) -> np.ndarray:

@@ -54,8 +54,8 @@ class StageMaps:
         )
 
     def scorer(self, weights: np.ndarray) -> Callable[[Tile], np.ndarray]:
-        """What gives a tile's planes of (classes, width) weights times the features, which are
-        never made. All that is coarser than pixels is done here, for the whole block."""
+        """A function from a tile to its planes of scores: (classes, width) weights times the
+        features, which are never made. The work on cells is done here, for the whole block."""
         joints = accumulate(FEATURES_PER_CHANNEL * len(cells) for cells in self.maps.values())
         own = dict(zip(self.maps, np.hsplit(weights, list(joints)[:-1]), strict=True))
         finest, coarsest = min(own), max(own)
@@ -125,11 +125,9 @@ class StageMaps:
             top, down = divmod(rows.start % cell + first, cell)
             own = guide[:, first::cell]
             near = slice(top, top + own.shape[1])
-            between = terms[:, near]
+            between = rises[:, near] * np.float32(down / cell) if down else terms[:, near]
             if down:
-                between = np.add(
-                    part := rises[:, near] * np.float32(down / cell), between, out=part
-                )
+                between += terms[:, near]
             values[:, first::cell] = _at_guide(between, fitted, own)
         return values
 
@@ -191,6 +189,7 @@ def _at_guide(terms: np.ndarray, fitted: int, guide: np.ndarray) -> np.ndarray:
 
 
 def _weighted_sum(terms: Sequence[np.ndarray] | np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The sum of three stacks of planes, each times its plane of weights."""
     total = terms[0] * weights[0]
     total += terms[1] * weights[1]
     total += terms[2] * weights[2]

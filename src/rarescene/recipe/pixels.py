@@ -57,12 +57,10 @@ def default_encoders(samples: Samples, alters_chips: bool, large: bool) -> tuple
     near: EncodeMethod = NeighbourhoodMeans()
     if are_covariates(imagery):
         near = SpectralStatistics()
-    elif (
-        dense and imagery.is_fine and len(imagery.bands) <= 3
-    ):  # the network sees every band, and all around
-        near = NeighbourhoodMeans(
-            ramps=0, codes=0, ratio_groups=1, reach=min(1, (imagery.chip_size - 1) // 2)
-        )
+    elif dense and imagery.is_fine and len(imagery.bands) <= 3:
+        # The network sees every band, and all around.
+        reach = min(1, (imagery.chip_size - 1) // 2)
+        near = NeighbourhoodMeans(ramps=0, codes=0, ratio_groups=1, reach=reach)
     return *near.resolve(imagery), *dense
 
 
