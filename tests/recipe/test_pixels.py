@@ -126,3 +126,10 @@ def test_best_adds_an_enlarged_network_on_coarse_pixels_and_keeps_their_rule(tmp
     near, dense = resolved["encode"]
     assert (near["method"], dense["method"], dense["enlarge"]) == ("neighbourhood", "dense", True)
     assert resolved["decide"]["method"] == "favour-rare"
+
+
+def test_a_stack_of_unrelated_layers_keeps_the_trees_that_can_ignore_them(tmp_path):
+    image = paint(planted_classes(), 3)
+    layers = np.random.default_rng(0).integers(1, 255, (6, *image.shape[1:])).astype(image.dtype)
+    samples = write_landscape(tmp_path, COARSE, np.concatenate([image, layers])).samples()
+    assert methods_of(samples) == FOR_COARSE | {"encode": ["spectral"], "classify": TREES}

@@ -26,6 +26,7 @@ _STAND_INS = {"nir08": "nir", "rededge071": "rededge"}
 _NEIGHBOURS_NM = 25  # a spectrometer's bands are nearer than this, and a satellite's are not
 # In a spectrum most bands correlate this well with their neighbour. A weak link ends a run.
 _SPECTRUM_CORRELATION, _WEAK_CORRELATION = 0.97, 0.5
+_FEWEST_UNRELATED = 4  # bands; a linear head cannot ignore as many as trees can
 _RATIO_FLOOR = 0.05  # as a share of the two medians' sum
 
 Pair = tuple[Group, Group]
@@ -57,10 +58,17 @@ def choose_channels(
 
 
 def are_covariates(imagery: Imagery) -> bool:
-    """Whether the bands are a stack of layers and not one image: some hold categories, or there
-    are very many that are not a spectrum."""
+    """Whether the bands are a stack of layers and not one image: some hold categories, most
+    are unrelated to the band before them, or there are very many that are not a spectrum."""
     channels = choose_channels(imagery, [1], band_groups=32, ratio_groups=1)
-    return bool(channels.categories or channels.amount_windows)
+    if channels.categories or channels.amount_windows:
+        return True
+    links = zip(imagery.bands[1:], imagery.scaling.correlation[1:], strict=False)
+    unrelated = sum(
+        abs(correlation) < _WEAK_CORRELATION and not (band.wavelength_nm or band.common_name)
+        for band, correlation in links
+    )
+    return unrelated >= max(_FEWEST_UNRELATED, len(imagery.bands) / 2)
 
 
 def _in_standard_order(imagery: Imagery) -> list[int]:

@@ -9,7 +9,7 @@ from rasterio.windows import Window
 from rarescene.datasets.rasters.raster_chips import RasterChips
 from rarescene.mapping.rasters import cell_grid
 from rarescene.mapping.windows import WindowPredictor, WindowTask
-from rarescene.model.dense_network import DenseNetwork, Pair
+from rarescene.model.dense_network import DenseNetwork, Place
 from rarescene.model.model import Model
 from rarescene.model.planes import trimmed
 from rarescene.samples import ChipSource, Predictions
@@ -42,7 +42,7 @@ class ModelInput:
     """The pixels that one prediction depends on."""
 
     pixels: np.ndarray  # (bands, size, size), of the model's `input_size`
-    place: Pair | None = None  # of the centre on the ground, which fixes a dense encoder's cells
+    place: Place | None = None  # of the centre on the ground, which fixes a dense encoder's cells
     mapped: Predictions | None = None  # what a map has there, if it is not made of chips
 
     @classmethod
@@ -83,7 +83,7 @@ class ModelInput:
         ]
 
 
-def _dense_features(encoder: DenseNetwork, chips: np.ndarray, place: Pair) -> np.ndarray:
+def _dense_features(encoder: DenseNetwork, chips: np.ndarray, place: Place) -> np.ndarray:
     def encode(chip: np.ndarray) -> np.ndarray:
         block = trimmed(chip, chip.shape[-1] // 2 - encoder.reach)
         return encoder.encode_pixels(block, place, np.zeros((1, 2), int))
