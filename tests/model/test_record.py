@@ -32,7 +32,7 @@ def data(tmp_path_factory):
 @pytest.fixture
 def train(data, tmp_path):
     return lambda **options: rarescene.train(
-        data[0], labels=data[1], output=tmp_path / "model", **QUICK, **options
+        data[0], labels=data[1], output=tmp_path / "model", **QUICK | options
     )
 
 
@@ -134,10 +134,13 @@ def test_a_copy_of_a_model_keeps_its_record_when_the_first_is_replaced(train, tm
     assert rarescene.load(tmp_path / "copy").record.id == first.record.id
 
 
-def test_the_novelty_score_holds_no_single_training_sample(train, data):
-    model = train(chip_size=1)
+@pytest.mark.parametrize("encoder", ["neighbourhood", "spectral"])
+def test_the_novelty_score_holds_no_single_training_sample(train, data, encoder):
+    model = train(chip_size=1, settings={"encode": encoder})
     samples = load_dataset([data[0]], {"labels": data[1], "chip_size": 1}).samples
     features = model.encoders[0].encode(pixels_of(samples), model.imagery)
-    projected = model.novelty.standardiser(features[:, model.novelty.columns]) @ model.novelty.axes
+    if model.novelty.columns is not None:
+        features = features[:, model.novelty.columns]
+    projected = model.novelty.standardiser(features) @ model.novelty.axes
     assert len(model.novelty.examples) == len(samples) // 5
     assert np.linalg.norm(projected[:, None] - model.novelty.examples, axis=2).min() > 0.3
