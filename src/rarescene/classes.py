@@ -10,6 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from rarescene.errors import RecipeError, suggest
 from rarescene.limits import MAX_CLASSES
 
+_REST = "other"
+
 
 def fold_name(name: str) -> str:
     """A name with case and spacing normalised, so that `Forest`, `forest ` and `FOREST` match."""
@@ -24,11 +26,16 @@ class Classes(BaseModel):
     names: tuple[str, ...] = Field(min_length=1, max_length=MAX_CLASSES)
     codes: tuple[int, ...]  # the user's own whole numbers, or else 1, 2, 3...
     several: bool = False  # a chip may have any number of the classes as labels, or none
+    # Only the first class was labelled, and the second is all else. A sample of the second is then
+    # background: it has no label, and may be of either.
+    one_class: bool = False
 
     @model_validator(mode="after")
     def _pair_up(self) -> Self:
         if not len(self.names) == len(self.codes) == len(set(self.names)) == len(set(self.codes)):
             raise ValueError("class names and codes must be distinct, and pair up")
+        if self.one_class and (len(self.names) != 2 or self.several):
+            raise ValueError("a model of one class has that class and the rest")
         return self
 
     @classmethod
@@ -36,6 +43,12 @@ class Classes(BaseModel):
         """Classes with the codes 1, 2, 3..., for labels that have no codes of their own."""
         names = tuple(names)
         return cls(names=names, codes=tuple(range(1, len(names) + 1)))
+
+    def against_rest(self) -> Self:
+        """The first class against all else, which gets the code 0 unless the class has it."""
+        name, code = self.names[0], self.codes[0]
+        rest = _REST if fold_name(name) != _REST else f"not {name}"
+        return type(self)(names=(name, rest), codes=(code, 0 if code else 1), one_class=True)
 
     def __len__(self) -> int:
         return len(self.names)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rarescene.io.findings import Findings
 from rarescene.io.overview import Overview
-from rarescene.samples import Samples
+from rarescene.samples import Chip, Samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,3 +17,4 @@ class Dataset:
     files: tuple[Path, ...]  # every local file read, which no output may replace
     test: Samples | None = None  # the user's own test split; `samples` then holds the rest
     overview: Overview | None = None  # for rasters
+    unlabelled: tuple[Chip, ...] = ()  # a table's rows without a class: the background of one class
