@@ -67,6 +67,8 @@ class RasterFile:
     After `close`, the next read opens the file again, so a mosaic can hold thousands of these.
     """
 
+    is_interpolated = True  # on a finer grid; or else its cells are repeated
+
     def __init__(
         self, path: PathLike, nodata: float | None = None, like: Imagery | None = None
     ) -> None:

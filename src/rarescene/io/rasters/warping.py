@@ -20,9 +20,10 @@ from rarescene.io.rasters.control_points import ANY_CRS, ANY_TRANSFORM
 from rarescene.io.rasters.georeferencing import Georeferencing
 from rarescene.io.rasters.raster_file import RasterFile
 
-# Decides the resampling. Values are averaged or interpolated. Codes take the nearest pixel. A mask
-# takes the highest value, so that no flag is lost. An overview skips pixels, which is quick.
-Purpose = Literal["values", "codes", "mask", "overview"]
+# Decides the resampling. Values are averaged or interpolated. Covariates are averaged or repeated.
+# Codes take the nearest pixel. A mask takes the highest value, so that no flag is lost. An overview
+# skips pixels, which is quick.
+Purpose = Literal["values", "covariates", "codes", "mask", "overview"]
 # Reads a window of a file in a shape, as floats (bands, *shape) with NaN where pixels are missing.
 WindowReader = Callable[[Window, tuple[int, int]], np.ndarray]
 
@@ -35,6 +36,8 @@ def read_on_grid(
     file: RasterFile, numbers: Sequence[int], target: Grid, purpose: Purpose
 ) -> np.ndarray:
     """Read a file's bands onto `target`, as (bands, height, width) with NaN where it has none."""
+    if purpose == "values" and not file.is_interpolated:
+        purpose = "covariates"
     placed = Georeferencing(file.grid, (file.height, file.width), file.control_points)
     pixels = np.full((len(numbers), target.height, target.width), np.nan, np.float32)
     coded = np.array([purpose != "mask" and _holds_codes(file, number) for number in numbers])
