@@ -1,6 +1,7 @@
 """What a model's chips look like: their bands, value range and size, and which pixels are valid."""
 
 import datetime
+import re
 from collections.abc import Sequence
 from typing import Literal, Self
 
@@ -18,7 +19,7 @@ POINT_CHIP = 31  # the same around a point on a large coarse raster
 SAME_PIXEL_SIZE = 0.03  # pixel sizes that differ by less than this share count as equal
 _COARSE_METRES = 5
 _FINE_SEPARATION = 32  # pixels; the default features of a fine pixel rest mostly on nearer ground
-_BATCH_VALUES = 2**23
+_BATCH_VALUES, _MOST_CHIPS, _MOST_ROWS = 2**23, 256, 8192
 _GAMMA = 0.65  # a linear stretch of sensor values leaves vegetation nearly black
 
 
@@ -46,6 +47,16 @@ def bands_of_series(
     then every one at the second step, and so on, and last the `undated` bands."""
     steps = [band.model_copy(update={"date": date}) for date in season.dates for band in dated]
     return (*steps, *(band.model_copy(update={"date": None}) for band in undated))
+
+
+def natural_key(name: str | None) -> str:
+    """A key that sorts names whatever their case, and B2 before B10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), (name or "").casefold())
+
+
+def by_name(bands: Sequence[Band]) -> list[int]:
+    """The bands' positions in the order of their names."""
+    return sorted(range(len(bands)), key=lambda at: natural_key(bands[at].name))
 
 
 def valid_pixels(pixels: np.ndarray) -> np.ndarray:
@@ -131,6 +142,9 @@ class Imagery(BaseModel):
     shrinks_photos: bool = False  # large photos are shrunk in 8 bits as they are decoded
     # Of a time series. Its bands are those of `bands_of_series`, and its gaps are already filled.
     season: Season | None = None
+    # Each band is a variable of its own: a table's column, or a covariate. A chip is one row or
+    # pixel, and may lack any of its values.
+    tabular: bool = False
 
     @model_validator(mode="after")
     def _agree_on_bands(self) -> Self:
@@ -141,6 +155,8 @@ class Imagery(BaseModel):
             raise ValueError(f"rgb names a band outside the {count} there are")
         if count * self.chip_size**2 > MAX_CHIP_VALUES:
             raise ValueError(f"a chip has more than {MAX_CHIP_VALUES:,} values")
+        if self.tabular and (self.chip_size > 1 or self.season):
+            raise ValueError("a chip of variables is one pixel of one date")
         if self.season:
             steps = self.season.dates
             dates = [date for date in steps for _ in self.dated_bands]
@@ -169,7 +185,9 @@ class Imagery(BaseModel):
     @property
     def is_fine(self) -> bool:
         """Whether this is imagery of one date with pixels finer than 5 m, or an aerial photo."""
-        return self.season is None and has_fine_pixels(self.pixel_size, len(self.bands), self.dtype)
+        if self.season or self.tabular:
+            return False
+        return has_fine_pixels(self.pixel_size, len(self.bands), self.dtype)
 
     @property
     def sees_beyond_chip(self) -> bool:
@@ -193,7 +211,8 @@ class Imagery(BaseModel):
     @property
     def batch_size(self) -> int:
         """How many chips to hold at once, so that a batch stays near 32 MB."""
-        return int(np.clip(_BATCH_VALUES // (len(self.bands) * self.chip_size**2), 1, 256))
+        most = _MOST_ROWS if self.tabular else _MOST_CHIPS
+        return int(np.clip(_BATCH_VALUES // (len(self.bands) * self.chip_size**2), 1, most))
 
     def picture(self, chips: np.ndarray) -> np.ndarray:
         """(..., bands, height, width) as 8-bit (..., height, width, 3). Missing pixels are grey."""

@@ -64,6 +64,10 @@ class Method(Settings):
         """Whether the method can learn these classes: not all take several labels per chip."""
         return not classes.several or vars(cls).get("several_labels", False)
 
+    def reads_rows(self) -> bool:
+        """Whether it suits a table of features, in the stages that make, alter or encode chips."""
+        return False
+
     def torch_setting(self) -> str | None:
         """For a method that needs the extra `torch` only with some settings: the setting that
         makes it so here, in words for the error message, or else None."""

@@ -1,5 +1,6 @@
 """Labelled chips, held as references to pixels so that memory does not grow with the data set."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, Self, runtime_checkable
@@ -57,6 +58,11 @@ class Chip:
     @property
     def name(self) -> str:
         return self.source.name(self.index)
+
+
+def digest_of(pixels: np.ndarray) -> str:
+    """The key of a chip with these (bands, size, size) pixels."""
+    return hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).hexdigest()
 
 
 def read_chips(chips: Sequence[Chip], imagery: Imagery) -> np.ndarray:
@@ -132,6 +138,14 @@ class Samples(Labelled):
     buffer: int = 0
     # (n, 2) random valid pixels of the raster, if the chips are cut from one.
     ground: np.ndarray | None = None
+    # False where groups alone keep folds apart, as for points over covariates, which are split as
+    # the table of their values is. Otherwise `origins` give blocks and buffers.
+    spatial_blocks: bool = True
+
+    @property
+    def in_blocks(self) -> bool:
+        """Whether splits follow blocks of a raster, with a buffer between them."""
+        return self.origins is not None and self.spatial_blocks
 
     @property
     def clearance(self) -> int:
@@ -143,7 +157,7 @@ class Samples(Labelled):
         rows = np.arange(len(self))[rows]
         return replace(
             self,
-            chips=tuple(self.chips[row] for row in rows),
+            chips=tuple([self.chips[row] for row in rows.tolist()]),
             targets=self.targets[rows],
             groups=self.groups[rows],
             origins=None if self.origins is None else self.origins[rows],
@@ -157,6 +171,10 @@ class Samples(Labelled):
     def read(self, rows: Sequence[int] | np.ndarray) -> np.ndarray:
         """Pixels of some samples."""
         return read_chips([self.chips[row] for row in rows], self.imagery)
+
+    def values(self) -> np.ndarray:
+        """The (n, bands) values of chips of one pixel, such as the rows of a table."""
+        return read_chips(self.chips, self.imagery)[:, :, 0, 0]
 
     def batches(self) -> Iterator[np.ndarray]:
         """Pixels of all samples, in order, a bounded number at a time."""
@@ -173,6 +191,8 @@ class Features(Labelled):
     targets: np.ndarray
     classes: Classes
     joints: tuple[int, ...] = ()  # the columns at which a second, third... encoder's features start
+    # The columns of each categorical variable, which were 0 or 1 before they were standardised.
+    categories: tuple[tuple[int, ...], ...] = ()
 
     def take(self, rows: np.ndarray) -> Self:
         """The samples at these indices, or where this mask is true."""

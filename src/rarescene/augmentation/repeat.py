@@ -19,6 +19,9 @@ class Repeat(Augmenter):
     # Adds this many chips for each class there is, as `class-aware` does, but shared out by size.
     target: int = Field(default=2000, ge=1, le=MAX_COPIES)
 
+    def reads_rows(self) -> bool:
+        return True
+
     def augment(self, samples: Samples, context: Context) -> Samples:
         total = self.target * np.count_nonzero(samples.counts)
         # Rounding the running sum keeps the total exact, and each class within one of its share.

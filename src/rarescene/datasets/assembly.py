@@ -1,9 +1,10 @@
 """The last step of loading any data: choose the classes, and separate training from test
 samples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
+from typing import Self
 
 import numpy as np
 
@@ -34,6 +35,19 @@ class LabelledChips:
     amounts: np.ndarray | None = None  # labels per legend class, if sampling changed the mix
     picked: np.ndarray | None = None  # mask of the chips that the labelling app's model chose
     buffer: int = 0
+    spatial_blocks: bool = True
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The chips at these indices."""
+        return replace(
+            self,
+            chips=tuple([self.chips[row] for row in rows.tolist()]),
+            labels=self.labels[rows],
+            groups=self.groups[rows],
+            test=self.test[rows],
+            origins=None if self.origins is None else self.origins[rows],
+            picked=None if self.picked is None else self.picked[rows],
+        )
 
     @cached_property
     def targets(self) -> np.ndarray:
@@ -124,6 +138,7 @@ def _make_samples(labelled: LabelledChips, classes: Classes, indices: np.ndarray
         labelled.origins,
         shares,
         buffer=labelled.buffer,
+        spatial_blocks=labelled.spatial_blocks,
     )
 
 

@@ -9,6 +9,7 @@ from rasterio.crs import CRS
 from scipy.spatial import KDTree
 from scipy.special import bdtrc
 
+from rarescene.datasets.feature_tables.rows import FeatureRows
 from rarescene.datasets.rasters.raster_chips import RasterChips
 from rarescene.io.crs import to_lon_lat
 from rarescene.io.series.source import SeriesSource
@@ -22,6 +23,7 @@ _ROUNDING = 1.05  # so that the pixel diagonally next to a site is beside it all
 # Samples crowd around training sites if this many times as many lie there as chance would put.
 _CROWDING, _BY_CHANCE = 1.5, 0.001
 _NEARLY_ALL = 0.8
+_SAME_SPOT, _SAME_SPOT_SHARE = 1.0, 1e-4  # of a table's rows: in metres, and of their extent
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +69,20 @@ def places_of(samples: Samples) -> Places:
     """The place of each chip's centre."""
     if raster := raster_of(samples):
         return places_on(raster, labelled_pixels(samples))
+    if isinstance(rows := samples.chips[0].source, FeatureRows) and rows.coordinates is not None:
+        return _places_of_rows(rows, rows.coordinates[[chip.index for chip in samples.chips]])
     unknown = (np.nan, np.nan)
     positions = [chip.spot.lon_lat if chip.spot else unknown for chip in samples.chips]
     return Places(EARTH, earth_centred(np.array(positions)))
+
+
+def _places_of_rows(rows: FeatureRows, coordinates: np.ndarray) -> Places:
+    """Tables that name no coordinate system are taken to share one."""
+    if rows.in_degrees:
+        return Places(EARTH, earth_centred(coordinates))
+    if rows.crs:
+        return places_in(rows.crs, coordinates)
+    return Places("x and y of a table", np.pad(coordinates, ((0, 0), (0, 1))))
 
 
 def sites_of(samples: Samples) -> Sites | None:
@@ -85,6 +98,11 @@ def sites_of(samples: Samples) -> Sites | None:
         is_scene = samples.imagery.unit == "scene"
         touching = max(_ROUNDING * diagonal, pixel * size / 2 if is_scene else 0)
         vicinity = max(touching, (size - 1) * diagonal, _spacing(samples) * pixel)
+    elif samples.imagery.tabular:
+        extent = float(np.linalg.norm(np.ptp(places.points[placed], axis=0)))
+        if not extent:  # such as the place of the farm, in every row
+            return None
+        touching = vicinity = min(_SAME_SPOT, extent * _SAME_SPOT_SHARE)
     else:
         reaches = [chip.spot.reach for chip in samples.chips if chip.spot]
         touching = vicinity = float(np.median(reaches))

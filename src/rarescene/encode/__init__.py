@@ -43,6 +43,7 @@ ENCODERS: Family[EncodeMethod] = Family(
         "alexnet": "rarescene.encode.alexnet:AlexNet",
         "finetune": "rarescene.encode.finetune:FineTune",
         "lstm-gru": "rarescene.encode.recurrent:LstmGru",
+        "columns": "rarescene.encode.columns:ColumnValues",
         "dense": "rarescene.encode.dense:DenseBackbone",
         "neighbourhood": "rarescene.encode.neighbourhood:NeighbourhoodMeans",
         "spectral": "rarescene.encode.spectral:SpectralStatistics",

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from rarescene.encode import EncodeMethod
 from rarescene.encode.backbone import DEFAULT_BACKBONE, Backbone, input_size, torch_setting_of
+from rarescene.encode.columns import ColumnValues
 from rarescene.encode.pretrained import holds_weights
 from rarescene.encode.spectral import SpectralStatistics
 from rarescene.encode.temporal import TemporalKernels
@@ -20,7 +21,7 @@ _MANY_KERNELS = 256
 
 
 class DefaultEncoder(Backbone):
-    """Chooses by the data: neighbourhood and dense for pixels, backbone or temporal for others.
+    """Chooses by the data: neighbourhood and dense for pixels; else backbone, temporal or columns.
 
     Multispectral scenes get both a backbone and spectral statistics.
     """
@@ -47,6 +48,9 @@ class DefaultEncoder(Backbone):
         """The settings of a backbone that the user chose."""
         return self.model_dump(exclude={"small", "large"}, exclude_defaults=True)
 
+    def reads_rows(self) -> bool:
+        return not self.backbone_settings()
+
     def suits_pixels(self) -> bool:
         """Whether no setting asks for a network of scenes. A file of the small network's weights
         does not, since the dense encoder is made of those."""
@@ -55,8 +59,10 @@ class DefaultEncoder(Backbone):
         return not self.backbone_settings()
 
     def resolve(self, imagery: Imagery) -> tuple[EncodeMethod, ...]:
-        spectral = SpectralStatistics().resolve(imagery)
         chosen = self.backbone_settings()
+        if imagery.tabular and not chosen:
+            return (ColumnValues(),)
+        spectral = SpectralStatistics().resolve(imagery)
         if imagery.season and not chosen:
             return (TemporalKernels(kernels=_MANY_KERNELS) if self.large else TemporalKernels(),)
         if not imagery.fits_backbone and not chosen:

@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from rarescene.encode import EncodeMethod, Encoding
+from rarescene.encode.columns import ColumnValues
 from rarescene.encode.spectral_channels import choose_channels
 from rarescene.errors import RecipeError
 from rarescene.imagery import SMALLEST_SCENE, Imagery
@@ -21,8 +22,13 @@ class SpectralStatistics(EncodeMethod):
     band_groups: BandGroups = 32  # neighbours in wavelength are averaged down to about this many
     ratio_groups: RatioGroups = 8  # at most as many ratios as this many bands have pairs
 
+    def reads_rows(self) -> bool:
+        return self.windows == (1,)
+
     def resolve(self, imagery: Imagery) -> tuple[EncodeMethod, ...]:
         size = imagery.chip_size
+        if imagery.tabular and self.reads_rows():
+            return (ColumnValues(),)
         if max(self.windows, default=0) > size:
             raise RecipeError(
                 f"encode.windows goes up to {max(self.windows)}, but chips are {size} pixels wide. "

@@ -1,14 +1,13 @@
 """Choosing the spectral encoder's channels from what is known of the bands, without labels."""
 
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 import numpy as np
 
-from rarescene.imagery import Band, Imagery
+from rarescene.imagery import Band, Imagery, natural_key
 from rarescene.model.band_ranges import is_light, is_signed, possible_range
 from rarescene.model.spectral import Categories, Channels, Group, Ratio, split_evenly
 
@@ -76,7 +75,7 @@ def _in_standard_order(imagery: Imagery) -> list[int]:
     bands apart."""
 
     def identity(band: Band) -> tuple[object, ...]:
-        name = re.sub(r"\d+", lambda digits: digits[0].zfill(12), (band.name or "").casefold())
+        name = natural_key(band.name)
         return str(band.date), band.wavelength_nm or math.inf, band.common_name or "", name
 
     identities = [identity(band) for band in imagery.bands]

@@ -13,6 +13,7 @@ from rarescene.cluster import connected
 from rarescene.encode.dense_samples import encode_chips, place_of
 from rarescene.errors import InputError
 from rarescene.imagery import Imagery
+from rarescene.model.columns import Columns
 from rarescene.model.dense_network import DenseNetwork
 from rarescene.model.model import Encoder
 from rarescene.model.neighbourhood import Neighbourhood
@@ -63,6 +64,8 @@ class FeatureStore:
 
     def features(self, encoder: Encoder, samples: Samples) -> np.ndarray:
         """The (samples, width) features of one sample or more. Only unknown chips are encoded."""
+        if isinstance(encoder, Columns):  # quicker to make than to look up, and new in each fold
+            return np.concatenate([encoder.encode(x, samples.imagery) for x in samples.batches()])
         name = encoder_key(encoder, samples.imagery)
         known = self._by_encoder.setdefault(name, {})
         is_dense = isinstance(encoder, DenseNetwork)

@@ -80,13 +80,15 @@ class Standardiser(Part):
     fences: Fences | None = None
 
     @classmethod
-    def of(cls, features: np.ndarray, targets: np.ndarray | None = None) -> Self:
+    def of(
+        cls, features: np.ndarray, targets: np.ndarray | None = None, fenced: bool = True
+    ) -> Self:
         """Fit to (n, width) features. One that is constant but for rounding is not rescaled.
 
         With the `targets` of the first rows, a class of extreme values is told from outliers.
         """
-        fences = Fences.of(features, targets)
-        features = fences(features)
+        fences = Fences.of(features, targets) if fenced else None
+        features = fences(features) if fences else features
         centre = features.mean(axis=0, dtype=np.float64)
         deviation = features.std(axis=0, dtype=np.float64)
         varies = deviation > 1e-5 * np.abs(centre) + 1e-12

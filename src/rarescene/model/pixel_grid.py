@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from rarescene.imagery import Imagery
+from rarescene.model.columns import Columns
 from rarescene.model.dense_network import DenseNetwork, Place
 from rarescene.model.neighbourhood import Neighbourhood
 from rarescene.model.network import Network
@@ -25,7 +26,7 @@ _TILE_VALUES = 2**22  # pixels × the planes that a tile needs at once
 _PLANES_PER_SCORE = 8  # that a dense encoder needs
 _OBLONG = 3  # tiles are this many times as wide as high, since NumPy works along rows
 
-AnyEncoder = Network | Spectral | Temporal | Neighbourhood | DenseNetwork
+AnyEncoder = Network | Spectral | Temporal | Neighbourhood | DenseNetwork | Columns
 
 
 @dataclass(frozen=True, eq=False)

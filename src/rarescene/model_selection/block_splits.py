@@ -12,6 +12,7 @@ from rarescene.samples import Samples
 _BLOCK_SIDES = (2, 4, 6, 10, 16, 32)  # in buffers, which are usually one chip wide
 _MOST_TRIES_PER_SIDE = 12
 _SAMPLE_BUDGET_PER_SIDE = 40_000  # bounds the search: large sets split well at the first try
+_MOST_UNITS, _FEWEST_BUNDLES = 5000, 20  # in all, and of each class
 _SAMPLES_PER_BLOCK = 8  # one block takes as long to assign as this many samples
 
 
@@ -24,8 +25,8 @@ def candidate_splits(
     blocks lose many samples to the buffer between parts, and large blocks leave a rare class in few
     parts.
     """
-    if samples.origins is None:
-        yield _stratify(_numbered(samples.groups), samples.targets, sizes, rng)
+    if not samples.in_blocks:
+        yield _stratify(_bundles(samples, rng), samples.targets, sizes, rng)
         return
     smallest = smallest_blocks(samples, len(sizes))
     yield _stratify(smallest, samples.targets, sizes, rng)
@@ -60,6 +61,21 @@ def _blocks(samples: Samples, side: int, shift: np.ndarray) -> np.ndarray:
     cells = ((centres / samples.clearance + shift) // side).astype(np.int64)
     cells -= cells.min(axis=0)
     return _numbered(cells[:, 0] * (cells[:, 1].max() + 1) + cells[:, 1])[groups]
+
+
+def _bundles(samples: Samples, rng: np.random.Generator) -> np.ndarray:
+    """Each sample's group number or, among very many groups, that of a bundle of small groups
+    whose rarest class is the same. Assigning them one by one would be slow."""
+    groups = _numbered(samples.groups)
+    if (count := groups.max() + 1) <= _MOST_UNITS:
+        return groups
+    rank = samples.targets[:, np.argsort(samples.counts, kind="stable")].argmax(axis=1)
+    rarest = np.full(count, len(samples.classes))
+    np.minimum.at(rarest, groups, rank)
+    each = max(_MOST_UNITS // len(samples.classes), _FEWEST_BUNDLES)
+    order, bundles = np.lexsort((rng.random(count), rarest)), np.empty(count, int)
+    bundles[order] = rarest[order] * each + np.arange(count) % each
+    return _numbered(bundles)[groups]
 
 
 def _numbered(values: np.ndarray) -> np.ndarray:

@@ -14,6 +14,8 @@ from rarescene.model_selection.folds import Folds
 from rarescene.samples import Samples
 
 _NEARLY_ALL = 0.95
+# Distances match unless test samples are typically nearer by this share, and more than by chance.
+_TOLERANCE, _CHANCE = 0.05, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,11 @@ class Distances:
     def typical(self) -> float:
         """Their geometric mean, each taken one pixel longer since some are 0."""
         return float(np.exp(self.weights @ np.log1p(self.values)))
+
+
+def are_as_far(tested: Distances, ground: Distances, group_count: int) -> bool:
+    """Whether test samples, of so many groups, lie as far from training as the ground does."""
+    return tested.typical >= (1 - _TOLERANCE - _CHANCE / group_count**0.5) * ground.typical
 
 
 def labelled_pixels(samples: Samples) -> np.ndarray:

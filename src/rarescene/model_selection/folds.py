@@ -41,7 +41,7 @@ def make_folds(samples: Samples, count: int, seed: int) -> Folds:
     `count` if there are fewer groups."""
     rng = np.random.default_rng(seed)
     folds = unrefined_folds(samples, count, rng)
-    return folds if samples.origins is None else _refine(folds, samples, rng)
+    return _refine(folds, samples, rng) if samples.in_blocks else folds
 
 
 def unrefined_folds(samples: Samples, count: int, rng: np.random.Generator) -> Folds:

@@ -43,6 +43,23 @@ def earth_centred(lon_lat: np.ndarray) -> np.ndarray:
     return _EARTH_RADIUS * np.column_stack(unit)
 
 
+def on_a_plane(lon_lat: np.ndarray) -> np.ndarray:
+    """(n, 2) longitudes and latitudes as metres east and north of their middle, in the azimuthal
+    equidistant projection. Places that are not finite stay so."""
+    placed = np.isfinite(lon_lat).all(axis=1)
+    if not placed.any():
+        return lon_lat
+    x, y, z = earth_centred(lon_lat[placed]).mean(axis=0)
+    middle = np.arctan2(z, np.hypot(x, y))
+    lon, lat = np.radians(lon_lat[:, 0]) - np.arctan2(y, x), np.radians(lon_lat[:, 1])
+    east = np.cos(lat) * np.sin(lon)
+    north = np.cos(middle) * np.sin(lat) - np.sin(middle) * np.cos(lat) * np.cos(lon)
+    up = np.sin(middle) * np.sin(lat) + np.cos(middle) * np.cos(lat) * np.cos(lon)
+    sideways = np.maximum(np.hypot(east, north), 1e-300)
+    metres = _EARTH_RADIUS * np.arctan2(sideways, up) / sideways
+    return np.column_stack([east, north]) * metres[:, None]
+
+
 def group_nearby(points: np.ndarray, distance: float) -> np.ndarray:
     """(n,) group numbers, equal for points within `distance` of each other.
 

@@ -31,7 +31,7 @@ def overlapping(origins: np.ndarray, others: np.ndarray, chip_size: int) -> np.n
 def within_buffer(samples: Samples, chosen: np.ndarray) -> np.ndarray:
     """Mask of the samples that the mask `chosen` holds, and of those within their buffer."""
     mask = chosen.copy()
-    if (origins := samples.origins) is not None:
+    if (origins := samples.origins) is not None and samples.spatial_blocks:
         mask[~chosen] = overlapping(origins[~chosen], origins[chosen], samples.clearance)
     return mask
 

@@ -17,6 +17,7 @@ from rarescene.imagery import Imagery
 from rarescene.model_selection.block_splits import group_centres
 from rarescene.model_selection.distances import (
     Distances,
+    are_as_far,
     from_ground,
     from_test_samples,
     labelled_pixels,
@@ -25,8 +26,6 @@ from rarescene.model_selection.folds import Folds, unrefined_folds
 from rarescene.samples import Samples
 
 _FOLDS = 5
-# Distances match unless test samples are typically nearer by this share, and more than by chance.
-_TOLERANCE, _CHANCE = 0.05, 0.5
 # Clusters stand apart if linking samples over this many times the distance leaves most of them.
 _WIDER, _MOST = 1.5, 0.85
 _LARGEST_CLUSTER = 0.6  # of the samples
@@ -74,8 +73,7 @@ def _distances_to_match(samples: Samples, ground: np.ndarray) -> Distances | Non
 
 
 def _matches(samples: Samples, folds: Folds, wanted: Distances) -> bool:
-    allowed = _TOLERANCE + _CHANCE / np.sqrt(len(np.unique(samples.groups)))
-    return from_test_samples(samples, folds).typical >= (1 - allowed) * wanted.typical
+    return are_as_far(from_test_samples(samples, folds), wanted, len(np.unique(samples.groups)))
 
 
 def _scattered_folds(samples: Samples) -> Folds:

@@ -12,6 +12,7 @@ from rarescene.classify import CLASSIFIERS, Classifier
 from rarescene.encode import ENCODERS, Encoding
 from rarescene.formatting import count
 from rarescene.method import Context
+from rarescene.model.columns import Columns
 from rarescene.model.decision import Standardiser, uncalibrated
 from rarescene.model.dense_network import DenseNetwork
 from rarescene.model.heads import Dense, softmax
@@ -32,6 +33,7 @@ _LEAST_DEVIATIONS: dict[type, float] = {
     Temporal: LEAST_DEVIATION,
     Neighbourhood: 0.05,
     DenseNetwork: 0.05,
+    Columns: 0.5,  # which also keeps the features of rare categories small
 }
 
 
@@ -126,8 +128,11 @@ def _selected_features(
     these steps at prediction."""
     blocks, expanded = [encoded.values[index] for index in encoder_indices], encoded.expanded
     values = np.hstack(blocks)
-    standardiser = Standardiser.of(values, encoded.real.targets)
-    floors = [_LEAST_DEVIATIONS.get(type(encoded.encodings[at].encoder)) for at in encoder_indices]
+    encoders = [encoded.encodings[at].encoder for at in encoder_indices]
+    floors = [_LEAST_DEVIATIONS.get(type(encoder)) for encoder in encoders]
+    standardiser = Standardiser.of(
+        values, encoded.real.targets, fenced=not isinstance(encoders[0], Columns)
+    )
     if all(floors):
         widths = [block.shape[1] for block in blocks]
         scale = np.maximum(standardiser.scale, np.repeat(np.array(floors), widths))
@@ -137,8 +142,14 @@ def _selected_features(
             f"Values far beyond those of every class were capped in {count(wild, 'sample')}."
         )
     joints = np.cumsum([block.shape[1] for block in blocks])[:-1]
+    categories = tuple(
+        tuple(start + column for column in columns)
+        for start, encoder in zip([0, *joints.tolist()], encoders, strict=True)
+        if isinstance(encoder, Columns)
+        for columns in encoder.category_columns
+    )
     features = Features(
-        standardiser(values), expanded.targets, expanded.classes, tuple(joints.tolist())
+        standardiser(values), expanded.targets, expanded.classes, tuple(joints.tolist()), categories
     )
 
     real = features.take(np.arange(len(encoded.real)))
@@ -147,8 +158,13 @@ def _selected_features(
     )
     if columns is not None:
         kept_joints = set(np.searchsorted(columns, joints).tolist()) - {0, len(columns)}
-        values = features.values[:, columns]
-        features = replace(features, values=values, joints=tuple(sorted(kept_joints)))
+        kept = (tuple(np.flatnonzero(np.isin(columns, each)).tolist()) for each in categories)
+        features = replace(
+            features,
+            values=features.values[:, columns],
+            joints=tuple(sorted(kept_joints)),
+            categories=tuple(filter(None, kept)),
+        )
     return Inputs(encoders=encoder_indices, standardiser=standardiser, columns=columns), features
 
 

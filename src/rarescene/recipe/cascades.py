@@ -86,6 +86,9 @@ class SmallFirst(Method):
 class DefaultCascade(SmallFirst):
     """small-first for scenes under the default methods. Methods of your choice see every chip."""
 
+    def reads_rows(self) -> bool:
+        return self == DefaultCascade()  # which is then none
+
     def resolve(self, samples: Samples, default_methods: bool) -> "NoCascade | SmallFirst":
         scenes = samples.imagery.fits_backbone and not samples.classes.several
         if self != DefaultCascade() or (default_methods and scenes and not samples.imagery.season):

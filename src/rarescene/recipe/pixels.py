@@ -27,9 +27,8 @@ def are_raster_pixels(samples: Samples) -> bool:
     """Whether each sample is a pixel of a raster of one date."""
     imagery, sources = samples.imagery, {id(chip.source): chip.source for chip in samples.chips}
     on_raster = all(isinstance(source, RasterPixels) for source in sources.values())
-    return (
-        on_raster and samples.ground is not None and imagery.unit == "pixel" and not imagery.season
-    )
+    is_image = imagery.unit == "pixel" and not imagery.season and not imagery.tabular
+    return on_raster and samples.ground is not None and is_image
 
 
 def unlabelled_context(samples: Samples, seed: int) -> Context:

@@ -150,6 +150,11 @@ class Recipe(Settings):
         imagery = samples.imagery
         if imagery.season:
             self._refuse_picture_methods()
+        if imagery.tabular and (name := self.method_for_chips()):
+            raise RecipeError(
+                f"{name} is for pictures or series, and this data is rows of variables. Use "
+                "another recipe, such as auto. For synthetic samples, add --set resample=smote."
+            )
         encode = tuple(each for method in self.encode for each in self._resolved(method, samples))
         kinds = {type(method) for method in encode}
         is_dense = DenseBackbone in kinds
@@ -226,6 +231,14 @@ class Recipe(Settings):
                         f"{family.stage}: {family.name_of(method)} is for pictures, and this data "
                         f"is time series. Use --set {_FOR_SERIES[family.stage]}."
                     )
+
+    def method_for_chips(self) -> str | None:
+        """The first method that needs more than the values of a row or pixel, for a message."""
+        for family in (SEARCHES, GENERATORS, AUGMENTERS, VIEWERS, ENCODERS, CASCADES):
+            for method in self._methods_of(family):
+                if not method.reads_rows():
+                    return f"{family.stage}: {family.name_of(method)}"
+        return None
 
     def _has_default_methods(self) -> bool:
         """Whether the user chose no method that must see every chip, which allows a cascade."""

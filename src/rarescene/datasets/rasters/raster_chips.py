@@ -1,8 +1,8 @@
 """Chips cut from a raster, each centred on a labelled pixel."""
 
-import hashlib
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from rarescene.io.source import RasterSource
 from rarescene.model.dense_network import ground_offset
 from rarescene.model_selection.overlap import Placed
 from rarescene.progress import progress
+from rarescene.samples import digest_of
 
 _WINDOW_VALUES = 2**23  # 32 MB
 _LONGEST_WINDOW = 512
@@ -47,6 +48,14 @@ class RasterChips:
         return self.raster.sample
 
     def read(self, indices: Sequence[int]) -> np.ndarray:
+        return self._all[np.asarray(indices, int)] if self.imagery.tabular else self._read(indices)
+
+    @cached_property
+    def _all(self) -> np.ndarray:
+        """The values of covariates, which are few, and which every fold reads again."""
+        return self._read(range(len(self.origins)))
+
+    def _read(self, indices: Sequence[int]) -> np.ndarray:
         size = self.imagery.chip_size
         chips = np.empty((len(indices), len(self.imagery.bands), size, size), np.float32)
         for index, chip in self._cut(self.origins[np.asarray(indices, int)]):
@@ -68,9 +77,7 @@ class RasterChips:
         with progress("Reading chips", len(keys)) as advance:
             for index, chip in self._cut(self.origins):
                 if self._is_usable(chip):
-                    digest = hashlib.sha256(repr(chip.shape).encode())
-                    digest.update(chip.tobytes())
-                    keys[index] = digest.hexdigest()
+                    keys[index] = digest_of(chip)
                 advance(1)
         return keys
 
