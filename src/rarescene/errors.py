@@ -1,10 +1,25 @@
 """The errors a user can cause and mend. Each message names the file, the cause and the fix."""
 
 import difflib
+import linecache
+import re
 import sys
+import traceback
 from collections.abc import Iterable
 
+from rarescene.formatting import listed
 from rarescene.urls import remove_keys, without_keys
+
+# An option in a message, apart from those of Dask's own commands.
+_OPTION = re.compile(r"(?<![^\s(`])--(?!nthreads|memory-limit)([a-z]+(?:-[a-z]+)*)")
+# The options whose keyword in Python is not their own name with underscores.
+_KEYWORDS = {
+    "set": "settings",
+    "class": "classes",
+    "imbalance-ratio": "imbalance_ratios",
+    "from": "start",
+    "to": "end",
+}
 
 
 class RaresceneError(Exception):
@@ -16,6 +31,21 @@ class RaresceneError(Exception):
     def __init__(self, message: str) -> None:
         super().__init__(without_keys(message))
         remove_keys(sys.exception())
+
+    def _render_traceback_(self) -> list[str]:
+        """What IPython and Jupyter show: the user's own lines and the message, without the calls
+        inside rarescene that would bury them. `%debug` still has them all."""
+        lines = []
+        for frame, number in traceback.walk_tb(self.__traceback__):
+            if frame.f_globals.get("__name__") == "__main__":
+                source = linecache.getline(frame.f_code.co_filename, number).strip()
+                lines.append(without_keys(f"Line {number}: {source}"))
+        lines.append(f"\x1b[31m{type(self).__name__}\x1b[0m: {self}")
+        keywords = [
+            f"--{option} is `{_KEYWORDS.get(option, option.replace('-', '_'))}=`"
+            for option in dict.fromkeys(_OPTION.findall(str(self)))
+        ]
+        return [*lines, f"In Python, {listed(keywords)}."] if keywords else lines
 
 
 class InputError(RaresceneError):

@@ -1,14 +1,17 @@
-"""Progress bars and notices. Both go to stderr, so that stdout holds results only."""
+"""Progress bars and notices. Both go to stderr, so that stdout holds results only, or in a notebook
+to the cell."""
 
 import logging
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from threading import Lock
 from typing import TYPE_CHECKING, TypeVar
 
+from rarescene import notebook
 from rarescene.notices import is_warning
 from rarescene.urls import keep_keys_out_of, without_keys
 
@@ -19,13 +22,38 @@ T = TypeVar("T")
 
 log = logging.getLogger("rarescene")
 keep_keys_out_of(log.name)
+notebook.show_records(log)
+
+_quiet = ContextVar("quiet", default=False)
+log.addFilter(lambda record: record.levelno >= logging.WARNING or not _quiet.get())
 
 _AS_ON_A_TERMINAL = ("FORCE_COLOR", "TTY_COMPATIBLE")  # the variables that Rich goes by
 _starting = Lock()  # so that threads which need the display at once make only one
 
 
-def on_terminal() -> bool:
-    """Whether stderr shows bars and colours."""
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Within the block, the calling thread shows no bars and logs only warnings."""
+    token = _quiet.set(True)
+    try:
+        yield
+    finally:
+        _quiet.reset(token)
+
+
+def shows_bars() -> bool:
+    """Whether bars are shown: in a notebook, or on a terminal that can redraw its lines.
+
+    A kernel asks the programs that it starts for colours, and may give them a terminal, but their
+    every redrawn line would be added to the cell.
+    """
+    if _quiet.get():
+        return False
+    return notebook.in_kernel() if notebook.started_by_kernel() else _in_colour()
+
+
+def _in_colour() -> bool:
+    """Whether stderr is a terminal, or is to be taken for one."""
     may_be = any(map(os.getenv, _AS_ON_A_TERMINAL)) or (sys.stderr and sys.stderr.isatty())
     with _starting:
         return bool(may_be) and _bars().console.is_terminal
@@ -33,7 +61,7 @@ def on_terminal() -> bool:
 
 def print_to_stderr(text: str, style: str | None = None) -> None:
     """Print a line, on a terminal in this style and above any progress bar."""
-    if on_terminal():
+    if _in_colour():
         _bars().console.print(text, style=style)
     elif sys.stderr:
         sys.stderr.write(f"{text}\n")
@@ -68,9 +96,13 @@ def announce(text: str) -> None:
 
 @contextmanager
 def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Show a bar, on a terminal only. Yields the function that advances it by a count."""
-    if not on_terminal():
+    """Show a bar, where `shows_bars`. Yields the function that advances it by a count."""
+    if not shows_bars():
         yield lambda count: None
+        return
+    if notebook.in_kernel():
+        with notebook.bar(without_keys(description), total) as advance:
+            yield advance
         return
     bars = _bars()
     task = bars.add_task(without_keys(description), total=total)

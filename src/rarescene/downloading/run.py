@@ -17,7 +17,7 @@ from rarescene.io.products.product import Product
 from rarescene.io.remote.dataset import no_georeferencing_warning
 from rarescene.io.unfinished_downloads import MARKER
 from rarescene.notices import warning
-from rarescene.progress import announce, log, log_notices, on_terminal, progress
+from rarescene.progress import announce, log, log_notices, progress, shows_bars
 from rarescene.threads import ahead
 
 _DATES_AT_ONCE = 4  # the time goes in waiting for the server, so this is not the number of cores
@@ -110,7 +110,7 @@ def _fetch_dates(plan: Plan, catalog: Catalog, folder: DownloadFolder, skip_bad:
         try:
             with ahead(fetch, plan.wanted, _DATES_AT_ONCE) as results:
                 for number, (day, _) in enumerate(zip(plan.wanted, results, strict=True), 1):
-                    if not on_terminal():  # where there is no bar
+                    if not shows_bars():  # where there is no bar
                         outcome = "failed" if day in faults else plan.record.dates[day].outcome
                         log.info(f"{day}: {outcome} ({number:,} of {len(plan.wanted):,}).")
         except ServerError as error:
