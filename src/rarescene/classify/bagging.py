@@ -14,6 +14,7 @@ from rarescene.fallbacks import report_smote_limits, tiny_classes_expected
 from rarescene.method import Context
 from rarescene.model.heads import Head, Trees
 from rarescene.samples import Features
+from rarescene.smote_nc import SmoteNc
 
 _POOLED_DRAWS = 10  # how many draws' worth of new samples SMOTE makes for a class
 
@@ -97,7 +98,11 @@ class SmoteBagging(Classifier):
         names = [features.classes.names[label] for label in present]
         real = [features.values[features.targets[:, label]] for label in present]
         # One pool for all trees: SMOTE would find the same neighbours for each of them.
-        pools = [self._pool(class_rows, quota, random) for class_rows in real]
+        space = SmoteNc(features)
+        pools = [
+            self._pool(space, label, quota, random) if 1 < len(class_rows) < quota else class_rows
+            for label, class_rows in zip(present, real, strict=True)
+        ]
         self._report_small_classes(dict(zip(names, real, strict=True)), quota, context)
 
         members = []
@@ -112,13 +117,12 @@ class SmoteBagging(Classifier):
         return members
 
     def _pool(
-        self, class_rows: np.ndarray, quota: int, random: np.random.RandomState
+        self, space: SmoteNc, label: int, quota: int, random: np.random.RandomState
     ) -> np.ndarray:
-        """The rows from which a class is topped up."""
+        """The rows from which a class of two samples or more is topped up."""
         from imblearn.over_sampling import SMOTE
 
-        if not 1 < len(class_rows) < quota:
-            return class_rows
+        class_rows = space.points.values[space.points.targets[:, label]]
         smote = SMOTE(
             sampling_strategy={0: len(class_rows) + _POOLED_DRAWS * quota},
             k_neighbors=min(self.neighbours, len(class_rows) - 1),
@@ -128,7 +132,7 @@ class SmoteBagging(Classifier):
         values, _ = smote.fit_resample(
             np.vstack([class_rows, class_rows[:1]]), [0] * len(class_rows) + [1]
         )
-        return values[len(class_rows) + 1 :]
+        return space.rows(values[len(class_rows) + 1 :], label, self.neighbours)
 
     def _report_small_classes(
         self, real: Mapping[str, np.ndarray], quota: int, context: Context

@@ -15,6 +15,7 @@ from rarescene.method import Context
 from rarescene.resample import Sampler
 from rarescene.resample.neighbours import against_the_rest, usable_neighbours
 from rarescene.samples import Features
+from rarescene.smote_nc import SmoteNc
 
 
 class Cleaner(Sampler):
@@ -30,7 +31,8 @@ class Cleaner(Sampler):
         counts = features.counts
         smallest = counts[counts > 0].mean() if self.clean == "common" else 1
         cleaned = np.flatnonzero(counts >= smallest)
-        dropped = self.to_drop(features, cleaned, context) & np.isin(features.labels, cleaned)
+        marked = self.to_drop(SmoteNc(features).points, cleaned, context)
+        dropped = marked & np.isin(features.labels, cleaned)
 
         emptied = np.flatnonzero((counts > 0) & (features.targets[dropped].sum(axis=0) == counts))
         context.name_classes(

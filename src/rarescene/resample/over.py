@@ -11,6 +11,7 @@ from rarescene.errors import RecipeError
 from rarescene.method import Context
 from rarescene.resample import Sampler
 from rarescene.samples import Features, one_hot
+from rarescene.smote_nc import SmoteNc
 
 _MOST_NEW_VALUES = 2**28  # 1 GB. Classes × the largest class can be far more than the data.
 
@@ -24,7 +25,22 @@ class Oversampler(Sampler):
     def synthesise(
         self, features: Features, needs: Mapping[int, int], context: Context
     ) -> Mapping[int, np.ndarray]:
-        """Make the new rows. `needs` maps each class to the number of rows that it gets."""
+        """Make the new rows. `needs` maps each class to the number of rows that it gets.
+
+        Every column can be treated as an amount: `new_rows` takes care of categories.
+        """
+
+    def voters(self) -> int:
+        """How many of a new row's neighbours vote on its categories."""
+        return 5
+
+    def new_rows(
+        self, features: Features, needs: Mapping[int, int], context: Context
+    ) -> Mapping[int, np.ndarray]:
+        """The rows that `synthesise` makes for each class, with categories that exist."""
+        space = SmoteNc(features)
+        made = self.synthesise(space.points, needs, context)
+        return {label: space.rows(points, label, self.voters()) for label, points in made.items()}
 
     def resample(self, features: Features, context: Context) -> Features:
         counts = features.counts
@@ -33,7 +49,7 @@ class Oversampler(Sampler):
         if not needs:
             return features
         check_room(sum(needs.values()), features)
-        made = self.synthesise(features, needs, context)
+        made = self.new_rows(features, needs, context)
         labels = np.repeat(list(made), [len(rows) for rows in made.values()])
         return replace(
             features,
@@ -54,6 +70,11 @@ def check_room(new_rows: int, features: Features) -> None:
 
 class RandomOver(Oversampler):
     """Repeats samples of the rare classes at random."""
+
+    def new_rows(
+        self, features: Features, needs: Mapping[int, int], context: Context
+    ) -> Mapping[int, np.ndarray]:
+        return self.synthesise(features, needs, context)  # a copy keeps its own categories
 
     def synthesise(
         self, features: Features, needs: Mapping[int, int], context: Context

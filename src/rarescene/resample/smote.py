@@ -72,6 +72,9 @@ class Smote(Oversampler):
 
     fallback_reason: ClassVar[str] = ""  # why a variant may not apply to a class
 
+    def voters(self) -> int:
+        return self.neighbours
+
     def row_maker(self, features: Features, context: Context) -> RowMaker:
         """Do the work that all classes share, and return the function that makes a class's rows."""
         return _plain_smote

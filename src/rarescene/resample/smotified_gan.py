@@ -8,9 +8,11 @@ from collections.abc import Mapping
 import numpy as np
 from pydantic import Field
 
+from rarescene.fallbacks import fall_back
 from rarescene.method import Context
 from rarescene.resample.smote import Smote
 from rarescene.samples import Features
+from rarescene.smote_nc import SmoteNc
 
 
 class SmotifiedGan(Smote):
@@ -21,12 +23,20 @@ class SmotifiedGan(Smote):
     batch_size: int = Field(default=32, ge=2, le=4096)
     rate: float = Field(default=1e-3, gt=0)
 
-    def synthesise(
+    def new_rows(
         self, features: Features, needs: Mapping[int, int], context: Context
     ) -> Mapping[int, np.ndarray]:
         from rarescene.training.adversarial_features import refine
 
-        smote_rows = super().synthesise(features, needs, context)
-        real = [features.values[features.targets[:, label]] for label in smote_rows]
-        refined = refine(real, list(smote_rows.values()), self, context.seed)
-        return dict(zip(smote_rows, refined, strict=True))
+        made, amounts = super().new_rows(features, needs, context), SmoteNc(features).amounts
+        if not len(amounts):
+            reason = "The GAN refines amounts and there are none, so these classes get plain SMOTE"
+            fall_back(context, "smote", reason, [features.classes.names[label] for label in made])
+            return made
+        # `take` keeps the rows in their order in memory, on which the networks' last bits depend.
+        real = [features.values[features.targets[:, label]].take(amounts, 1) for label in made]
+        synthetic = [rows.take(amounts, 1) for rows in made.values()]
+        refined = refine(real, synthetic, self, context.seed)
+        for rows, refined_amounts in zip(made.values(), refined, strict=True):
+            rows[:, amounts] = refined_amounts
+        return made

@@ -2,6 +2,7 @@
 
 import warnings
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from rarescene.fallbacks import tiny_classes_expected
 from rarescene.method import Context
 from rarescene.resample import Sampler
 from rarescene.samples import Features, one_hot
+from rarescene.smote_nc import SmoteNc
 
 
 class Undersampler(Sampler):
@@ -25,6 +27,15 @@ class Undersampler(Sampler):
     def sampler(self) -> Any:
         """An imbalanced-learn undersampler."""
 
+    def cut(self, features: Features, quotas: Mapping[int, int], seed: int) -> Features:
+        """Cut the classes that `quotas` lists to those sizes."""
+        sampler = self.sampler().set_params(sampling_strategy=quotas, random_state=seed)
+        with tiny_classes_expected(), warnings.catch_warnings():
+            # Duplicate rows give duplicate centroids, which is as it should be.
+            warnings.filterwarnings("ignore", "Number of distinct clusters")
+            values, labels = sampler.fit_resample(features.values, features.labels)
+        return replace(features, values=values, targets=one_hot(labels, len(features.classes)))
+
     def resample(self, features: Features, context: Context) -> Features:
         counts = features.counts
         wanted = round(min(counts[counts > 0].min() / self.balance, counts.max()))
@@ -36,14 +47,7 @@ class Undersampler(Sampler):
                 f"the rest: {', '.join(features.classes.names[label] for label in small)}."
             )
         quotas = dict.fromkeys(np.flatnonzero(counts > quota), quota)
-        if not quotas:
-            return features
-        sampler = self.sampler().set_params(sampling_strategy=quotas, random_state=context.seed)
-        with tiny_classes_expected(), warnings.catch_warnings():
-            # Duplicate rows give duplicate centroids, which is as it should be.
-            warnings.filterwarnings("ignore", "Number of distinct clusters")
-            values, labels = sampler.fit_resample(features.values, features.labels)
-        return replace(features, values=values, targets=one_hot(labels, len(counts)))
+        return self.cut(features, quotas, context.seed) if quotas else features
 
 
 class RandomUnder(Undersampler):
@@ -62,3 +66,15 @@ class ClusterCentroids(Undersampler):
         from imblearn import under_sampling
 
         return under_sampling.ClusterCentroids()
+
+    def cut(self, features: Features, quotas: Mapping[int, int], seed: int) -> Features:
+        space = SmoteNc(features)
+        cut = super().cut(space.points, quotas, seed)
+        values = np.empty((len(cut), features.values.shape[1]), np.float32)
+        for label, count in enumerate(features.counts.tolist()):
+            rows = cut.targets[:, label]
+            if label in quotas:  # as many samples vote as a cluster holds on average
+                values[rows] = space.rows(cut.values[rows], label, round(count / quotas[label]))
+            else:
+                values[rows] = features.values[features.targets[:, label]]
+        return replace(features, values=values, targets=cut.targets)

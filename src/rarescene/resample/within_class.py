@@ -8,6 +8,7 @@ from rarescene.method import Context
 from rarescene.resample import Sampler
 from rarescene.resample.over import check_room
 from rarescene.samples import Features
+from rarescene.smote_nc import SmoteNc
 
 # Among a thousand features all samples are about equally far apart, so cluster on the main axes.
 _AXES = 4
@@ -25,16 +26,16 @@ class WithinClass(Sampler):
 
     def resample(self, features: Features, context: Context) -> Features:
         rng = np.random.default_rng(context.seed)
-        rows = [np.arange(len(features))]
+        rows, points = [np.arange(len(features))], SmoteNc(features).points.values
         lines, too_small, uniform = [], [], []
         for label in np.flatnonzero(features.counts):
             name = features.classes.names[label]
             own = np.flatnonzero(features.targets[:, label])
-            distinct = len(np.unique(features.values[own], axis=0))
+            distinct = len(np.unique(points[own], axis=0))
             if distinct < 2 * self.min_size:
                 too_small.append(name)
                 continue
-            subtypes = self._subtypes(features.values[own], distinct, context.seed)
+            subtypes = self._subtypes(points[own], distinct, context.seed)
             if not subtypes:
                 uniform.append(name)
             for number, members in enumerate(subtypes, start=1):
