@@ -9,7 +9,8 @@ import os
 import re
 import uuid
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -25,6 +26,7 @@ _DEFAULT_GIGABYTES = 5.0
 _ENTRY = re.compile(r"[0-9a-f]{64}(\.[0-9a-f]{32})?\.entry")
 _DIGEST_BYTES = 32
 _SLACK = 0.1  # the share of the cap that trimming leaves free
+_read_only = ContextVar("read_only", default=False)
 
 
 def cache_key(*parts: object) -> str:
@@ -44,6 +46,16 @@ def cache_key(*parts: object) -> str:
         digest.update(f"{kind} {content.nbytes}:".encode())
         digest.update(content)
     return digest.hexdigest()
+
+
+@contextmanager
+def read_only_cache() -> Iterator[None]:
+    """Until the block ends, this thread adds nothing to the cache."""
+    token = _read_only.set(True)
+    try:
+        yield
+    finally:
+        _read_only.reset(token)
 
 
 @dataclass(frozen=True)
@@ -70,7 +82,7 @@ class Cache:
             self.cap = int(float(gigabytes) * 1e9)
         except (ValueError, OverflowError):
             raise RaresceneError(f"RARESCENE_CACHE_GB is '{gigabytes}'. Give a number.") from None
-        self._writable = True
+        self._writable = not _read_only.get()
 
     def get(self, key: str) -> bytes | None:
         """The entry's bytes, or None if the entry is absent or damaged."""

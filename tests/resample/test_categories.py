@@ -92,9 +92,13 @@ def test_smote_makes_the_rows_of_imbalanced_learns_smotenc():
     expected = SMOTENC([3, 4], random_state=0).fit_resample(table, features.labels)[0][460:]
     made = resampled("smote", features).values[460:]
     np.testing.assert_allclose(made[:, :3], expected[:, :3], atol=1e-5)
-    # There the neighbours of the row that a new one starts from vote, and here its own.
+    # There the neighbours of the row that a new one starts from vote, and ties fall at random.
     for at, columns in enumerate(features.categories, start=3):
-        assert (made[:, list(columns)].argmax(axis=1) == expected[:, at]).mean() > 0.8
+        own, theirs = (
+            one_hot(each, len(columns)) for each in (made[:, columns].argmax(1), expected[:, at])
+        )
+        assert (own == theirs).all(axis=1).mean() > 0.7
+        np.testing.assert_allclose(own.mean(axis=0), theirs.mean(axis=0), atol=0.1)
 
 
 def test_a_differing_category_costs_the_median_deviation_of_the_rare_class():
