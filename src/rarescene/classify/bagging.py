@@ -101,7 +101,7 @@ class SmoteBagging(Classifier):
         space = SmoteNc(features)
         pools = [
             self._pool(space, label, quota, random) if 1 < len(class_rows) < quota else class_rows
-            for label, class_rows in zip(present, real, strict=True)
+            for label, class_rows in zip(present.tolist(), real, strict=True)
         ]
         self._report_small_classes(dict(zip(names, real, strict=True)), quota, context)
 

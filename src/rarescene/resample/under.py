@@ -46,7 +46,7 @@ class Undersampler(Sampler):
                 f"Undersampling cuts no class below {quota} samples, so these stay smaller than "
                 f"the rest: {', '.join(features.classes.names[label] for label in small)}."
             )
-        quotas = dict.fromkeys(np.flatnonzero(counts > quota), quota)
+        quotas = dict.fromkeys(np.flatnonzero(counts > quota).tolist(), quota)
         return self.cut(features, quotas, context.seed) if quotas else features
 
 
