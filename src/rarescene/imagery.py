@@ -20,6 +20,7 @@ SAME_PIXEL_SIZE = 0.03  # pixel sizes that differ by less than this share count 
 _COARSE_METRES = 5
 _FINE_SEPARATION = 32  # pixels; the default features of a fine pixel rest mostly on nearer ground
 _BATCH_VALUES, _MOST_CHIPS, _MOST_ROWS = 2**23, 256, 8192
+_SLIGHTLY_NEGATIVE = 0.25  # as a share of a band's high value
 _GAMMA = 0.65  # a linear stretch of sensor values leaves vegetation nearly black
 
 
@@ -50,8 +51,9 @@ def bands_of_series(
 
 
 def natural_key(name: str | None) -> str:
-    """A key that sorts names whatever their case, and B2 before B10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), (name or "").casefold())
+    """A key that sorts names whatever their case and punctuation, and B2 before B10."""
+    words = re.sub(r"[\W_]+", " ", (name or "").casefold())
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), words)
 
 
 def by_name(bands: Sequence[Band]) -> list[int]:
@@ -104,6 +106,10 @@ class Scaling(BaseModel):
     spread: tuple[float, ...]  # the 98th percentile less the 2nd, for the same purpose
     # Each band's correlation with the band before it, which tells a spectrum from unrelated bands.
     correlation: tuple[float, ...] = ()
+
+    def is_signed(self, band: int) -> bool:
+        """Whether a band has negative values, beyond those of overcorrected dark reflectance."""
+        return self.low[band] < -_SLIGHTLY_NEGATIVE * self.high[band]
 
     def to_unit(self, chips: np.ndarray) -> np.ndarray:
         """Scale (..., bands, height, width) so that low is 0 and high is 1. Nothing is clipped."""

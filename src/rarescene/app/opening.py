@@ -28,7 +28,7 @@ from rarescene.app.table import LabelTable
 from rarescene.app.training_labels import TrainingLabelService
 from rarescene.datasets.images.folders import files_passed_over, list_images
 from rarescene.datasets.input_kinds import find_rasters, name_inputs
-from rarescene.datasets.rasters.chip_sizes import choose_chips, unit_warnings
+from rarescene.datasets.rasters.chip_sizes import ChipNeeds, choose_chips, unit_warnings
 from rarescene.datasets.rasters.sampling_context import SamplingContext
 from rarescene.datasets.series.columns import are_series_tables
 from rarescene.errors import InputError, OutputError
@@ -112,7 +112,7 @@ def _for_raster(options: LabellingOptions, raster: RasterSource) -> TrainingLabe
         size = stored_size
     else:
         known = features.layer if features else None
-        size = choose_chips(raster, known, options.reading, "the app offers chips").size
+        size = choose_chips(raster, known, options.reading, ChipNeeds("the app offers chips")).size
     view = _raster_view(options, raster, size)
     log_notices(unit_warnings(features.layer if features else None, view.imagery.unit))
     scene = SamplingContext(raster, view.imagery, options.seed, False)

@@ -20,7 +20,14 @@ from rarescene.datasets.images.image_samples import sample_images
 from rarescene.datasets.images.label_tables import label_images
 from rarescene.datasets.input_kinds import are_images, find_rasters, without_labels_error
 from rarescene.datasets.notice_paths import shorten_paths
-from rarescene.datasets.rasters.chip_sizes import choose_chips, unit_warnings
+from rarescene.datasets.rasters.chip_sizes import (
+    ANY_CHIPS,
+    ChipNeeds,
+    choose_chips,
+    reads_single_pixels,
+    unit_warnings,
+)
+from rarescene.datasets.rasters.covariate_stacks import describe_covariates
 from rarescene.datasets.rasters.ground_labels import GroundLabels, open_ground_labels
 from rarescene.datasets.rasters.sampling_context import SamplingContext
 from rarescene.datasets.series.clear_dates import find_clear_dates
@@ -50,14 +57,14 @@ def load_dataset(
     seed: int = 0,
     like: Imagery | None = None,
     classes: Classes | None = None,
-    scenes_since: str = "",
+    needs: ChipNeeds = ANY_CHIPS,
 ) -> Dataset:
     """Read labelled images, tables of series, or a raster and its labels.
 
     Images come as a folder per class or as tables, and `options["labels"]` may label them instead.
     A raster always needs `options["labels"]`. To score a model, give its imagery as `like` and its
     `classes`: chips are then read as the model's were, and targets have the model's classes,
-    followed by any that only the labels have. `scenes_since` is as in `choose_chips`.
+    followed by any that only the labels have.
     """
     if not data:
         raise InputError("No data was given. Name a folder of classes, a table or a raster.")
@@ -66,7 +73,7 @@ def load_dataset(
     elif are_images(data, options):
         dataset = _load_images([Path(path) for path in data], options, like, classes)
     else:
-        dataset = _load_raster_files(data, options, seed, like, classes, scenes_since)
+        dataset = _load_raster_files(data, options, seed, like, classes, needs)
     shorten_paths(dataset.findings, [*data, *label_files(options), options.get("mask")])
     return dataset
 
@@ -77,7 +84,7 @@ def _load_raster_files(
     seed: int,
     like: Imagery | None,
     classes: Classes | None,
-    scenes_since: str,
+    needs: ChipNeeds,
 ) -> Dataset:
     _check_raster_options(options)  # before any file is opened
     advice = (
@@ -87,7 +94,7 @@ def _load_raster_files(
     rasters, notices = find_rasters(data, [*label_files(options), options.get("mask")], advice)
     with ExitStack() as on_failure:  # otherwise the chips go on reading from the raster
         raster = on_failure.enter_context(open_source(rasters, options, like))
-        dataset = sample_raster(raster, options, seed, like, classes, scenes_since)
+        dataset = sample_raster(raster, options, seed, like, classes, needs)
         on_failure.pop_all()
     position = len(raster.notices)  # the raster's own notices come first
     dataset.findings.notices[position:position] = notices
@@ -100,7 +107,7 @@ def sample_raster(
     seed: int = 0,
     like: Imagery | None = None,
     classes: Classes | None = None,
-    scenes_since: str = "",
+    needs: ChipNeeds = ANY_CHIPS,
 ) -> Dataset:
     """Sample an open raster under `options["labels"]`. Other arguments are as in `load_dataset`.
 
@@ -112,7 +119,7 @@ def sample_raster(
         labels = open_ground_labels(options, raster, stack, findings)
         if years := labels.years_in(raster, bool(like), findings):
             raster = years.rasters[0]
-        imagery = like or _describe_imagery(raster, labels, options, scenes_since, findings)
+        imagery = like or _describe_imagery(raster, labels, options, needs, findings)
         findings.notices += unit_warnings(labels.layer, imagery.unit)
         sampling = SamplingContext(
             raster, imagery, seed, bool(like), classes.codes if classes else (), years
@@ -147,6 +154,8 @@ def _with_spatial_groups(dataset: Dataset, source: str, evaluating: bool) -> Dat
     that lie in a cluster of training samples."""
     assert dataset.overview
     given, ground = dataset.samples, ground_points(dataset.overview)
+    if not given.spatial_blocks:  # they were grouped as a table's rows are
+        return replace(dataset, samples=replace(given, ground=ground))
     samples = group_clusters(given, ground) if evaluating else match_to_ground(given, ground)
     samples = replace(samples, ground=ground)
     if samples.cluster_distance:
@@ -230,11 +239,14 @@ def _describe_imagery(
     raster: RasterSource,
     labels: GroundLabels,
     options: DataOptions,
-    scenes_since: str,
+    needs: ChipNeeds,
     findings: Findings,
 ) -> Imagery:
     """Choose the chip size and the unit, with a notice, and describe the raster's chips."""
-    chips = choose_chips(raster, labels.layer, options, scenes_since, labels.are_points)
+    chips = choose_chips(raster, labels.layer, options, needs, labels.are_points)
     imagery = raster.describe(chips.size, options.get("rgb"))
+    imagery = imagery.model_copy(update={"unit": chips.unit})
+    if reads_single_pixels(imagery, labels.layer, options, needs):
+        return describe_covariates(raster, options.get("rgb"), findings)
     findings.notices.append(chips.describe(imagery))
-    return imagery.model_copy(update={"unit": chips.unit})
+    return imagery

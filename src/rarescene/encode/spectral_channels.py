@@ -7,6 +7,7 @@ from itertools import chain, islice
 
 import numpy as np
 
+from rarescene.covariates import covariate_bands, is_covariate_stack
 from rarescene.imagery import Band, Imagery, natural_key
 from rarescene.model.band_ranges import is_light, is_signed, possible_range
 from rarescene.model.spectral import Categories, Channels, Group, Ratio, split_evenly
@@ -40,6 +41,8 @@ def choose_channels(
     dates = _by_date(imagery.bands, amounts)
     runs = [run for date in dates for run in _runs_of_neighbours(imagery, date)]
     values = _groups(runs, band_groups)
+    covariates = set(covariate_bands(imagery))
+    image_runs = [run for run in runs if covariates.isdisjoint(run)]
 
     # The narrowest window first, and then every other one.
     ladder = sorted(set(windows))
@@ -48,7 +51,7 @@ def choose_channels(
     is_crowded = len(values) > band_groups and not _is_spectrum(runs)
     return Channels(
         values=values,
-        ratios=_ratios(imagery, dates, runs, ratio_groups),
+        ratios=_ratios(imagery, dates, image_runs, ratio_groups),
         categories=[_categories(at, imagery.bands[at]) for at in ordered if at not in amounts],
         amount_windows=ladder[: max(affordable, 2)] if is_crowded else (),
         category_windows=ladder[:2],
@@ -56,11 +59,11 @@ def choose_channels(
     )
 
 
-def are_covariates(imagery: Imagery) -> bool:
+def are_unrelated(imagery: Imagery) -> bool:
     """Whether the bands are a stack of layers and not one image: some hold categories, most
     are unrelated to the band before them, or there are very many that are not a spectrum."""
     channels = choose_channels(imagery, [1], band_groups=32, ratio_groups=1)
-    if channels.categories or channels.amount_windows:
+    if channels.categories or channels.amount_windows or is_covariate_stack(imagery):
         return True
     links = zip(imagery.bands[1:], imagery.scaling.correlation[1:], strict=False)
     unrelated = sum(
@@ -138,7 +141,7 @@ def _ratios(
     """The usual indices, and then pairs of one date from the nearest on, up to as many as
     `ratio_groups` bands have pairs."""
     most = math.comb(ratio_groups, 2)
-    if not most:
+    if not most or not runs:
         return []
     by_index = [list(_index_pairs(imagery.bands, dates, *names)) for names in _INDICES.values()]
     most = max(most, sum(map(len, by_index[:_ALWAYS])))

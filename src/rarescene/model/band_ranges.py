@@ -5,7 +5,6 @@ import math
 from rarescene.imagery import Band, Imagery
 
 _COLOURS = {"blue", "green", "red", "rededge", "rededge071", "nir", "nir08", "swir16", "swir22"}
-_SLIGHTLY_NEGATIVE = 0.25  # as a share of the band's high value
 # How many times its usual size a value may be. Ships in radar and lights at night reach thousands.
 _REACH_OF_ANY, _REACH_OF_LIGHT = 10_000, 50
 _LOW_FILLS, _HIGH_FILL = (-999, -9999), 65_535
@@ -17,9 +16,8 @@ def is_light(band: Band) -> bool:
 
 
 def is_signed(imagery: Imagery, at: int) -> bool:
-    """Whether a band has negative values, beyond those of overcorrected dark reflectance."""
-    low, high = imagery.scaling.low[at], imagery.scaling.high[at]
-    return low < -_SLIGHTLY_NEGATIVE * high and not is_light(imagery.bands[at])
+    """Whether a band that does not measure light has negative values."""
+    return imagery.scaling.is_signed(at) and not is_light(imagery.bands[at])
 
 
 def possible_range(imagery: Imagery, at: int) -> tuple[float, float]:

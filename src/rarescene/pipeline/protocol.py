@@ -17,7 +17,9 @@ def describe_protocol(
     rounds = min(validation.rounds or folds.count, folds.count)
     extent = "each" if rounds == folds.count else str(rounds)
     apart = "Groups and copies of an image stay within one fold."
-    if samples.origins is not None and samples.clearance == samples.imagery.chip_size:
+    if samples.imagery.tabular and not samples.in_blocks:
+        apart = "Groups, copies of a row and clusters of near places stay within one fold."
+    elif samples.origins is not None and samples.clearance == samples.imagery.chip_size:
         apart = "Folds are blocks of ground, and no training chip overlaps a test chip."
     elif samples.origins is not None:
         apart = (

@@ -1,13 +1,13 @@
 """Reading labelled data, which is the first step of every command that trains or measures."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from rarescene.arguments import check_keywords, check_seed
 from rarescene.datasets.dataset import Dataset
 from rarescene.datasets.load import load_dataset
-from rarescene.datasets.rasters.chip_sizes import check_unit
+from rarescene.datasets.rasters.chip_sizes import ChipNeeds, check_unit
 from rarescene.datasets.unlabelled import are_separate_images
 from rarescene.datasets.unused_options import refuse_unused
 from rarescene.errors import InputError
@@ -39,7 +39,7 @@ def read_dataset(
     seed: int = 0,
     model: Model | None = None,
     unlabelled: Sequence[PathLike] = (),
-    recipes: Iterable[Recipe] = (),
+    recipes: Collection[Recipe] = (),
 ) -> Dataset:
     """Check the options and read labelled data. Refuse an `output` that would replace an input.
 
@@ -67,7 +67,8 @@ def read_dataset(
     scenes_since = need_for_scenes(recipes)
     if not scenes_since and are_separate_images(unlabelled):
         scenes_since = "the unlabelled images are scenes"
-    dataset = load_dataset(data, options, seed, like, classes, scenes_since)
+    needs = ChipNeeds(scenes_since, any(recipe.method_for_chips() for recipe in recipes))
+    dataset = load_dataset(data, options, seed, like, classes, needs)
     if output is not None:
         protect_inputs(output, dataset.files)
     return dataset

@@ -13,7 +13,7 @@ from rarescene.encode import EncodeMethod
 from rarescene.encode.dense import DenseBackbone
 from rarescene.encode.neighbourhood import NeighbourhoodMeans
 from rarescene.encode.spectral import SpectralStatistics
-from rarescene.encode.spectral_channels import are_covariates
+from rarescene.encode.spectral_channels import are_unrelated
 from rarescene.method import Context
 from rarescene.samples import RasterPixels, Samples
 
@@ -54,7 +54,7 @@ def default_encoders(samples: Samples, alters_chips: bool, large: bool) -> tuple
     if alters_chips or len(imagery.bands) > _MOST_DENSE_BANDS:
         dense = []
     near: EncodeMethod = NeighbourhoodMeans()
-    if are_covariates(imagery):
+    if are_unrelated(imagery):
         near = SpectralStatistics()
     elif dense and imagery.is_fine and len(imagery.bands) <= 3:
         # The network sees every band, and all around.

@@ -6,6 +6,7 @@ from typing import get_args
 import numpy as np
 import shapely
 
+from rarescene.covariates import is_covariate_stack
 from rarescene.errors import InputError
 from rarescene.formatting import count
 from rarescene.imagery import PIXEL_CHIP, POINT_CHIP, SMALLEST_SCENE, Imagery, Unit, default_unit
@@ -18,6 +19,17 @@ from rarescene.io.vectors import Layer
 from rarescene.notices import warning
 
 _DESCRIBED = {"pixel": "its centre pixel", "scene": "all of it"}
+
+
+@dataclass(frozen=True)
+class ChipNeeds:
+    """What the recipes that will be fitted ask of the chips."""
+
+    scenes_since: str = ""  # a reason to prefer scenes on fine imagery, as a clause of a notice
+    surroundings: bool = False  # a method needs more than the values of one pixel
+
+
+ANY_CHIPS = ChipNeeds()
 
 
 @dataclass(frozen=True)
@@ -62,14 +74,12 @@ def choose_chips(
     raster: RasterSource,
     layer: Layer | None,
     options: DataOptions,
-    scenes_since: str = "",
+    needs: ChipNeeds = ANY_CHIPS,
     are_points: bool = False,
 ) -> ChipChoice:
     """The chips to cut under these labels. Labels describe pixels unless the options or the file of
-    labels say otherwise.
-
-    `scenes_since` is a reason to prefer scenes, as a clause of a notice. It counts on fine imagery.
-    """
+    labels say otherwise."""
+    scenes_since = needs.scenes_since
     asked, by_cover = options.get("unit"), options.get("min_cover") is not None
     as_asked = ", as asked" if asked else ""
     if (size := options.get("chip_size")) is not None:
@@ -92,6 +102,15 @@ def choose_chips(
         size, reason = int(fitting), "to fit the polygons"
     since = f", since {scenes_since} (--unit sets that)" if preferred else as_asked
     return ChipChoice(size, "scene", f"{reason} {another}", since)
+
+
+def reads_single_pixels(
+    imagery: Imagery, layer: Layer | None, options: DataOptions, needs: ChipNeeds
+) -> bool:
+    """Whether the raster is a stack of covariates, and nothing asks for a pixel's surroundings."""
+    size = options.get("chip_size") or (layer and layer.chip_size) or 1
+    is_plain = size == 1 and imagery.unit == "pixel" and not needs.surroundings
+    return is_plain and is_covariate_stack(imagery)
 
 
 def unit_warnings(layer: Layer | None, unit: Unit) -> list[str]:

@@ -80,7 +80,8 @@ class GroundLabels:
         if min_cover:
             return sample_by_cover(self.layer, self.class_field, min_cover, sampling, findings)
         features = prepare_features(self.layer, self.class_field, sampling, findings)
-        labelled = sample_features(self.layer, features, sampling, findings)
+        as_rows = sampling.imagery.tabular and self.are_points
+        labelled = sample_features(self.layer, features, sampling, findings, as_rows)
         if not self.rasters:
             return labelled
         drawn = sample_label_rasters(self.rasters, sampling, findings)

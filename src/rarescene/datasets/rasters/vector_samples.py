@@ -1,6 +1,7 @@
 """Samples from points, lines and polygons over a raster."""
 
 from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -8,6 +9,7 @@ import numpy as np
 import shapely
 
 from rarescene.datasets.assembly import LabelledChips
+from rarescene.datasets.rasters.covariate_stacks import arrange_points
 from rarescene.datasets.rasters.placement import candidate_pixels, feature_quotas
 from rarescene.datasets.rasters.raster_chips import RasterChips, reading_order
 from rarescene.datasets.rasters.sampling_context import SamplingContext
@@ -32,9 +34,16 @@ class _PlacedChips:
 
 
 def sample_features(
-    layer: Layer, features: LabelledFeatures, sampling: SamplingContext, findings: Findings
+    layer: Layer,
+    features: LabelledFeatures,
+    sampling: SamplingContext,
+    findings: Findings,
+    as_rows: bool = False,
 ) -> LabelledChips:
-    """Place chips on the features, and account for each feature that gives none."""
+    """Place chips on the features, and account for each feature that gives none.
+
+    With `as_rows`, points are ordered and grouped as the table of their values would be.
+    """
     legend, labels, shapes = features.legend, features.labels, features.shapes
 
     # In order of place, so that the order of the file changes nothing.
@@ -59,13 +68,14 @@ def sample_features(
     dated = [(*centre, year) for centre, year in zip(centres, chip_years, strict=True)]
     _note_duplicates(dated, named, source, findings)
     is_point = shapely.get_dimensions(shapes[owners]) == 0
-    groups = connected_groups(
-        owners.tolist(),
-        centres,
-        features.group_keys(owners),
-        _same_ground(shapes, years)[owners].tolist(),
-        _neighbour_groups(placed.pixels, is_point, sampling.imagery.separation),
-    )
+    links: list[Sequence[Hashable | None]] = [owners.tolist(), features.group_keys(owners)]
+    if not as_rows:
+        links += [
+            centres,
+            _same_ground(shapes, years)[owners].tolist(),
+            _neighbour_groups(placed.pixels, is_point, sampling.imagery.separation),
+        ]
+    groups = connected_groups(*links)
     if len(owners) > len(set(owners)) and not is_point.all():
         findings.notices.append(
             f"{len(set(owners)):,} features give {len(owners):,} chips, and none of them more than "
@@ -78,7 +88,7 @@ def sample_features(
         Chip(sources[year], index, key, parcel=parcels[index])
         for index, (year, key) in enumerate(zip(chip_years, placed.keys, strict=True))
     )
-    return LabelledChips(
+    labelled = LabelledChips(
         chips=chips,
         labels=labels[owners],
         legend=legend,
@@ -89,6 +99,9 @@ def sample_features(
         amounts=amounts,
         picked=np.array(features.attributes.picked, bool)[features.rows[owners]],
     )
+    if not as_rows or not chips:
+        return labelled
+    return arrange_points(labelled, source, shapes[owners], findings)
 
 
 def _place_chips(
