@@ -18,20 +18,23 @@ def write_areas(areas: Areas, folder: Path, map_name: str, reference_name: str) 
     """Write report.html, areas.csv and areas.json."""
     (folder / "areas.json").write_text(areas.model_dump_json(indent=2) + "\n", encoding="utf-8")
     _write_table(areas, folder / "areas.csv")
-    names = list(areas.classes)
-    colours = class_colours(Classes.numbered(names[:MAX_CLASSES]))
-    write_page(
-        "areas.html",
-        folder / "report.html",
-        title=f"{'Areas' if areas.corrected else 'Uncorrected areas'} of {map_name}",
-        reference=reference_name,
-        areas=areas,
-        by_size=sorted(areas.classes.items(), key=lambda item: -item[1].hectares),
-        colours={name: as_hex(colours[index % len(colours)]) for index, name in enumerate(names)},
-        longest=max(max(one.high or 0, one.uncorrected_hectares) for one in areas.classes.values()),
-        shows_matrix=len(names) <= _MOST_IN_MATRIX,
-        ha=hectares,
-    )
+    write_page("areas.html", folder / "report.html", **areas_page(areas, map_name, reference_name))
+
+
+def areas_page(areas: Areas, map_name: str, reference_name: str) -> dict[str, object]:
+    """The values for the template areas.html."""
+    names, found = list(areas.classes), areas.classes.values()
+    colours = [as_hex(each) for each in class_colours(Classes.numbered(names[:MAX_CLASSES]))]
+    return {
+        "title": f"{'Areas' if areas.corrected else 'Uncorrected areas'} of {map_name}",
+        "reference": reference_name,
+        "areas": areas,
+        "by_size": sorted(areas.classes.items(), key=lambda item: -item[1].hectares),
+        "colours": {name: colours[index % len(colours)] for index, name in enumerate(names)},
+        "longest": max(max(one.high or 0, one.uncorrected_hectares) for one in found),
+        "shows_matrix": len(names) <= _MOST_IN_MATRIX,
+        "ha": hectares,
+    }
 
 
 def _write_table(areas: Areas, path: Path) -> None:

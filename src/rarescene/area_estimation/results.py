@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from rarescene.area_estimation.estimators import Estimate, ReferenceSample, estimate_areas
+from rarescene.displayed import Displayed
 from rarescene.formatting import listed
 from rarescene.notices import warning
 
@@ -38,7 +39,7 @@ class ClassArea(BaseModel):
     points_found: int = 0  # labelled points whose reference class is this one
 
 
-class Areas(BaseModel):
+class Areas(Displayed, BaseModel):
     """Hectares by class and, with reference points, the map's accuracy. Intervals are 95%."""
 
     corrected: bool

@@ -92,8 +92,12 @@ def areas(
     if as_json:
         show_json(result)
         return
-    lines = _estimate_lines(result) if result.corrected else _count_lines(result)
-    show(lines + ([f"Wrote {output}"] if output else []))
+    show(area_lines(result) + ([f"Wrote {output}"] if output else []))
+
+
+def area_lines(result: Any) -> list[str]:
+    """Return the lines that show `Areas`."""
+    return _estimate_lines(result) if result.corrected else _count_lines(result)
 
 
 def _count_lines(result: Any) -> list[str]:

@@ -48,10 +48,15 @@ def explain(
     if as_json:
         show_json(found)
     else:
-        means = [found.overall, *found.classes] if found.overall else []
-        lines = [mean.sentence for mean in means if mean.samples > 1]
-        lines += [""] if lines else []
-        show([*lines, *map(_line, found.chips), f"Wrote {Path(output) / 'report.html'}"])
+        show([*explanation_lines(found), f"Wrote {Path(output) / 'report.html'}"])
+
+
+def explanation_lines(found: Any) -> list[str]:
+    """Return the lines that show `Explanations`."""
+    means = [found.overall, *found.classes] if found.overall else []
+    lines = [mean.sentence for mean in means if mean.samples > 1]
+    lines += [""] if lines else []
+    return [*lines, *map(_line, found.chips)]
 
 
 def _line(chip: Any) -> str:

@@ -15,16 +15,19 @@ _ACCURACY = "Balanced accuracy"
 
 def write_comparison(comparison: Comparison, protocol: str, path: Path) -> None:
     """Write one HTML file that opens offline. `protocol` says how the figures were obtained."""
+    write_page("comparison.html", path, **comparison_page(comparison, protocol))
+
+
+def comparison_page(comparison: Comparison, protocol: str) -> dict[str, object]:
+    """The values for the template comparison.html."""
     colours = _colours(comparison)
-    write_page(
-        "comparison.html",
-        path,
-        title="Which recipe works on this data",
-        protocol=protocol,
-        comparison=comparison,
-        sections=[_section(ranking, colours) for ranking in comparison.rankings],
-        across_ratios=_accuracy_by_ratio(comparison, colours),
-    )
+    return {
+        "title": "Which recipe works on this data",
+        "protocol": protocol,
+        "comparison": comparison,
+        "sections": [_section(ranking, colours) for ranking in comparison.rankings],
+        "across_ratios": _accuracy_by_ratio(comparison, colours),
+    }
 
 
 def _colours(comparison: Comparison) -> dict[str, str]:

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from rarescene.comparison.differences import Difference
 from rarescene.comparison.outcomes import TIERS, RunPredictions
+from rarescene.displayed import Displayed
 from rarescene.evaluation.confusion import ratio
 from rarescene.evaluation.intervals import Interval, Posterior
 from rarescene.formatting import count, listed, percent, points, seconds, span
@@ -120,7 +121,7 @@ class Ranking(BaseModel):
         return sentences
 
 
-class Comparison(BaseModel):
+class Comparison(Displayed, BaseModel):
     """The result of `compare`. `compare --json` prints this model as JSON."""
 
     control: str

@@ -21,17 +21,16 @@ _EXAMPLE_SIDE = 150
 
 
 class ExplanationReport:
-    """Writes the output folder. Pictures are made one chip at a time, so no chip's pixels are
-    kept."""
+    """Lays out the page, and writes the output folder if there is one."""
 
-    def __init__(self, model: Model, folder: Path) -> None:
+    def __init__(self, model: Model, folder: Path | None) -> None:
         self._model, self._folder = model, folder
         self._framed = model.imagery.unit == "pixel"
         self._chips: list[str] = []
         self._heats: list[list[str]] = []
         self._examples: dict[int, str] = {}
         self._as_curves = is_drawn_as_curve(model.imagery)
-        if not self._as_curves:
+        if folder and not self._as_curves:
             (folder / _HEAT_MAPS).mkdir()
 
     def add(self, explanation: Explanation, chip: Image.Image) -> None:
@@ -45,8 +44,9 @@ class ExplanationReport:
         self._heats.append([])
         for evidence in explanation.evidence:
             picture = heat_picture(chip, evidence, self._framed)
-            evidence.picture = f"{_HEAT_MAPS}/{self._file_name(evidence.label)}.png"
-            picture.save(self._folder / evidence.picture, compress_level=3)
+            if self._folder:
+                evidence.picture = f"{_HEAT_MAPS}/{self._file_name(evidence.label)}.png"
+                picture.save(self._folder / evidence.picture, compress_level=3)
             self._heats[-1].append(embedded(picture))
         for similar in explanation.similar:
             if similar.example not in self._examples:
@@ -54,26 +54,29 @@ class ExplanationReport:
 
     def write(self, explanations: Explanations) -> None:
         """Write explanation.json and report.html, after every chip has been added."""
+        assert self._folder
         text = json.dumps(explanations.model_dump(mode="json"), indent=1, allow_nan=False)
         (self._folder / "explanation.json").write_text(f"{text}\n", encoding="utf-8")
+        write_page("explanation.html", self._folder / "report.html", **self.page(explanations))
+
+    def page(self, explanations: Explanations) -> dict[str, object]:
+        """The values for the template explanation.html."""
         examples = self._model.record.examples if self._model.record else None
-        write_page(
-            "explanation.html",
-            self._folder / "report.html",
-            title="Why the model says so",
-            found=explanations,
-            chip_pictures=self._chips,
-            heat_pictures=self._heats,
-            example_pictures=self._examples,
-            example_count=len(examples.names) if examples else 0,
-            colours=colours_by_name(self._model.classes),
-            centre_marked=self._framed and not self._as_curves,
-            as_curves=self._as_curves,
-            figures=SeasonFigures(self._model) if self._model.imagery.season else None,
-            full_scale=full_scale,
-            supports=as_hex(FOR),
-            opposes=as_hex(AGAINST),
-        )
+        return {
+            "title": "Why the model says so",
+            "found": explanations,
+            "chip_pictures": self._chips,
+            "heat_pictures": self._heats,
+            "example_pictures": self._examples,
+            "example_count": len(examples.names) if examples else 0,
+            "colours": colours_by_name(self._model.classes),
+            "centre_marked": self._framed and not self._as_curves,
+            "as_curves": self._as_curves,
+            "figures": SeasonFigures(self._model) if self._model.imagery.season else None,
+            "full_scale": full_scale,
+            "supports": as_hex(FOR),
+            "opposes": as_hex(AGAINST),
+        }
 
     def _file_name(self, label: str) -> str:
         """A heat map's name: the chip's number, the class name and the class's number. The last

@@ -4,8 +4,13 @@ Evidence is in log-odds: a part with evidence 1 makes the class's odds e times h
 """
 
 import datetime
+from dataclasses import dataclass, field
 
-from pydantic import BaseModel
+from PIL import Image
+from pydantic import BaseModel, PrivateAttr
+
+from rarescene.displayed import Displayed
+from rarescene.model.model import Model
 
 DECISIVE = 0.5  # log-odds
 
@@ -87,7 +92,15 @@ class Explanation(BaseModel):
     curves: dict[str, list[float]] = {}  # of a time series: each band's value at each step
 
 
-class Explanations(BaseModel):
+@dataclass
+class ChipPictures:
+    """What a notebook needs to draw explanations. It is no part of their JSON or equality."""
+
+    model: Model | None = field(default=None, compare=False)
+    chips: list[Image.Image] = field(default_factory=list, compare=False)
+
+
+class Explanations(Displayed, BaseModel):
     """The explanations of all chips, in the order of the images or places."""
 
     chips: list[Explanation]
@@ -97,3 +110,4 @@ class Explanations(BaseModel):
     dates: list[datetime.date] = []  # of a time series' steps, in the year of training
     overall: MeanEvidence | None = None  # of a time series with several samples
     classes: list[MeanEvidence] = []  # likewise
+    _pictures: ChipPictures = PrivateAttr(default_factory=ChipPictures)

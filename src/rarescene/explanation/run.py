@@ -76,12 +76,14 @@ def explain_chips(
         )
         shown = _add_means(found, explainer, chips) if model.imagery.season else chips.rows
         log_notices(found.notices)
+        found._pictures.model = model
         for index in track(shown, "Explaining"):
             given = ModelInput.read(model, chips.source, index)
             found.chips.append(explainer.explain(user_text(chips.names[index]), given))
+            chip = given.pixels[:, shown_span(model), shown_span(model)]
+            found._pictures.chips.append(Image.fromarray(model.imagery.picture(chip)))
             if report:
-                chip = given.pixels[:, shown_span(model), shown_span(model)]
-                report.add(found.chips[-1], Image.fromarray(model.imagery.picture(chip)))
+                report.add(found.chips[-1], found._pictures.chips[-1])
         if report:
             report.write(found)
     return found

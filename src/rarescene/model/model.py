@@ -6,9 +6,10 @@ from pathlib import PureWindowsPath
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import AllowInfNan, Field, PlainSerializer, field_validator
+from pydantic import AfterValidator, AllowInfNan, Field, PlainSerializer, field_validator
 
 from rarescene.classes import Classes
+from rarescene.displayed import Displayed, StoredMetrics
 from rarescene.errors import InputError
 from rarescene.imagery import Imagery, central, valid_pixels
 from rarescene.model.coverage import Coverage
@@ -37,7 +38,7 @@ _Nodata = Annotated[
 ]
 
 
-class Model(Part):
+class Model(Displayed, Part):
     """A trained classifier with all that prediction needs. `rarescene.train` returns one, and
     `rarescene.load` opens a stored one."""
 
@@ -60,7 +61,7 @@ class Model(Part):
     reference_year: ReferenceYear | None = Field(default=None, repr=False)  # of a series
     record_id: str | None = Field(default=None, repr=False)  # of its training record
     record: TrainingRecord | None = Field(default=None, repr=False)  # only its owner has that
-    metrics: dict[str, Any] = Field(default={}, repr=False)  # as in metrics.json
+    metrics: Annotated[dict[str, Any], AfterValidator(StoredMetrics)] = Field(default={})
 
     @field_validator("recipe")
     @classmethod

@@ -8,6 +8,7 @@ from typing import Self
 
 from rarescene.datasets.dataset import Dataset
 from rarescene.datasets.sites import series_of
+from rarescene.displayed import StoredMetrics
 from rarescene.evaluation.metrics import Metrics, measure
 from rarescene.evaluation.multilabel_metrics import LabelMetrics, measure_labels
 from rarescene.evaluation.parcels import with_parcels
@@ -117,7 +118,7 @@ class TrainingRun:
             unmeasured = dict.fromkeys(classes.names, reason)
             figures = dict.fromkeys((LabelMetrics if classes.several else Metrics).model_fields)
             figures |= {"intervals": {}, "classes": {}, "unmeasured": unmeasured}
-        model = self.fitted.model().model_copy(update={"metrics": figures})
+        model = self.fitted.model().model_copy(update={"metrics": StoredMetrics(figures)})
         series = series_of(self.dataset.samples)
         return with_reference_year(model, series) if series else model
 

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from rarescene.datasets.dataset import Dataset
+from rarescene.displayed import Displayed
 from rarescene.evaluation.groups import groups_by_label
 from rarescene.formatting import count, listed, percent
 from rarescene.imagery import Unit
@@ -29,7 +30,7 @@ class ClassSummary(BaseModel):
     test_samples: int | None  # in the user's own test split
 
 
-class Summary(BaseModel):
+class Summary(Displayed, BaseModel):
     """The counts and findings of a data set. Its JSON is the output of `inspect --json`."""
 
     samples: int

@@ -12,7 +12,7 @@ from rarescene.notices import is_warning, unmarked
 
 def write_page(template: str, path: Path, **values: object) -> None:
     """Write one HTML file that needs no other."""
-    html = _environment().get_template(template).render(values)
+    html = environment().get_template(template).render(values)
     path.write_text(html, encoding="utf-8", errors="backslashreplace")
 
 
@@ -22,7 +22,8 @@ def _short_name(name: str) -> str:
 
 
 @cache
-def _environment() -> Environment:
+def environment() -> Environment:
+    """The reports' templates, with their filters."""
     environment = Environment(
         loader=PackageLoader("rarescene.report"),
         autoescape=True,

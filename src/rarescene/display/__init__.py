@@ -1,0 +1,1 @@
+"""Results as a notebook and `print` show them. `rarescene.displayed` has the hooks."""

@@ -1,0 +1,168 @@
+"""Maps in a notebook: the one that `predict` wrote, and the DataArray that it returns instead."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from affine import Affine
+from rasterio.errors import RasterioError
+
+from rarescene.classes import Classes
+from rarescene.display.page import fragment
+from rarescene.displayed import MAP_CLASSES
+from rarescene.errors import InputError
+from rarescene.formatting import percent
+from rarescene.io.gdal import open_dataset
+from rarescene.io.remote.dataset import no_georeferencing_warning
+from rarescene.mapping.summary import PredictionSummary
+from rarescene.palette import class_colours
+from rarescene.report.inspection import colours_by_name
+from rarescene.report.pictures import embedded
+from rarescene.writers.map_picture import draw_band
+
+_SIDE, _SMALL_SIDE = 520, 240  # pixels, of a map and of each label's map
+_MOST_MAPS, _MOST_LISTED = 12, 30
+_ABSENT = (225, 225, 225)
+_COUNTED_AT_ONCE = 2**22
+_ACROSS = ("x", "lon", "longitude")
+_NOT_COMPUTED = "The map is lazy, and has not been computed. `.compute()` makes it and shows it."
+
+
+def summary_as_html(summary: PredictionSummary) -> str:
+    """The counts of a prediction, with its map if it wrote one."""
+    classes = Classes.numbered(summary.counts)
+    pictures: dict[str, str] = {}
+    if summary.files and summary.files[0].suffix.lower() in (".tif", ".tiff"):
+        with suppress(InputError, RasterioError):  # the file may have been moved since
+            classes, pictures = _read_map(summary.files[0], classes, summary.counts)
+    remarks = []
+    if summary.unfamiliar_share is not None:
+        remarks.append(f"Unlike anything in training: {percent(summary.unfamiliar_share)}.")
+    if summary.failed:
+        remarks.append(f"Could not be read: {summary.failed:,}.")
+    remarks.append(f"Wrote {', '.join(map(str, summary.files))}.")
+    return _layout(classes, summary.counts, summary.total, pictures, remarks, summary.notices)
+
+
+def _read_map(
+    path: Path, classes: Classes, counts: Mapping[str, int]
+) -> tuple[Classes, dict[str, str]]:
+    """A written map's classes and pictures. There is no picture if it is now another map."""
+    with open_dataset(str(path)) as file:
+        tags = file.tags()
+        names = json.loads(tags.get("classes", "{}"))
+        if tuple(names.values()) == classes.names:
+            classes = Classes(names=classes.names, codes=tuple(map(int, names)))
+        elif tuple(json.loads(tags.get("labels", "[]"))) == classes.names:
+            classes = classes.model_copy(update={"several": True})
+        else:
+            return classes, {}
+        return classes, _pictures(file, classes, counts)
+
+
+def array_as_html(array: Any) -> str | None:
+    """A DataArray of class codes as a map, above xarray's own view. None if it is no longer one."""
+    classes = Classes.model_validate_json(array.encoding[MAP_CLASSES])
+    cells = array.squeeze([name for name in array.dims[:-2] if array.sizes[name] == 1])
+    layers = (len(classes),) if classes.several else ()
+    if cells.ndim < 2 or cells.shape[:-2] != layers or not cells.size:
+        return None
+    if cells.chunks is not None:
+        legend = _layout(classes, dict.fromkeys(classes.names, 0), None, {}, [_NOT_COMPUTED])
+        return legend + array._repr_html_()
+    if cells.dims[-2] in _ACROSS:
+        cells = cells.transpose(..., *cells.dims[:-3:-1])
+    values = cells.values.reshape(-1, *cells.shape[-2:])
+    nodata = array.attrs.get("_FillValue", array.encoding.get("_FillValue"))
+    codes = (0, 1) if classes.several else classes.codes
+    found = [_count(layer) for layer in values]
+    if nodata is None or any(layer.keys() - {*codes, nodata} for layer in found):
+        return None  # its values were changed in place
+    numbers = [layer.get(1, 0) for layer in found] if classes.several else map(found[0].get, codes)
+    counts = {name: number or 0 for name, number in zip(classes.names, numbers, strict=True)}
+    total = values[0].size - found[0].get(nodata, 0)
+    pictures = _draw_array(cells, values, int(nodata), classes, counts)
+    details = f"<details><summary>The DataArray</summary>{array._repr_html_()}</details>"
+    return _layout(classes, counts, total, pictures) + details
+
+
+def _count(layer: np.ndarray) -> dict[float, int]:
+    """How often each value occurs, counted a few rows at a time so that no large copy is made."""
+    counts: dict[float, int] = {}
+    step = max(_COUNTED_AT_ONCE // layer.shape[1], 1)
+    for top in range(0, len(layer), step):
+        values, numbers = np.unique(layer[top : top + step], return_counts=True)
+        for value, number in zip(values.tolist(), numbers.tolist(), strict=True):
+            counts[value] = counts.get(value, 0) + number
+    return counts
+
+
+def _draw_array(
+    cells: Any, values: np.ndarray, nodata: int, classes: Classes, counts: Mapping[str, int]
+) -> dict[str, str]:
+    """Draw an array as the map that it would be in a file, and so north up."""
+    step = math.ceil(max(values.shape[1:]) / (2 * _SIDE))
+    values = values[:, ::step, ::step]
+    transform, crs = _grid_of(cells)
+    count, height, width = values.shape
+    profile = {"count": count, "height": height, "width": width, "dtype": values.dtype}
+    profile |= {"crs": crs, "transform": transform @ Affine.scale(step), "nodata": nodata}
+    with no_georeferencing_warning(), rasterio.open("", "w+", "MEM", **profile) as file:
+        file.write(values)
+        return _pictures(file, classes, counts)
+
+
+def _grid_of(cells: Any) -> tuple[Affine, str | None]:
+    """The transform and CRS of a DataArray, from its coordinates, which follow any slicing."""
+    axes = [cells.coords.get(name) for name in cells.dims[:-3:-1]]
+    if any(axis is None or len(axis) < 2 or axis.dtype.kind not in "iuf" for axis in axes):
+        return Affine.identity(), None
+    (left, next_x), (top, next_y) = (axis.values[:2].tolist() for axis in axes)
+    if left == next_x or top == next_y:
+        return Affine.identity(), None
+    known = (each.attrs["crs_wkt"] for each in cells.coords.values() if "crs_wkt" in each.attrs)
+    return Affine(next_x - left, 0, left, 0, next_y - top, top), next(known, None)
+
+
+def _pictures(
+    file: rasterio.DatasetReader, classes: Classes, counts: Mapping[str, int]
+) -> dict[str, str]:
+    """The map as a data URL or, with several labels, a small map of each of the commonest."""
+    colours = class_colours(classes)
+    if not classes.several:
+        image, _ = draw_band(file, 1, dict(zip(classes.codes, colours, strict=True)), _SIDE)
+        return {"": embedded(image.quantize(), lossless=True)}
+    pictures = {}
+    for name in sorted(counts, key=lambda name: -counts[name])[:_MOST_MAPS]:
+        index = classes.names.index(name)
+        image, _ = draw_band(file, index + 1, {0: _ABSENT, 1: colours[index]}, _SMALL_SIDE)
+        pictures[name] = embedded(image.quantize(), lossless=True)
+    return pictures
+
+
+def _layout(
+    classes: Classes,
+    counts: Mapping[str, int],
+    total: int | None,
+    pictures: Mapping[str, str],
+    remarks: Sequence[str] = (),
+    notices: Sequence[str] = (),
+) -> str:
+    has_codes = not classes.several and (pictures or total is None)
+    return fragment(
+        "prediction.html",
+        title="",
+        counts=sorted(counts.items(), key=lambda item: -item[1]),
+        total=total,
+        codes=dict(zip(classes.names, classes.codes, strict=True)) if has_codes else None,
+        colours=colours_by_name(classes),
+        pictures=pictures,
+        most_listed=_MOST_LISTED,
+        remarks=remarks,
+        notices=notices,
+    )

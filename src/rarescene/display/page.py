@@ -1,0 +1,48 @@
+"""Filling the reports' templates as a part of a notebook's page.
+
+The templates here come before those of `report`, so every report gets this package's base.html.
+"""
+
+import re
+from functools import cache
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader
+from markupsafe import Markup
+
+from rarescene.report.page import environment
+
+# Users' text is escaped by now, so every tag is a template's own.
+_SECTION = re.compile(r'<section(?: id="([^"]*)")?>\s*<h2>(.*?)</h2>(.*?)</section>', re.DOTALL)
+# An id would not be unique among a notebook's results, and a link would lead to no file.
+_OF_A_PAGE = re.compile(r' (?:id|href)="[^"]*"')
+_INDENT = re.compile(r"(<pre>.*?</pre>)|\n\s+", re.DOTALL)
+
+
+def fragment(template: str, **values: object) -> str:
+    """Return HTML that needs no other file, and whose styles hold only inside it.
+
+    Of the template's sections, those whose id or heading is among the value `folded` start closed,
+    and those among `left_out` are dropped.
+    """
+    html = _environment().get_template(template).render({"folded": (), "left_out": ()} | values)
+    html = _INDENT.sub(lambda found: found[1] or "\n", html)
+    return html.encode(errors="backslashreplace").decode()  # a file's name may not be Unicode
+
+
+def _arranged(html: str, folded: tuple[str, ...], left_out: tuple[str, ...]) -> Markup:
+    def arrange(section: re.Match[str]) -> str:
+        name, heading, body = section.groups()
+        if name in left_out:
+            return ""
+        state = "" if name in folded or heading in folded else " open"
+        return f'<details class="section"{state}><summary>{heading}</summary>{body}</details>'
+
+    return Markup(_OF_A_PAGE.sub("", _SECTION.sub(arrange, html)))
+
+
+@cache
+def _environment() -> Environment:
+    loaders = [PackageLoader("rarescene.display"), PackageLoader("rarescene.report")]
+    own = environment().overlay(loader=ChoiceLoader(loaders))
+    own.filters = own.filters | {"arranged": _arranged}
+    return own
