@@ -36,6 +36,26 @@ def match_bands(
     return _Matching(bands, wanted, source, owner).match()
 
 
+def match_variables(bands: Sequence[FileBand], expected: Sequence[Band], source: str) -> Match:
+    """As `match_bands`, for a model of variables. Those that have names are never taken in order,
+    since the columns of a table are in no order that a raster would share."""
+    wanted = _as_file_bands(expected)
+    if not all(band.name and _has_name(band) for band in wanted):
+        return match_bands(bands, expected, source)
+    names = [band.name for band in bands]
+    for band in wanted:
+        if names.count(band.name) > 1:
+            raise InputError(
+                f"{source} has several layers called '{band.name}'. Rename one, or give the "
+                f"numbers of the model's {_list(wanted)} with --bands, in that order."
+            )
+    if all(band.name in names for band in wanted):
+        positions = [names.index(band.name) for band in wanted]
+        if not any(differ(bands[at], band) for at, band in zip(positions, wanted, strict=True)):
+            return positions, None
+    return _Matching(bands, wanted, source, "the model", by_name_only=True).match()
+
+
 def select_bands(
     bands: Sequence[FileBand],
     wanted: Sequence[int | str] | None,
@@ -77,6 +97,7 @@ class _Matching:
     expected: Sequence[FileBand]
     source: str
     owner: str
+    by_name_only: bool = False  # or by what they measure, but not by order
 
     def match(self) -> Match:
         pairs = pair_bands(self.given, self.expected)
@@ -86,6 +107,10 @@ class _Matching:
             pairs = pair_bands(self.given, self.expected)
         if None not in pairs:
             return self._matched([at for at in pairs if at is not None])
+        if self.by_name_only:
+            if match := self._by_likely_sensor():
+                return match
+            raise self._without_layers(pairs)
         return self._by_likely_sensor() or self._by_distinct_words() or self._in_order(pairs)
 
     def _matched(self, positions: list[int]) -> Match:
@@ -221,6 +246,19 @@ class _Matching:
     def _stand_for(self, positions: Sequence[int]) -> str:
         used = _list([self.given[at] for at in positions])
         return f"{used} stand for {_list(self.expected)} of {self.owner}"
+
+    def _without_layers(self, pairs: Pairs) -> InputError:
+        missing = [band for band, at in zip(self.expected, pairs, strict=True) if at is None]
+        unused = [band for at, band in enumerate(self.given) if at not in pairs]
+        if not any(band.name for band in self.given):
+            has = f"It has {count(len(self.given), 'band')} without a name. "
+        else:
+            has = f"Not used: {_list(unused)}. " if unused else ""
+        return InputError(
+            f"{self.source} has no layer called {_list(missing)}, which the model needs. {has}"
+            "Give a file or a band description of each name, or name the layers with --bands in "
+            f"the order of the model's {_list(self.expected)}."
+        )
 
     def _refusal(self, reason: str) -> InputError:
         return InputError(

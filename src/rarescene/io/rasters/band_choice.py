@@ -8,12 +8,13 @@ from rarescene.errors import InputError
 from rarescene.imagery import Imagery, is_8_bit_rgb
 from rarescene.io.bands.choosing import chosen_bands, listed, number_ranges
 from rarescene.io.bands.identity import sensor_notice
-from rarescene.io.bands.matching import select_bands
+from rarescene.io.bands.matching import match_variables, select_bands
 from rarescene.io.bands.names import FileBand, list_bands
 from rarescene.io.bands.variables import time_steps_notice
 from rarescene.io.chip_limits import check_chip_limits
 from rarescene.io.options import DataOptions, PixelOptions
 from rarescene.io.rasters.categories import named_categorical, resolve_palettes, with_categories
+from rarescene.io.rasters.column_layers import name_after_columns
 from rarescene.io.rasters.empty_bands import empty_bands
 from rarescene.io.rasters.raster_file import RasterFile
 from rarescene.io.rasters.tiles import Tile
@@ -38,6 +39,8 @@ def read_headers(
     most = max(len(file.bands) for file in files)
     for file in files:
         file.resolve_alpha(max(most, len(like.bands)) if like else most)
+    if like and like.tabular and not options.get("bands"):
+        return name_after_columns(files, like)
     return files
 
 
@@ -55,7 +58,10 @@ def choose_bands(
         kept, surplus_notice = _without_empty(tiles, list(range(len(first.bands))), None)
         wanted = [first.bands[at].number for at in kept] if len(kept) == len(like.bands) else None
     expected = like.bands if like else None
-    positions, band_notice = select_bands(first.bands, wanted, expected, first.name)
+    if like and like.tabular and not wanted:
+        positions, band_notice = match_variables(first.bands, like.bands, first.name)
+    else:
+        positions, band_notice = select_bands(first.bands, wanted, expected, first.name)
     check_chip_limits(len(positions), 1)
     categorical = [] if like else _categorical(first, positions, options)
     positions, empty_notice = _without_empty(tiles, positions, like)

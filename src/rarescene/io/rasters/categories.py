@@ -35,7 +35,8 @@ def resolve_palettes(files: Sequence[RasterFile], as_codes: bool, like: Imagery 
     if not coloured or (like and like.as_stored):
         return
     if like:
-        as_codes = len(like.bands) == 1 or any(band.categories is not None for band in like.bands)
+        has_codes = any(band.categories is not None for band in like.bands)
+        as_codes = len(like.bands) == 1 or has_codes or like.tabular
     comparable = len(files) > 1 and len({file.grid.crs is None for file in files}) == 1
     overlaps = find_overlaps(files) if comparable else {}
     for file in coloured:

@@ -16,6 +16,7 @@ from rarescene.errors import InputError
 from rarescene.imagery import Imagery
 from rarescene.io.bands.file_names import band_in_file_name
 from rarescene.io.nodata import SENTINELS
+from rarescene.io.rasters.column_layers import layers_by_column
 from rarescene.io.rasters.footprints import Overlaps
 from rarescene.io.rasters.raster_file import RasterFile
 from rarescene.io.rasters.warping import read_on_grid
@@ -48,6 +49,8 @@ def find_layers(
 
     The files of one stack share a footprint. `named` has each stack's files by band name.
     """
+    if like and like.tabular and (layers := layers_by_column(stacks, like)) is not None:
+        return layers
     verdicts = _verdicts(stacks, named, overlaps)
     has_layers = "layers" in verdicts.values()
     apart = {file: set(stack) - {file} for stack in stacks for file in stack}

@@ -67,7 +67,7 @@ class RasterFile:
     After `close`, the next read opens the file again, so a mosaic can hold thousands of these.
     """
 
-    is_interpolated = True  # on a finer grid; or else its cells are repeated
+    remarks: Sequence[str] = ()  # notices of how it was chosen among other files
 
     def __init__(
         self, path: PathLike, nodata: float | None = None, like: Imagery | None = None
@@ -78,6 +78,7 @@ class RasterFile:
         self._dataset: DatasetReader | None = None
         self._given_nodata = nodata
         self._as_stored = like is not None and like.as_stored
+        self.is_interpolated = not (like and like.tabular)  # on a finer grid; or cells are repeated
         with self._reading():
             self._read_header(self._open(), like)
 
@@ -159,7 +160,7 @@ class RasterFile:
         storage = [self.storage(band.number) for band in self.bands]
         if scaled := list(dict.fromkeys(each.describe() for each in storage if each.is_scaled)):
             notices.append(f"The declared scale and offset were applied: {listing(scaled, 4)}.")
-        return notices + self.inferred.notices + self.georeferencing.notices
+        return [*self.remarks, *notices, *self.inferred.notices, *self.georeferencing.notices]
 
     @property
     def nodata_descriptions(self) -> list[str]:

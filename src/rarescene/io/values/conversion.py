@@ -67,6 +67,17 @@ class Renumbering:
 
 
 @dataclass(frozen=True)
+class Recoding(Renumbering):
+    """As `Renumbering`, but other codes become distinct ones below `lowest`, which mean nothing."""
+
+    lowest: int
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        others = self.lowest - 1 - np.abs(values)
+        return np.where(np.isin(values, self.old), super().__call__(values), others)
+
+
+@dataclass(frozen=True)
 class Conversion:
     """Steps, each for some bands, and the notices that tell of them. It may have no step."""
 

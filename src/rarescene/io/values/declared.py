@@ -9,7 +9,9 @@ import numpy as np
 from rarescene.errors import InputError
 from rarescene.formatting import count, listed, percent
 from rarescene.imagery import Band, Imagery
-from rarescene.io.values.conversion import Conversion, Linear, Renumbering
+from rarescene.io.values.category_codes import match_categories
+from rarescene.io.values.conversion import Conversion, Linear, Recoding, Renumbering
+from rarescene.notices import warning
 
 # For each quantity, the spellings of its units, with their conversions into the first.
 _UNITS = {
@@ -65,7 +67,12 @@ def declared_conversion(bands: Sequence[Band], like: Imagery, source: str) -> Co
     for at, (own, trained) in enumerate(zip(bands, like.bands, strict=True)):
         name = trained.name or f"band {at + 1}"
         step: Linear | Renumbering | None
-        if trained.categories is not None:
+        notice: str | None
+        if trained.categories is not None and like.tabular:
+            step, said = _recoding(own, trained, like, f"the layer {name}")
+            notices += [said] if said else []
+            notice = None
+        elif trained.categories is not None:
             step = _renumbering(own, trained, f"{name} of {source}")
             notice = f"The categories of {name} have other codes, and were matched by name."
         else:
@@ -73,8 +80,23 @@ def declared_conversion(bands: Sequence[Band], like: Imagery, source: str) -> Co
             notice = f"The values of {name} were converted from {own.units} to {trained.units}."
         if step:
             steps.append(((at,), step))
-            notices.append(notice)
+            notices += [notice] if notice else []
     return Conversion(tuple(steps), tuple(dict.fromkeys(notices)))
+
+
+def _recoding(
+    own: Band, trained: Band, like: Imagery, layer: str
+) -> tuple[Recoding | None, str | None]:
+    """The step from a layer's codes to those of a model of variables, and perhaps a notice."""
+    named, known = own.categories or (), trained.categories or ()
+    # A model without a pixel size is of a table, whose codes of names only count them.
+    pairs, notice = match_categories(
+        named, known, layer, is_layer=True, trained_on_layer=like.pixel_size is not None
+    )
+    if pairs == {code: code for code, _ in known}:
+        return None, notice
+    old = tuple(sorted(pairs))
+    return Recoding(old, tuple(map(pairs.__getitem__, old)), min(known)[0]), notice
 
 
 def _renumbering(own: Band, trained: Band, layer: str) -> Renumbering | None:
@@ -96,6 +118,21 @@ def _renumbering(own: Band, trained: Band, layer: str) -> Renumbering | None:
     return Renumbering(tuple(changes), tuple(changes.values())) if changes else None
 
 
+def check_some_category_is_known(values: np.ndarray, like: Imagery, source: str) -> None:
+    """Refuse converted (bands, samples) values if a layer has several codes, and none of them is
+    the model's. The layer has another legend then, and the map would lack that variable."""
+    for band, codes in zip(like.bands, values, strict=True):
+        if band.categories:
+            held = np.unique(codes[np.isfinite(codes)])
+            if len(held) > 1 and not np.isin(held, [code for code, _ in band.categories]).any():
+                known = listed(name or code for code, name in band.categories)
+                raise InputError(
+                    f"In {source}, none of the {len(held):,} codes of {band.name or 'a layer'} is "
+                    f"a category of the model ({known}). Give a layer with the legend of training, "
+                    "or name its codes in a raster attribute table, or train without it."
+                )
+
+
 def unseen_categories(values: np.ndarray, like: Imagery) -> list[str]:
     """Notices on the codes among (bands, samples) converted values that training did not have."""
     notices = []
@@ -104,9 +141,10 @@ def unseen_categories(values: np.ndarray, like: Imagery) -> list[str]:
             codes = values[at][np.isfinite(values[at])]
             unseen = codes[~np.isin(codes, [code for code, _ in band.categories])]
             if len(unseen):
-                notices.append(
+                notice = (
                     f"{band.name or f'Band {at + 1}'} has {count(len(np.unique(unseen)), 'code')} "
                     f"that training did not, on about {percent(len(unseen) / len(codes))} of the "
                     "input. There it is predicted without a category."
                 )
+                notices.append(warning(notice) if 2 * len(unseen) > len(codes) else notice)
     return notices
