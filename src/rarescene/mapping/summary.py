@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from rarescene.classes import Classes
+from rarescene.displayed import Displayed
 from rarescene.samples import Predictions
 
 
@@ -27,7 +28,7 @@ class SetSummary(BaseModel):
     always_kept: list[str]  # classes with too few held-out samples to be ruled out at this level
 
 
-class PredictionSummary(BaseModel):
+class PredictionSummary(Displayed, BaseModel):
     """The files that `predict` wrote, and counts of what it predicted."""
 
     files: list[Path]  # the output that was asked for, then the files beside it

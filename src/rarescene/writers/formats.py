@@ -43,10 +43,22 @@ FORMATS = (
         zones="zone_tables:ZoneLayerWriter",
     ),
 )
+IN_MEMORY_NAME = "the result in memory"  # in place of an output's name, if `predict` has none
+_IN_MEMORY = OutputFormat(
+    (),
+    "a DataArray or a data frame",
+    images="data_frames:ImageFrameWriter",
+    series="data_frames:SeriesFrameWriter",
+    cells="data_arrays:DataArrayWriter",
+    patches="data_frames:PatchFrameWriter",
+    zones="data_frames:ZoneFrameWriter",
+)
 
 
 def format_of(output: Path) -> OutputFormat:
     """Return the format that an output's ending names."""
+    if output.name == IN_MEMORY_NAME:
+        return _IN_MEMORY
     for each in FORMATS:
         if output.suffix.lower() in each.endings:
             return each

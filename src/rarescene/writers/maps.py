@@ -56,7 +56,7 @@ class MapWriter(Writer[PredictedWindow]):
         self._drafts = {_MAP: self.draft}  # by ending
         self._drafts |= {path.name.removeprefix(self.draft.stem): path for path in beside}
         self._rasters = []
-        for ending, (profile, values_of) in _raster_contents(metadata).items():
+        for ending, (profile, values_of) in raster_contents(metadata).items():
             if ending == _MAP:
                 profile = replace(profile, tags=profile.tags | self._map_tags())
             raster = CogWriter(self._drafts[ending], metadata.grid, profile)
@@ -165,7 +165,7 @@ def _unused_files(files: Sequence[Path]) -> list[Path]:
     return [path for path in _beside(files[0], endings) if path not in files]
 
 
-def _raster_contents(metadata: MapMetadata) -> dict[str, _Content]:
+def raster_contents(metadata: MapMetadata) -> dict[str, _Content]:
     """Return, by each raster's ending, its bands and the function that gives their values."""
     model = metadata.model
     names = model.classes.names

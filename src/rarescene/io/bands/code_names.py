@@ -31,12 +31,12 @@ def all_category_names(
     if dataset.driver not in _SIDECAR_DRIVERS or len(dataset.files) != 1:
         names = [
             _attribute_table(dataset.name, band, name_field) or _listed_categories(band)
-            for band in ElementTree.fromstring(_as_vrt(dataset)).findall("VRTRasterBand")
+            for band in ElementTree.fromstring(as_vrt(dataset)).findall("VRTRasterBand")
         ]
     return [own or _tagged(dataset, number) for number, own in enumerate(names, 1)]
 
 
-def _as_vrt(dataset: DatasetReader) -> str:
+def as_vrt(dataset: DatasetReader) -> str:
     """The header as XML. Only there does rasterio show category names and attribute tables."""
     if dataset.driver == "VRT":  # copying it would hide from later reads that a source is missing
         return dataset.tags(ns="xml:VRT")["xml:VRT"]
