@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from rarescene.errors import RecipeError, suggest
 from rarescene.limits import MAX_CLASSES
 
+REST_TAG = "rest_class"  # the tag in which a map of one class names the class of all else
 _REST = "other"
 
 
