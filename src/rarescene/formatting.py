@@ -27,6 +27,11 @@ def points(difference: float) -> str:
     return f"{100 * difference:+z.1f}"
 
 
+def in_points(difference: float) -> str:
+    """Format a difference of fractions in percentage points, with a sign only if it is negative."""
+    return f"{100 * difference:z.1f}"
+
+
 def span(interval: Sequence[float] | None, form: Callable[[float], str] = percent) -> str:
     """Format an interval as "low to high", with `form` applied to each end."""
     return UNDEFINED if interval is None else f"{form(interval[0])} to {form(interval[1])}"

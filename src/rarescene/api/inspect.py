@@ -7,7 +7,8 @@ from rarescene.io.options import DataOptions, label_files
 from rarescene.outputs import PathLike
 from rarescene.pipeline.archive_inputs import takes_archives
 from rarescene.pipeline.reading import optional_folder, read_dataset
-from rarescene.report.inspection import Summary, summarise, write_inspection
+from rarescene.report.dataset_summary import Summary, summarise_with_values
+from rarescene.report.inspection import write_inspection
 
 
 @takes_archives
@@ -34,6 +35,7 @@ def inspect(
     -------
     Summary
         The imagery, the classes and the notices that were found, as `inspect --json` prints them.
+        For a table or covariates, also the `variables` and the sets of `correlated` ones.
 
     Examples
     --------
@@ -47,5 +49,5 @@ def inspect(
     ):
         dataset = read_dataset(data, options, output)
         if folder:
-            write_inspection(dataset, folder)
-    return summarise(dataset)
+            return write_inspection(dataset, folder)
+    return summarise_with_values(dataset)

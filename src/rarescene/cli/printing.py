@@ -4,10 +4,11 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from rarescene.formatting import listed, percent
+from rarescene.formatting import in_points, listed, percent, span
 from rarescene.notices import is_warning, warning
 
 WARNING_STYLE = "yellow"
+_MOST_VARIABLES = 5
 
 # The titles of the headline metrics. Only those that a model has are printed.
 _HEADLINE = {
@@ -54,7 +55,22 @@ def metric_lines(metrics: Mapping[str, Any]) -> list[str]:
         lines += _figure_lines(parcels, "Parcels")
         reasons = parcels["unmeasured"].items()
         lines += _unmeasured_lines({k: v for k, v in reasons if k not in metrics["unmeasured"]})
+    if importance := metrics.get("importance"):
+        lines += ["", *_importance_lines(importance)]
     return lines
+
+
+def _importance_lines(importance: Mapping[str, Any]) -> list[str]:
+    """The few variables that matter most."""
+    rows = [
+        [one["name"], in_points(one["drop"]), _interval(one["interval"])]
+        for one in importance["ranking"][:_MOST_VARIABLES]
+    ]
+    heading = (
+        f"With a variable shuffled, the true class's probability of "
+        f"{percent(importance['probability'])} drops by:"
+    )
+    return [heading, *table([["Variable", "Points", "95% interval"], *rows])]
 
 
 def _figure_lines(metrics: Mapping[str, Any], counted: str) -> list[str]:
@@ -96,7 +112,7 @@ def _unmeasured_lines(unmeasured: Mapping[str, str]) -> list[str]:
 
 
 def _interval(bounds: Sequence[float] | None) -> str:
-    return "-" if bounds is None else f"{100 * bounds[0]:.1f} to {100 * bounds[1]:.1f}"
+    return "-" if bounds is None else span(bounds, in_points)
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from rarescene.errors import InputError
 from rarescene.evaluation.curves import Reliability, Sweep
 from rarescene.evaluation.groups import count_groups
+from rarescene.evaluation.importance import Importance
 from rarescene.evaluation.intervals import Interval, Posterior
 from rarescene.evaluation.scored import Scored
 from rarescene.evaluation.trust import Trust
@@ -98,6 +99,7 @@ class Metrics(BaseModel):
     unknown_classes: dict[str, int] = {}  # that the model lacks → samples, which count as errors
     confusion_matrix: list[list[int]]  # counts; rows are truth, both axes in the order of `classes`
     parcels: ParcelMetrics | None = None  # where labels are polygons
+    importance: Importance | None = None  # of the variables of a table, or of covariates
 
 
 def measure(

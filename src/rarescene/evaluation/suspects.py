@@ -84,8 +84,12 @@ def write_suspects(
     suspects: Sequence[Suspect], scored: Scored, path: Path, home: Path | None = None
 ) -> None:
     """Write a CSV that starts with the columns of a label table. If the chips are files, `home` is
-    the folder in which the CSV will lie, and their paths are relative to it."""
-    with csv_rows(path, ["path", "label", "suggested", "score", "probable"]) as write:
+    the folder in which the CSV will lie, and their paths are relative to it. A table of
+    features has `row` in place of `path`."""
+    first = "path"
+    if home and scored.samples.imagery.tabular:
+        first, home = "row", None
+    with csv_rows(path, [first, "label", "suggested", "score", "probable"]) as write:
         for suspect in suspects:
             name = scored.samples.chips[suspect.row].name
             if home and Path(name).resolve().drive == home.drive:

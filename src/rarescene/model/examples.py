@@ -25,6 +25,8 @@ class Examples(Part):
     axes: Floats  # (width, axes)
     features: Floats  # (examples, axes), projected
     series: Floats | None = None  # (examples, bands) the values of a time series
+    values: Floats | None = None  # (examples, bands) of variables, with 0 where one is missing
+    missing: Bytes | None = None  # likewise, 1 where it is
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
@@ -38,6 +40,8 @@ class Examples(Part):
             and self.features.shape == (count, self.axes.shape[1])
             and self.standardiser.centre.shape == self.standardiser.scale.shape == (width,)
             and (self.series is None or self.series.shape[:-1] == (count,))
+            and getattr(self.values, "shape", None) == getattr(self.missing, "shape", None)
+            and (self.values is None or self.values.shape[:-1] == (count,))
             and (self.standardiser.scale > 0).all()
         )
         if not agree:

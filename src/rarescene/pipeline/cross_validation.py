@@ -2,10 +2,11 @@
 set."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rarescene.evaluation.importance import HeldOutFold
 from rarescene.evaluation.scored import Scored
 from rarescene.model_selection.folds import Folds
 from rarescene.pipeline.decision_steps import MODEL
@@ -24,6 +25,8 @@ class HeldOutPredictions:
     samples: Samples
     predictions: dict[str, Predictions]  # by the name of the decision step
     unmeasured: dict[str, str]  # class → why none of its samples is scored
+    # Of variables: the model of each fold, which can be asked again to measure their importance.
+    folds: Sequence[HeldOutFold] = ()
 
     def scored(self, step: str = MODEL) -> Scored:
         """The samples with the predictions of one decision step."""
@@ -41,7 +44,7 @@ def cross_validate(
     rounds = fitter.recipe.validation.rounds
     splits = [(training & trainable, testing) for training, testing in usable_splits(folds, rounds)]
     steps = sum(progress_steps(fitter, folds.take(training)) for training, _ in splits)
-    rows, results = [], []
+    rows, results, models = [], [], []
     measured = np.zeros(len(samples.classes), bool)
     with progress("Cross-validating", steps) as advance:
         for training, testing in splits:
@@ -53,11 +56,12 @@ def cross_validate(
                 fitted = fit_recipe(fitter, training_samples, folds.take(training), advance)
                 rows.append(np.flatnonzero(testing))
                 results.append(fitted.predict(samples.take(testing)))
+                models += _to_ask_again(fitted, rows[-1])
     if not rows:
         return None
     in_tested_folds = np.any([testing for _, testing in splits], axis=0)
     unmeasured = _unmeasured_reasons(samples, ~measured, samples.take(in_tested_folds).counts)
-    return _pooled(samples, np.concatenate(rows), results, unmeasured)
+    return _pooled(samples, np.concatenate(rows), results, unmeasured, models)
 
 
 def refit_on_all(fitter: PipelineFitter, samples: Samples, folds: Folds) -> FittedRecipe:
@@ -68,7 +72,20 @@ def refit_on_all(fitter: PipelineFitter, samples: Samples, folds: Folds) -> Fitt
 
 def predict_test_set(fitted: FittedRecipe, test: Samples) -> HeldOutPredictions:
     """Predict the test set that the user gave."""
-    return HeldOutPredictions(test, fitted.predict(test), {})
+    models = _to_ask_again(fitted, np.arange(len(test)))
+    return HeldOutPredictions(test, fitted.predict(test), {}, models)
+
+
+def _to_ask_again(fitted: FittedRecipe, rows: np.ndarray) -> list[HeldOutFold]:
+    """The fitted model with its held-out rows, if it reads variables. Other models are let go."""
+    imagery, step = fitted.samples.imagery, fitted.decision_steps[MODEL]
+    encoders, members = fitted.encoders, fitted.members
+
+    def classify(chips: np.ndarray) -> Predictions:
+        encoded = [encoder.encode(chips, imagery) for encoder in encoders]
+        return step([member.probabilities(encoded) for member in members])
+
+    return [HeldOutFold(rows, classify, fitted.mix)] if imagery.tabular else []
 
 
 def _pooled(
@@ -76,6 +93,7 @@ def _pooled(
     rows: np.ndarray,
     results: Sequence[dict[str, Predictions]],
     unmeasured: dict[str, str],
+    models: Sequence[HeldOutFold],
 ) -> HeldOutPredictions:
     """Join the predictions of all folds, in the order of the samples."""
     order = rows.argsort()
@@ -84,7 +102,8 @@ def _pooled(
         name: Predictions.join([result[name] for result in results]).take(order)
         for name in results[0]
     }
-    return HeldOutPredictions(tested, predictions, unmeasured)
+    folds = [replace(each, rows=np.searchsorted(rows[order], each.rows)) for each in models]
+    return HeldOutPredictions(tested, predictions, unmeasured, folds)
 
 
 def _unmeasured_reasons(

@@ -40,14 +40,19 @@ def choose_examples(
 
     places = np.argsort(order)  # sources read fastest in their own order
     chosen = samples.take(order[places])
-    thumbnails = list(_thumbnails(chosen))
-    series = None
+    series = values = missing = None
+    names = [chip.name for chip in chosen.chips]
+    if samples.imagery.tabular:  # a row has no picture, and its name is no path
+        thumbnails, missing = [b""] * len(chosen), ~np.isfinite(chosen.values())
+        values = np.where(missing, 0, chosen.values())
+    else:
+        thumbnails, names = list(_thumbnails(chosen)), _short_names(names)
     if samples.imagery.season:
         series = np.concatenate(
             [labelled_values(each, chosen.imagery) for each in chosen.batches()]
         )
     return Examples(
-        names=_short_names([chip.name for chip in chosen.chips]),
+        names=[name.encode(errors="replace").decode() for name in names],
         targets=chosen.targets,
         thumbnails=np.frombuffer(b"".join(thumbnails), np.uint8),
         offsets=np.cumsum([0, *map(len, thumbnails)]),
@@ -55,6 +60,8 @@ def choose_examples(
         axes=axes,
         features=standard[places] @ axes,
         series=series,
+        values=values,
+        missing=missing,
     )
 
 
@@ -87,7 +94,7 @@ def _pictures(samples: Samples) -> Iterator[Image.Image]:
             yield picture.resize((side, side), Image.Resampling.BILINEAR)
 
 
-def _short_names(names: Sequence[str]) -> tuple[str, ...]:
+def _short_names(names: Sequence[str]) -> list[str]:
     """Each file's name with its parent folder, or without if all files share that folder.
 
     Explanations get passed on, so they must not reveal the paths on the owner's machine.
@@ -95,5 +102,4 @@ def _short_names(names: Sequence[str]) -> tuple[str, ...]:
     paths = [re.split(r"[/\\]", name) for name in names]
     levels = zip(*(path[:-1] for path in paths), strict=False)
     shared = len(list(takewhile(lambda folders: len(set(folders)) == 1, levels)))
-    short = ("/".join(path[shared:][-2:]) for path in paths)
-    return tuple(name.encode(errors="replace").decode() for name in short)
+    return ["/".join(path[shared:][-2:]) for path in paths]

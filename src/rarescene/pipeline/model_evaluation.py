@@ -8,6 +8,7 @@ from rarescene.datasets.dataset import Dataset
 from rarescene.datasets.sites import series_of
 from rarescene.encode.store import FeatureStore
 from rarescene.errors import InputError
+from rarescene.evaluation.importance import HeldOutFold, measure_importance
 from rarescene.evaluation.metrics import Metrics, measure
 from rarescene.evaluation.multilabel_metrics import LabelMetrics, measure_labels
 from rarescene.evaluation.parcels import with_parcels
@@ -49,6 +50,9 @@ def evaluate_model(
         )
     if isinstance(metrics, Metrics):
         metrics = with_parcels(metrics, scored, model.mix)
+        whole = HeldOutFold(np.arange(len(samples)), model.classify, np.array(model.mix))
+        importance = measure_importance(samples, [whole], model.seed)
+        metrics = metrics.model_copy(update={"importance": importance})
     metrics = with_trust(metrics, circumstances_of(dataset, unchecked))
     if folder:
         write_json(metrics.model_dump(mode="json"), folder / "metrics.json")

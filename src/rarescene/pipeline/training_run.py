@@ -9,6 +9,7 @@ from typing import Self
 from rarescene.datasets.dataset import Dataset
 from rarescene.datasets.sites import series_of
 from rarescene.displayed import StoredMetrics
+from rarescene.evaluation.importance import measure_importance
 from rarescene.evaluation.metrics import Metrics, measure
 from rarescene.evaluation.multilabel_metrics import LabelMetrics, measure_labels
 from rarescene.evaluation.parcels import with_parcels
@@ -105,6 +106,9 @@ class TrainingRun:
             beyond = ground_beyond_tests(dataset.samples, self.folds, ground)
         if isinstance(metrics, Metrics) and self.tested:
             metrics = with_parcels(metrics, self.tested.scored(), self.fitted.mix)
+            held, seed = self.tested, self.fitted.fitter.seed
+            importance = measure_importance(held.samples, held.folds, seed, dataset.samples)
+            metrics = metrics.model_copy(update={"importance": importance})
         circumstances = circumstances_of(dataset, self.unchecked, beyond)
         return with_trust(metrics, circumstances)
 

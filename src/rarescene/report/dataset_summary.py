@@ -1,6 +1,7 @@
 """What was found in a data set, before any training."""
 
 import re
+from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
@@ -8,12 +9,20 @@ from pydantic import BaseModel
 from rarescene.datasets.dataset import Dataset
 from rarescene.displayed import Displayed
 from rarescene.evaluation.groups import groups_by_label
+from rarescene.evaluation.variables import variable_names
 from rarescene.formatting import count, listed, percent
 from rarescene.imagery import Unit
 from rarescene.io.grid import describe_pixel
 from rarescene.io.images.reader import IMAGE_SUFFIXES
 from rarescene.notices import warning
 from rarescene.report.series_summary import DateSummary, summarise_dates
+from rarescene.report.variable_summary import (
+    CorrelatedVariables,
+    VariableSummary,
+    correlated_variables,
+    summarise_variables,
+    variable_lines,
+)
 from rarescene.season import Season
 from rarescene.unknown_classes import count_unknown
 
@@ -33,6 +42,7 @@ class ClassSummary(BaseModel):
 class Summary(Displayed, BaseModel):
     """The counts and findings of a data set. Its JSON is the output of `inspect --json`."""
 
+    kind: Literal["imagery", "table", "covariates"] = "imagery"
     samples: int
     groups: int
     test_samples: int | None
@@ -42,12 +52,15 @@ class Summary(Displayed, BaseModel):
     too_small: list[str]  # classes with too few independent samples to measure
     unknown_classes: dict[str, int] = {}  # test samples of classes that are not trained on
     bands: list[str | None]  # of a series: those of one step, and then the undated ones
-    rgb: list[int]  # among `bands`, numbered from 1
+    categorical: list[str] = []  # the variables that hold categories, and not amounts
+    variables: dict[str, VariableSummary] | None = None  # of a table or of covariates
+    correlated: list[CorrelatedVariables] = []
+    rgb: list[int] | None  # among `bands`, numbered from 1. A table has none, nor a chip size
     season: Season | None = None
     dates: DateSummary | None = None
     dtype: str
     unit: Unit  # what a label describes
-    chip_size: int
+    chip_size: int | None
     pixel_size: float | None  # metres
     pixel_aspect: float | None = None  # as in `Imagery`
     nodata: str
@@ -66,16 +79,30 @@ class Summary(Displayed, BaseModel):
             sizes = [f"{name} ({one.samples:,})" for name, one in self.by_size() if one.samples]
             lines.append(f"Classes: {listed(sizes, 12)}.")
         else:
-            lines += [self.describe_nodata(), "", f"{'samples':>9} {'groups':>8}  class"]
+            lines += [self.describe_nodata(), "", f"{self.noun + 's':>9} {'groups':>8}  class"]
             lines += [f"{one.samples:9,} {one.groups:8,}  {name}" for name, one in self.by_size()]
+            lines += (
+                ["", *variable_lines(self.variables, self.correlated)] if self.variables else []
+            )
             lines += [""] if self.remarks() else []
         lines += self.remarks()
         if not short:
-            lines += [f"Same chip: {listed(names)}" for names in self.duplicates[:_MOST_EXAMPLES]]
+            same = "Same chip" if self.kind == "imagery" else "Same values"
+            lines += [f"{same}: {listed(names)}" for names in self.duplicates[:_MOST_EXAMPLES]]
             for conflict in self.conflicts[:_MOST_EXAMPLES]:
                 sides = [f"{name} ({label})" for name, label in conflict.items()]
                 lines.append(f"Conflict: {listed(sides)}")
         return lines
+
+    @property
+    def noun(self) -> str:
+        """What one of the labelled samples is called."""
+        return "row" if self.kind == "table" else "sample"
+
+    @property
+    def chip_noun(self) -> str:
+        """What the values of one sample are called."""
+        return "chip" if self.kind == "imagery" else self.noun
 
     def by_size(self) -> list[tuple[str, ClassSummary]]:
         """The classes, largest first."""
@@ -83,7 +110,7 @@ class Summary(Displayed, BaseModel):
 
     def describe_labels(self) -> str:
         present = sum(one.samples > 0 for one in self.classes.values())
-        text = f"{count(self.samples, 'sample')} of {count(present, 'class')}"
+        text = f"{count(self.samples, self.noun)} of {count(present, 'class')}"
         if self.labels_per_sample is not None:
             text += f", with {self.labels_per_sample:.1f} labels each on average"
         if self.groups < self.samples:
@@ -94,6 +121,8 @@ class Summary(Displayed, BaseModel):
 
     def describe_imagery(self) -> str:
         names = [name for name in self.bands if name]
+        if self.kind != "imagery":
+            return self._describe_variables(names)
         text = f"{count(len(self.bands), 'band')} of {self.dtype}"
         text += f" ({listed(names)})" if names else ""
         if self.season:
@@ -106,11 +135,26 @@ class Summary(Displayed, BaseModel):
             text += f" of {describe_pixel(self.pixel_size, self.pixel_aspect, 4)}"
         return f"{text}."
 
+    def _describe_variables(self, names: list[str]) -> str:
+        text = count(len(self.bands), "variable") + (f" ({listed(names, 12)})" if names else "")
+        if self.pixel_size:
+            text += f", on a grid of {describe_pixel(self.pixel_size, self.pixel_aspect, 4)}"
+        if self.categorical:
+            text += f", with categories in {listed(self.categorical)}"
+        return f"{text}."
+
     def describe_dates(self) -> str:
         """The dates and gaps of a series, or nothing for other data."""
         return self.dates.describe(self.season) if self.dates and self.season else ""
 
     def describe_nodata(self) -> str:
+        if self.kind == "table":
+            shares = [one.missing_share for one in (self.variables or {}).values()]
+            return f"Missing values: {percent(sum(shares) / len(shares) if shares else None)}."
+        if self.kind == "covariates":
+            return (
+                f"Nodata: {self.nodata}. Ground that lacks a layer: {percent(self.missing_share)}."
+            )
         return f"Nodata: {self.nodata}. Missing pixels: {percent(self.missing_share)}."
 
     def remarks(self, names_images: bool = True) -> list[str]:
@@ -127,10 +171,10 @@ class Summary(Displayed, BaseModel):
             remark = f"Dropped {count(sum(classes.values()), 'label')} ({reason}): {each}."
             remarks.append(warning(remark) if self._loses_much(classes) else remark)
         if self.duplicates:
-            remarks.append(f"{count(len(self.duplicates), 'chip')} found more than once.")
+            remarks.append(f"{count(len(self.duplicates), self.chip_noun)} found more than once.")
         if self.conflicts:
             remarks.append(
-                warning(f"{count(len(self.conflicts), 'chip')} with conflicting labels.")
+                warning(f"{count(len(self.conflicts), self.chip_noun)} with conflicting labels.")
             )
         return remarks + [each for each in self.notices if names_images or not _names_sample(each)]
 
@@ -149,6 +193,15 @@ class Summary(Displayed, BaseModel):
 def _names_sample(notice: str) -> bool:
     names_image = any(suffix in notice.lower() for suffix in IMAGE_SUFFIXES)
     return names_image or bool(_SAMPLE_OF_TABLE.search(notice))
+
+
+def summarise_with_values(dataset: Dataset) -> Summary:
+    """The summary and, of a table or covariates, what each variable holds."""
+    summary, samples = summarise(dataset), dataset.samples
+    if samples.imagery.tabular:
+        summary.variables = summarise_variables(samples)
+        summary.correlated = correlated_variables(samples)
+    return summary
 
 
 def summarise(dataset: Dataset) -> Summary:
@@ -171,7 +224,7 @@ def summarise(dataset: Dataset) -> Summary:
     }
     season, clear, dated = imagery.season, findings.clear_dates, len(imagery.dated_bands)
     later_steps = len(imagery.bands) - dated - len(imagery.undated_bands)
-    return Summary(
+    summary = Summary(
         samples=len(samples),
         groups=len(np.unique(samples.groups)),
         test_samples=None if test is None else len(test),
@@ -201,3 +254,10 @@ def summarise(dataset: Dataset) -> Summary:
         conflicts=findings.conflicts,
         notices=findings.notices,
     )
+    if imagery.tabular:
+        bands = zip(variable_names(imagery), imagery.bands, strict=True)
+        summary.kind = "table" if dataset.overview is None else "covariates"
+        summary.categorical = [name for name, band in bands if band.categories is not None]
+    if summary.kind == "table":
+        summary.rgb = summary.chip_size = None
+    return summary

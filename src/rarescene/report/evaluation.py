@@ -1,8 +1,9 @@
 """The report.html of `train` and `evaluate`."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,21 +20,26 @@ from rarescene.exhibits import Curves, Exhibit, Gallery
 from rarescene.formatting import percent
 from rarescene.imagery import Imagery
 from rarescene.report.charts import ORANGE, Axis, Chart, Series
-from rarescene.report.dataset_summary import summarise
+from rarescene.report.dataset_summary import summarise_with_values
 from rarescene.report.inspection import colours_by_name
 from rarescene.report.interpretation import example_shares, interpret_metrics
 from rarescene.report.matrix import lay_out_matrix
 from rarescene.report.page import write_page
 from rarescene.report.pictures import embedded, labels_over_raster, thumbnails
+from rarescene.report.row_tables import list_rows
 from rarescene.report.season_charts import sample_chart
 from rarescene.report.season_section import lay_out_seasons
 from rarescene.report.seasonal_curves import ClassCurves, is_drawn_as_curve, labelled_values
-from rarescene.samples import read_chips
+from rarescene.report.variable_section import lay_out_variables, ranked_variables
+from rarescene.samples import Samples, read_chips
 
 _MOST_CARDS = 18
 _MOST_CURVES = 25
 _MOST_WEAKEST = 15
 _MOST_IN_GALLERY = 240
+
+# Shows some samples, given the model's answer and a note for each: as cards, or as rows of values.
+_Show = Callable[[Samples, Sequence[tuple[str, str]]], Sequence[object]]
 
 
 @dataclass
@@ -77,19 +83,26 @@ def write_model_reports(
     contents = _contents(evaluation)
     write_page("evaluation.html", record / "report.html", record_name=None, **contents)
     contents["seasons"] = contents["seasons_to_share"]
+    contents["variables"] = contents["variables_to_share"]
     write_page("evaluation.html", model / "report.html", record_name=record_name, **contents)
 
 
 def _contents(evaluation: EvaluationReport) -> dict[str, object]:
     dataset, scored, metrics = evaluation.dataset, evaluation.scored, evaluation.metrics
-    samples, summary = dataset.samples, summarise(dataset)
+    samples, summary = dataset.samples, summarise_with_values(dataset)
     results, colours = None, colours_by_name(samples.classes)
     curves = ClassCurves.of_samples(samples) if samples.imagery.season else None
     usual = curves if is_drawn_as_curve(samples.imagery) else None
+    importance = metrics.importance if isinstance(metrics, Metrics) else None
+    variables = partial(lay_out_variables, samples, summary, colours, importance)
+    show: _Show = partial(_cards, usual=usual)
+    if summary.variables:
+        ranked = ranked_variables(summary, importance)
+        show = partial(list_rows, variables=summary.variables, order=ranked)
     if scored is not None and metrics is not None:
         order = [name for name, _ in summary.by_size()]
-        suspects = _suspects(evaluation.ranked or scored, evaluation.suspects, usual)
-        results = _results(scored, metrics, order, usual) | suspects
+        suspects = _suspects(evaluation.ranked or scored, evaluation.suspects, show)
+        results = _results(scored, metrics, order, show) | suspects
     already_shown = {*summary.notices}
     return {
         "title": evaluation.title,
@@ -103,23 +116,25 @@ def _contents(evaluation: EvaluationReport) -> dict[str, object]:
         "seasons": curves and lay_out_seasons(curves, summary, samples.imagery, colours),
         "seasons_to_share": curves
         and lay_out_seasons(curves, summary, samples.imagery, colours, to_share=True),
+        "variables": summary.variables and variables(),
+        "variables_to_share": summary.variables and variables(to_share=True),
         "curve_band": usual.bands.names[0] if usual else "",
         "drawn_from_areas": samples.shares is not None,
-        "centre_marked": samples.imagery.unit == "pixel",
+        "centre_marked": samples.imagery.unit == "pixel" and not samples.imagery.tabular,
         "label_map": dataset.overview and embedded(labels_over_raster(samples, dataset.overview)),
         "exhibits": [_exhibit(exhibit, samples.imagery) for exhibit in evaluation.exhibits],
     }
 
 
 def _results(
-    scored: Scored, metrics: Metrics | LabelMetrics, order: list[str], usual: ClassCurves | None
+    scored: Scored, metrics: Metrics | LabelMetrics, order: list[str], show: _Show
 ) -> dict[str, object]:
     if isinstance(metrics, LabelMetrics):
         weights = np.ones(len(scored))
-        own = _label_results(scored, metrics)
+        own = _label_results(scored, metrics, show)
     else:
         weights = scored.weights(np.array([one.share for one in metrics.classes.values()]))
-        own = _class_results(scored, metrics, order, weights, usual)
+        own = _class_results(scored, metrics, order, weights, show)
     f1 = {name: one.f1 for name, one in metrics.classes.items() if one.f1 is not None}
     return own | {
         "metrics": metrics,
@@ -135,7 +150,7 @@ def _class_results(
     metrics: Metrics,
     order: list[str],
     weights: np.ndarray,
-    usual: ClassCurves | None,
+    show: _Show,
 ) -> dict[str, object]:
     wrong, chosen = np.flatnonzero(~scored.correct), scored.predictions.labels
     names, confidence = scored.samples.classes.names, scored.predictions.confidence
@@ -151,12 +166,12 @@ def _class_results(
         "mix_of_areas": scored.samples.shares is not None,
         "matrix": lay_out_matrix(metrics, order),
         "reliability": _reliability(bins, "Stated confidence", "Share right"),
-        "mistakes": _cards(scored, captions, usual),
+        "mistakes": _shown(scored, captions, show),
         "mistake_count": len(wrong),
     }
 
 
-def _label_results(scored: Scored, metrics: LabelMetrics) -> dict[str, object]:
+def _label_results(scored: Scored, metrics: LabelMetrics, show: _Show) -> dict[str, object]:
     """The results of a model with several labels per chip. Each chip's mistake is shown as the
     label that the model was most wrong about."""
     targets, probabilities = scored.samples.targets, scored.predictions.probabilities
@@ -175,7 +190,7 @@ def _label_results(scored: Scored, metrics: LabelMetrics) -> dict[str, object]:
     return {
         "template": "label_results.html",
         "reliability": _reliability(bins, "Stated probability", "Share present"),
-        "mistakes": _cards(scored, captions),
+        "mistakes": _shown(scored, captions, show),
         "mistake_count": len(wrong),
     }
 
@@ -239,31 +254,33 @@ def _most_confident_mistakes(
     return sorted(rows, key=lambda row: -confidence[row])
 
 
-def _suspects(
-    scored: Scored, suspects: Sequence[Suspect], usual: ClassCurves | None
-) -> dict[str, object]:
+def _suspects(scored: Scored, suspects: Sequence[Suspect], show: _Show) -> dict[str, object]:
     probable = [suspect for suspect in suspects if suspect.probable]
     captions = {
         one.row: (one.suggested, f"score {one.score:.2f}") for one in probable[:_MOST_CARDS]
     }
-    return {"suspects": _cards(scored, captions, usual), "suspect_count": len(probable)}
+    return {"suspects": _shown(scored, captions, show), "suspect_count": len(probable)}
+
+
+def _shown(
+    scored: Scored, captions: Mapping[int, tuple[str, str]], show: _Show
+) -> Sequence[object]:
+    """Show each row in `captions`, which gives the model's answer and a note."""
+    return show(scored.samples.take(np.array(list(captions), int)), list(captions.values()))
 
 
 def _cards(
-    scored: Scored, captions: Mapping[int, tuple[str, str]], usual: ClassCurves | None = None
+    samples: Samples, captions: Sequence[tuple[str, str]], usual: ClassCurves | None
 ) -> list[_Card]:
-    """A card for each row in `captions`, which gives the model's answer and a note. It shows a
-    thumbnail or, given the classes' `usual` curves, the sample's curve against those."""
-    samples = scored.samples.take(np.array(list(captions), int))
+    """A card for each sample. It shows a thumbnail or, given the classes' `usual` curves, the
+    sample's curve against those."""
     imagery, names = samples.imagery, samples.classes.names
     pictures: Iterable[str | Chart]
     if usual:
         curves = usual.bands.curves(labelled_values(read_chips(samples.chips, imagery), imagery))
         pictures = (
             sample_chart(usual, curve, names[label], answer)
-            for curve, label, (answer, _) in zip(
-                curves, samples.labels, captions.values(), strict=True
-            )
+            for curve, label, (answer, _) in zip(curves, samples.labels, captions, strict=True)
         )
     else:
         framed = imagery.unit == "pixel"
@@ -271,7 +288,7 @@ def _cards(
     return [
         _Card(picture, chip.name, samples.classes.listed(labels) or "none", *caption)
         for picture, chip, labels, caption in zip(
-            pictures, samples.chips, samples.targets, captions.values(), strict=True
+            pictures, samples.chips, samples.targets, captions, strict=True
         )
     ]
 

@@ -11,7 +11,7 @@ from rarescene.datasets.dataset import Dataset
 from rarescene.palette import as_hex, class_colours
 from rarescene.progress import track
 from rarescene.report.charts import GREY
-from rarescene.report.dataset_summary import Summary, summarise
+from rarescene.report.dataset_summary import Summary, summarise, summarise_with_values
 from rarescene.report.page import write_page
 from rarescene.report.pictures import (
     contact_sheet,
@@ -21,6 +21,7 @@ from rarescene.report.pictures import (
 )
 from rarescene.report.season_section import lay_out_seasons
 from rarescene.report.seasonal_curves import ClassCurves, is_drawn_as_curve
+from rarescene.report.variable_section import lay_out_variables
 from rarescene.samples import Chip, Samples
 
 __all__ = ["Summary", "colours_by_name", "file_name_part", "summarise", "write_inspection"]
@@ -30,13 +31,14 @@ _PER_STRIP = 10
 _ALL_SHEETS, _ALL_STRIPS = 4000, 400  # chips; with many classes each gets fewer
 
 
-def write_inspection(dataset: Dataset, folder: Path) -> None:
-    """Write report.html, labels.png for a raster, and classes/*.jpg unless samples are curves."""
+def write_inspection(dataset: Dataset, folder: Path) -> Summary:
+    """Write report.html, labels.png for a raster, and classes/*.jpg if samples are pictures.
+    Returns the summary that the report shows."""
     samples = dataset.samples
     folder.mkdir(parents=True, exist_ok=True)
-    summary, colours = summarise(dataset), colours_by_name(samples.classes)
-    as_curves = is_drawn_as_curve(samples.imagery)
-    sheets, strips = ({}, {}) if as_curves else _write_sheets(samples, folder)
+    summary, colours = summarise_with_values(dataset), colours_by_name(samples.classes)
+    are_pictures = not (is_drawn_as_curve(samples.imagery) or samples.imagery.tabular)
+    sheets, strips = _write_sheets(samples, folder) if are_pictures else ({}, {})
     curves = ClassCurves.of_samples(samples) if samples.imagery.season else None
     label_map = None
     if dataset.overview is not None:
@@ -50,12 +52,14 @@ def write_inspection(dataset: Dataset, folder: Path) -> None:
         summary=summary,
         colours=colours,
         seasons=curves and lay_out_seasons(curves, summary, samples.imagery, colours),
+        variables=summary.variables and lay_out_variables(samples, summary, colours),
         drawn_from_areas=samples.shares is not None,
         centre_marked=samples.imagery.unit == "pixel",
         sheets=sheets,
         strips=strips,
         label_map=label_map,
     )
+    return summary
 
 
 def _write_sheets(

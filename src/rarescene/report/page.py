@@ -6,8 +6,9 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from rarescene.formatting import count, decimal, percent, points, seconds, span
+from rarescene.formatting import count, decimal, in_points, percent, points, seconds, span
 from rarescene.notices import is_warning, unmarked
+from rarescene.report.importance_section import lay_out_importance
 
 
 def write_page(template: str, path: Path, **values: object) -> None:
@@ -34,6 +35,9 @@ def environment() -> Environment:
     environment.filters.update(
         counted=count,
         decimal=decimal,
+        drop=in_points,
+        drop_span=partial(span, form=in_points),
+        importance_section=lay_out_importance,
         percent=percent,
         points=points,
         seconds=seconds,

@@ -114,10 +114,18 @@ def contact_sheet(
     return sheet
 
 
+def background_layer(imagery: Imagery) -> int:
+    """The covariate over which labels are drawn: the first that holds amounts, if any does."""
+    return next((at for at, band in enumerate(imagery.bands) if band.categories is None), 0)
+
+
 def labels_over_raster(samples: Samples, overview: Overview) -> Image.Image:
     """The raster's overview with a dot in the class's colour at the centre of each chip. Rare
     classes are drawn last, and so hide a chip's other labels."""
-    picture = Image.fromarray(samples.imagery.picture(overview.pixels))
+    imagery = samples.imagery
+    if imagery.tabular:  # unrelated layers make no colour picture
+        imagery = imagery.model_copy(update={"rgb": (background_layer(imagery),) * 3})
+    picture = Image.fromarray(imagery.picture(overview.pixels))
     zoom = max(1, round(_MAP_SIDE / max(picture.size)))
     picture = picture.resize(
         (picture.width * zoom, picture.height * zoom), Image.Resampling.NEAREST

@@ -10,7 +10,7 @@ from rarescene.report.season_charts import BandCharts, class_charts, clear_share
 from rarescene.report.seasonal_curves import ClassCurves
 from rarescene.report.series_summary import describe_colours
 
-_FEWEST_TO_SHARE = 3  # independent groups; the median of fewer is the curve of a training sample
+FEWEST_TO_SHARE = 3  # independent groups; the median of fewer gives a training sample away
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def lay_out_seasons(
 ) -> SeasonSection:
     """Lay out the classes' curves, largest class first. `to_share` is for the model's folder."""
     groups = {name: one.groups for name, one in summary.by_size() if one.samples}
-    withheld = [name for name in groups if to_share and groups[name] < _FEWEST_TO_SHARE]
+    withheld = [name for name in groups if to_share and groups[name] < FEWEST_TO_SHARE]
     shown = [name for name in groups if name not in withheld]
     bands, undrawn = class_charts(curves.only(shown), colours), []
     if bands and len(bands[0].by_class) < len(shown):
