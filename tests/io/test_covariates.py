@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import rasterio
+from affine import Affine
 from numpy.testing import assert_allclose, assert_array_equal
 
 from rarescene.datasets.feature_tables.rows import FeatureRows, describe_rows
@@ -15,7 +16,7 @@ from rarescene.io.sources.covariates import keep_cell_values
 from rarescene.io.value_checks import rows_in_units_of
 from rarescene.notices import is_warning
 from tests.io.test_variables import netcdf
-from tests.pixel_files import WEST, north_up, said, trained_on, whole, write
+from tests.pixel_files import NORTH, WEST, north_up, said, trained_on, whole, write
 
 RANDOM = np.random.default_rng(0)
 LAYERS = {
@@ -144,6 +145,26 @@ def test_a_coarser_layer_keeps_the_values_of_its_cells_as_in_training(tmp_path):
         keep_cell_values(source)
         assert_array_equal(source.read(0, 0, 40, 48), pixels)
     assert (interpolated != pixels).any()
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        north_up(15),  # some centres lie on the edges between its cells
+        north_up(33, WEST - 47, NORTH + 12),
+        north_up(25, WEST + 40, NORTH - 30),
+        Affine(30, 0, WEST - 3, 0, 30, NORTH - 404),
+    ],
+)
+def test_a_pixel_has_the_value_under_its_centre_in_any_window(tmp_path, transform):
+    paths = files(tmp_path)
+    write(paths[2], LAYERS["rain"][:, :30, :30], transform=transform)
+    with open_source(paths, {}, LIKE) as source, rasterio.open(paths[2]) as layer:
+        rows, columns = np.mgrid[: source.height, : source.width] + 0.501
+        places = np.column_stack(source.transform @ (columns.ravel(), rows.ravel()))
+        expected = np.reshape([*layer.sample(places)], rows.shape)
+        assert_array_equal(source.read(0, 0, *rows.shape)[2], expected)
+        assert_array_equal(source.read_once(7, 5, 20, 21)[2], expected[7:27, 5:26])
 
 
 def geology_model(*names):

@@ -23,6 +23,7 @@ _PART_VALUES = 2**20  # the same of a part of a window, in a series
 _CELL_VALUES = 2**23  # cells × the values each takes while it is classified
 _WORKING_VALUES = 300  # per cell beyond features and probabilities, mostly novelty's distances
 _NETWORK_PIXELS = 2**21  # that a window gives a network, so that Ctrl-C need not wait long
+_COVARIATE_CELLS = 2**17  # a read costs much the same for each layer, however small it is
 _MOST_WINDOWS = 8
 PIXEL_WINDOWS_AT_ONCE = 2  # each spreads over all cores; the second fills the gaps of the first
 _PIXEL_BLOCK_VALUES, _RESULT_VALUES, _FEWEST_PIXELS = 2**24, 2**23, 2**19
@@ -40,6 +41,10 @@ def window_shape(
     if model.reach is not None:
         most_pixels = max(_PIXEL_BLOCK_VALUES // bands, (_LEAST_REACHES * model.reach) ** 2)
         most_cells = _most_pixel_cells(model, grid, all_probabilities)
+    elif model.imagery.tabular:  # classified in parts, so only its results set the size
+        most_cells = max(
+            most_cells, min(_COVARIATE_CELLS, _RESULT_VALUES // 4 // len(model.classes))
+        )
     row_bytes = source.width * bands * np.dtype(source.dtype).itemsize
     cached_rows = _CACHE_SHARE * get_gdal_config("GDAL_CACHEMAX") / row_bytes
 
@@ -68,6 +73,11 @@ def part_shape(model: Model, values_per_pixel: int, grid: CellGrid) -> tuple[int
     overlap = max(grid.chip_size - grid.stride, 0) // grid.stride
     rows = min(grid.rows, max(cells // grid.columns, min(8 * overlap + 1, math.isqrt(cells))))
     return rows, math.ceil(grid.columns / math.ceil(grid.columns / max(cells // rows, 1)))
+
+
+def rows_at_once(model: Model) -> int:
+    """Return how many rows, or pixels of covariates, one thread classifies together."""
+    return max(1, min(model.imagery.batch_size, _most_cells(model)))
 
 
 def windows_at_once() -> int:

@@ -15,7 +15,12 @@ from rasterio.windows import Window
 from rarescene.imagery import valid_pixels
 from rarescene.io.cell_grid import CellGrid
 from rarescene.io.source import RasterSource
-from rarescene.mapping.window_size import PIXEL_WINDOWS_AT_ONCE, window_shape, windows_at_once
+from rarescene.mapping.window_size import (
+    PIXEL_WINDOWS_AT_ONCE,
+    rows_at_once,
+    window_shape,
+    windows_at_once,
+)
 from rarescene.model.dense_network import ground_offset
 from rarescene.model.model import Model
 from rarescene.model.network import Network
@@ -137,10 +142,21 @@ class WindowPredictor:
         # Networks convert pixels to float32 themselves, a few chips at a time.
         if not all(isinstance(encoder, Network) for encoder in self.model.encoders):
             values = values.astype(np.float32, copy=False)
-        predictions = self.model.classify_grid(values, self.grid.stride, pixels.mask)
+        if self.model.imagery.tabular:
+            predictions = self._classify_variables(values, pixels.mask)
+        else:
+            predictions = self.model.classify_grid(values, self.grid.stride, pixels.mask)
         if not self.all_probabilities:
             predictions = predictions.of_chosen_classes()
         return WindowResult(window, checksum, PredictedWindow(window, pixels.mask, predictions))
+
+    def _classify_variables(self, values: np.ndarray, mask: np.ndarray) -> Predictions:
+        """Classify the cells' pixels as the rows of a table are, a batch at a time."""
+        stride = self.grid.stride
+        rows = values[:, ::stride, ::stride][:, mask].T[:, :, None, None]
+        size = rows_at_once(self.model)
+        starts = range(0, len(rows), size)
+        return Predictions.join([self.model.classify(rows[at : at + size]) for at in starts])
 
     def checksum(self, task: WindowTask, pixels: WindowPixels | None = None) -> int:
         """Return a checksum of a task's inputs, which tells whether a stored result still holds.

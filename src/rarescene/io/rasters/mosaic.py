@@ -17,7 +17,7 @@ from rarescene.io.rasters.mask_file import MaskFile
 from rarescene.io.rasters.missing_pixels import find_missing_pixels
 from rarescene.io.rasters.raster_file import RasterFile
 from rarescene.io.rasters.tiles import Tile
-from rarescene.io.rasters.warping import Purpose, read_on_grid
+from rarescene.io.rasters.warping import Purpose, read_on_grid, repeated_cells
 from rarescene.threads import cancelled_by
 
 _CACHE_BYTES = 2**27
@@ -83,7 +83,7 @@ class Mosaic:
         return pixels
 
     def read_once(self, row: int, column: int, height: int, width: int) -> np.ndarray | None:
-        """The values of `read`, without the cache unless a file has to be warped.
+        """The values of `read`, without the cache unless GDAL has to warp a file.
 
         They keep the files' `dtype` if no pixel is missing. Returns None if all are missing.
         """
@@ -92,8 +92,12 @@ class Mosaic:
         files = [file for tile in tiles for file in tile.files]
         if not tiles:
             return None
-        if any(self._offset(file) is None for file in [*files, self._mask] if file):
-            pixels = self.read(row, column, height, width)
+        if moved := [file for file in [*files, self._mask] if file and self._offset(file) is None]:
+            if self._only_repeats(moved, window):
+                with self._locked():
+                    pixels = self._compose(self.grid.part(row, column, height, width), tiles)
+            else:
+                pixels = self.read(row, column, height, width)
             return pixels if valid_pixels(pixels).any() else None
         with self._locked():
             values, missing = self._read_aligned(tiles, window)
@@ -135,6 +139,15 @@ class Mosaic:
         if file not in self._offsets:
             self._offsets[file] = None if file.control_points else file.grid.offset_in(self.grid)
         return self._offsets[file]
+
+    def _only_repeats(self, files: Sequence[RasterFile], window: Window) -> bool:
+        """Whether the files need only have their cells repeated, so that fixed blocks are not
+        needed to give a pixel the same value in every window."""
+        whole = Window(0, 0, self.grid.width, self.grid.height)
+        part = self.grid.part(window.row_off, window.col_off, window.height, window.width)
+        return self._intersection(window, whole) == window and all(
+            file is not self._mask and repeated_cells(file, part) for file in files
+        )
 
     def _read_aligned(self, tiles: Sequence[Tile], window: Window) -> tuple[np.ndarray, np.ndarray]:
         """Values in their `dtype` and the mask of missing pixels, from files that need no warp."""

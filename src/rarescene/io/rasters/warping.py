@@ -30,6 +30,7 @@ WindowReader = Callable[[Window, tuple[int, int]], np.ndarray]
 _MOST_VALUES = 2**23  # read from a file at once
 _MARGIN = 2  # source pixels that interpolation reaches for
 _FINER = 1.2  # source pixels to a target pixel, from which they are averaged
+_ON_EDGE = 1e-6  # of a cell; rounding must not move a centre that lies on an edge between cells
 
 
 def read_on_grid(
@@ -38,6 +39,8 @@ def read_on_grid(
     """Read a file's bands onto `target`, as (bands, height, width) with NaN where it has none."""
     if purpose == "values" and not file.is_interpolated:
         purpose = "covariates"
+    if purpose == "covariates" and (cells := repeated_cells(file, target)):
+        return _read_cells(file, numbers, *cells)
     placed = Georeferencing(file.grid, (file.height, file.width), file.control_points)
     pixels = np.full((len(numbers), target.height, target.width), np.nan, np.float32)
     coded = np.array([purpose != "mask" and _holds_codes(file, number) for number in numbers])
@@ -46,6 +49,34 @@ def read_on_grid(
         return pixels
     for chosen in (coded, ~coded):
         pixels[chosen] = read_on_grid(file, np.array(numbers)[chosen].tolist(), target, purpose)
+    return pixels
+
+
+def repeated_cells(file: RasterFile, target: Grid) -> tuple[np.ndarray, np.ndarray] | None:
+    """The file's row under each row of the target, and its column under each column, if it is a
+    covariate whose cells need only be repeated. That is many times quicker than GDAL's warper."""
+    if file.is_interpolated or file.control_points or not target.shares_crs(file.grid):
+        return None
+    a, b, c, d, e, f = (~file.grid.transform @ target.transform)[:6]
+    if b or d or max(abs(a), abs(e)) > _FINER:
+        return None
+    if world_width(target.crs) and list(target.extents_in(file.grid)) != [0]:
+        return None
+    rows = np.floor(f + e * (np.arange(target.height) + 0.5) + _ON_EDGE)
+    columns = np.floor(c + a * (np.arange(target.width) + 0.5) + _ON_EDGE)
+    return rows.astype(int), columns.astype(int)
+
+
+def _read_cells(
+    file: RasterFile, numbers: Sequence[int], rows: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    """The values at these rows and columns of a file, with NaN outside it."""
+    down, across = rows.clip(0, file.height - 1), columns.clip(0, file.width - 1)
+    top, left = int(down.min()), int(across.min())
+    shape = int(down.max()) - top + 1, int(across.max()) - left + 1
+    pixels = file.read(numbers, Window(left, top, *shape[::-1]), shape)
+    pixels = pixels.take(across - left, axis=2).take(down - top, axis=1)
+    pixels[:, rows != down] = pixels[:, :, columns != across] = np.nan
     return pixels
 
 
