@@ -17,6 +17,11 @@ class PredictionSets:
                 "--coverage lists the candidates for a chip's one class, but this model gives a "
                 "chip several labels. Leave it out, and go by each label's probability."
             )
+        if model.classes.one_class:
+            raise InputError(
+                "--coverage needs held-out labels of every class, and this model had those of one. "
+                "Leave it out. To find a stated share of the class, train with --recall."
+            )
         if model.coverage is None:
             raise ModelError(
                 "--coverage needs the scores of held-out samples, which models of format 1 lack, "

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from rasterio.windows import Window
 
-from rarescene.classes import Classes
+from rarescene.classes import REST_TAG, Classes
 from rarescene.errors import OutputError
 from rarescene.io.output_files.drafts import Destination
 from rarescene.io.output_files.geotiff import BandProfile, CogWriter, finishing
@@ -33,13 +33,15 @@ _MAP = ""  # the ending of the map itself, among those of the files beside it
 _OF_ONE_LABEL = (".confidence.tif", ".novelty.tif", ".qml", ".png")
 _OF_SEVERAL_LABELS = (".probabilities.tif", ".novelty.tif", ".qml", ".qlr", ".png")
 _OF_SETS = (".possible.tif", ".possible.qlr")
+_OF_ONE_CLASS = ".probability.tif"
 _OF_SERIES = ".clear-dates.tif"
 
 # Of the 24 significant bits of a float32, a per-pixel map keeps 11, which is three decimal digits.
 # The others are noise, which doubles the size of a file and the time that compressing it takes.
 _DROPPED_BITS = 13
 
-_Content = tuple[BandProfile, Callable[[Predictions], np.ndarray]]
+_Values = Callable[[Predictions], np.ndarray]
+_Content = tuple[BandProfile, _Values]
 
 
 class MapWriter(Writer[PredictedWindow]):
@@ -49,6 +51,8 @@ class MapWriter(Writer[PredictedWindow]):
         super().__init__(destination, metadata, stack)
         self._metadata, model = metadata, metadata.model
         self.files = map_files(destination.path, model.several_labels, bool(metadata.sets))
+        self.needs_probabilities = model.classes.one_class
+        self.files += _beside(destination.path, [_OF_ONE_CLASS] if model.classes.one_class else [])
         self.files += _beside(destination.path, [_OF_SERIES] if model.imagery.season else [])
         self.draft, *beside = stack.enter_context(
             destination.map_drafts(self.files, _unused_files(self.files))
@@ -136,13 +140,14 @@ def class_band(classes: Classes) -> BandProfile:
     dtype, nodata = _dtype_and_nodata(classes.codes)
     colours = dict(zip(classes.codes, class_colours(classes), strict=True))
     names = dict(zip(classes.codes, classes.names, strict=True))
+    rest = {REST_TAG: classes.names[1]} if classes.one_class else {}
     return BandProfile(
         ("class",),
         dtype,
         nodata,
         overviews="NEAREST",
         colours=colours if dtype in _TYPES_WITH_COLOURS else {},
-        tags={"classes": json.dumps(names)},
+        tags={"classes": json.dumps(names)} | rest,
     )
 
 
@@ -161,7 +166,7 @@ def _beside(output: Path, endings: Sequence[str]) -> list[Path]:
 
 def _unused_files(files: Sequence[Path]) -> list[Path]:
     """Return the files that a map of another kind has beside it, and this map has not."""
-    endings = sorted({*_OF_ONE_LABEL, *_OF_SEVERAL_LABELS, *_OF_SETS, _OF_SERIES})
+    endings = sorted({*_OF_ONE_LABEL, *_OF_SEVERAL_LABELS, *_OF_SETS, _OF_ONE_CLASS, _OF_SERIES})
     return [path for path in _beside(files[0], endings) if path not in files]
 
 
@@ -172,13 +177,16 @@ def raster_contents(metadata: MapMetadata) -> dict[str, _Content]:
     # Not the tag `classes`, which says that values are class codes.
     binary = BandProfile(names, "uint8", 255, "NEAREST", tags={"labels": json.dumps(names)})
 
-    def figures(name: str, *descriptions: str, upwards: bool = False) -> _Content:
+    def figures(
+        name: str, *descriptions: str, upwards: bool = False, of: _Values | None = None
+    ) -> _Content:
+        values_of = of or attrgetter(name)
         profile = BandProfile(descriptions or (name,), "float32", math.nan, overviews="AVERAGE")
         if metadata.grid.stride > 1:
-            return profile, attrgetter(name)
+            return profile, values_of
         # Means would bring the other bits back, and overviews at every halving cost a third more.
         profile = replace(profile, overviews="NEAREST", overview_step=4)
-        return profile, lambda predictions: rounded(getattr(predictions, name), upwards)
+        return profile, lambda predictions: rounded(values_of(predictions), upwards)
 
     contents = {".novelty.tif": figures("novelty", upwards=True)}  # what is above 1 stays so
     if model.several_labels:
@@ -189,6 +197,8 @@ def raster_contents(metadata: MapMetadata) -> dict[str, _Content]:
         codes = np.array(model.classes.codes, band.dtype)
         contents[_MAP] = (band, lambda predictions: codes.take(predictions.labels))
         contents[".confidence.tif"] = figures("confidence")
+    if model.classes.one_class:
+        contents[_OF_ONE_CLASS] = figures("probability", of=lambda each: each.probabilities[:, 0])
     if metadata.sets:
         contents[".possible.tif"] = (binary, metadata.sets.add)
     return contents
