@@ -240,6 +240,14 @@ def test_a_table_of_stored_numbers_maps_a_layer_that_declares_their_scale(tmp_pa
     assert_allclose(whole(paths, LIKE)[0], STACK, rtol=1e-6)
 
 
+def test_a_layer_gets_the_offset_that_brought_its_column_near_zero(tmp_path):
+    bands = (*LIKE.bands[:2], LIKE.bands[2].model_copy(update={"offset": -(2.0**20)}))
+    paths = files(tmp_path, layers=LAYERS | {"rain": LAYERS["rain"] + 2**20})
+    pixels, source = whole(paths, LIKE.model_copy(update={"bands": bands}))
+    assert_allclose(pixels, STACK, atol=0.1)
+    assert not warnings_of(source)
+
+
 def test_a_sensors_bands_are_found_by_what_they_measure_and_converted(tmp_path):
     reflectance = RANDOM.uniform(0.02, 0.4, (4, 40, 48)).astype("float32")
     counts = dict(zip(["B2", "B3", "B4", "B8"], reflectance * 10_000, strict=True))

@@ -78,6 +78,8 @@ def declared_conversion(bands: Sequence[Band], like: Imagery, source: str) -> Co
         else:
             step = between_units(own.units, trained.units, f"In {source}, {name}")
             notice = f"The values of {name} were converted from {own.units} to {trained.units}."
+            if like.tabular and like.pixel_size is None and trained.offset and trained.scale == 1:
+                step, notice = Linear(1, trained.offset), None  # which was added to the column
         if step:
             steps.append(((at,), step))
             notices += [notice] if notice else []
