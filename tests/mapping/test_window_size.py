@@ -32,7 +32,13 @@ def bytes_read():
     [(3, 256, 256, 1500), (3, 64, 1, 1500), (60, 15, 1, 400), (4, 15, 1000, 70)],
 )
 def test_windows_of_a_huge_raster_are_small(bands, chip, stride, features):
-    model = SimpleNamespace(width=features, classes=range(10), encoders=(), reach=None)
+    model = SimpleNamespace(
+        width=features,
+        classes=range(10),
+        encoders=(),
+        reach=None,
+        imagery=SimpleNamespace(tabular=False),
+    )
     raster = SimpleNamespace(
         band_names=[None] * bands, dtype="uint16", width=56_064, height=10**6, block_height=1
     )
@@ -85,7 +91,13 @@ def test_the_source_is_read_once(tmp_path, monkeypatch, layout):
 
 @pytest.mark.parametrize(("chip", "tile"), [(64, 256), (256, 512), (32, 128)])
 def test_windows_end_where_the_tiles_of_the_source_do(chip, tile):
-    model = SimpleNamespace(width=1000, classes=range(10), encoders=(), reach=None)
+    model = SimpleNamespace(
+        width=1000,
+        classes=range(10),
+        encoders=(),
+        reach=None,
+        imagery=SimpleNamespace(tabular=False),
+    )
     raster = SimpleNamespace(band_names=[None] * 3, dtype="uint8", width=10**6, block_height=tile)
     rows, columns = window_size.window_shape(
         model, raster, CellGrid(None, NORTH_UP, chip, chip, 999, 999)
