@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TextIO
 
 from rarescene.errors import InputError
+from rarescene.io.memory.stand_ins import stand_in_at
 from rarescene.outputs import PathLike
 from rarescene.urls import suffix_of
 
@@ -57,7 +58,7 @@ def takes_encoding(path: PathLike) -> bool:
     """Whether --encoding can apply to a file, or to a table or a shapefile in a folder."""
     if Path(path).is_dir():
         return any(file.suffix.lower() in _SUFFIXES for file in Path(path).rglob("*"))
-    return suffix_of(path) in _SUFFIXES
+    return suffix_of(path) in _SUFFIXES and not stand_in_at(path)
 
 
 def stated_encoding() -> str | None:

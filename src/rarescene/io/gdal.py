@@ -18,6 +18,7 @@ from rasterio.errors import RasterioError
 from rasterio.io import DatasetReader
 
 from rarescene.errors import InputError, root_cause
+from rarescene.io.memory.stand_ins import stand_in_at
 from rarescene.io.proj_data import ignore_incompatible_proj_data
 from rarescene.io.remote.dataset import (
     STRICT_READING,
@@ -62,6 +63,10 @@ def open_dataset(path: str) -> DatasetReader:
 def open_unchecked(path: str) -> DatasetReader:
     """Open a raster with its sidecars. Reads from a server get a timeout and retries."""
     limit_cache()
+    if (stand_in := stand_in_at(path)) and stand_in.raster:
+        from rarescene.io.memory.array_dataset import ArrayDataset
+
+        return ArrayDataset(stand_in)
     if not is_on_server(path):
         dataset = _open_local(path)
         if dataset.driver != "VRT" or not any(map(is_on_server, files_of(dataset))):
@@ -135,6 +140,8 @@ def unreadable(path: str, error: BaseException) -> InputError:
             f"{path} is in version 3 of Zarr, which GDAL {rasterio.__gdal_version__} cannot read "
             f"({cause}). Save it with to_zarr(..., zarr_format=2), or as netCDF."
         )
+    if (stand_in := stand_in_at(path)) and not stand_in.raster:
+        return InputError(f"{path} holds no pixels. Give a raster here.")
     if is_remote(path):
         return InputError(f"{path} cannot be read ({cause}). Check the address.")
     if not Path(path).exists():
@@ -188,7 +195,7 @@ def resists_windows(dataset: DatasetReader) -> bool:
     That is so if it is too large for GDAL's cache, and is in compressed strips or huge blocks.
     """
     total = dataset.width * dataset.height * dataset.count * _value_bytes(dataset)
-    if total <= _KEPT_WHOLE_BYTES:
+    if total <= _KEPT_WHOLE_BYTES or stand_in_at(dataset.name):  # an array keeps its own chunks
         return False
     in_rows = dataset.block_shapes[0][1] >= dataset.width
     compressed = dataset.compression is not None or dataset.driver in _PHOTO_DRIVERS
@@ -229,6 +236,8 @@ def _remove(path: Path) -> None:
 
 def _why_unusable(dataset: DatasetReader) -> str | None:
     """Why a dataset cannot be used, as the rest of a sentence that starts with its path."""
+    if (stand_in := stand_in_at(dataset.name)) and stand_in.variables:
+        return 'has several variables, and one raster is needed here. Give one, as dataset["name"].'
     if not dataset.count:
         parts = ", ".join(dataset.subdatasets[:8]) or "none"
         return f"has no bands of its own. Give one of its subdatasets: {parts}."

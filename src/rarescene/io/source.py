@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, cast
 
 from rarescene.errors import InputError
 from rarescene.imagery import Imagery
+from rarescene.io.memory.stand_ins import stand_ins_among
 from rarescene.io.options import PixelOptions
 from rarescene.io.products.finding import Found, find_products, stands_for_product
 from rarescene.io.rasters.band_choice import read_headers
@@ -47,6 +48,7 @@ def open_source(
         if like:
             source = _in_units_of(like, source)
         on_failure.pop_all()
+    source.arrays = stand_ins_among([*inputs, options.get("mask")])
     return source
 
 

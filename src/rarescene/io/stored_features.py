@@ -5,7 +5,7 @@ import json
 import shutil
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -22,6 +22,8 @@ from rarescene.io.encoding import decoding, encoding_of, takes_encoding, undecod
 from rarescene.io.gdal import is_remote
 from rarescene.io.geopackage_recovery import recover
 from rarescene.io.headings import TIMES, plain
+from rarescene.io.memory.frames import layer_fields
+from rarescene.io.memory.stand_ins import frame_at
 from rarescene.io.remote.retries import fetch, set_timeouts
 from rarescene.io.remote.web_files import WebFile, download, existing_sidecars
 from rarescene.io.shapefiles import BYTES, shapefile_encoding, within_zip
@@ -29,6 +31,7 @@ from rarescene.outputs import PathLike
 from rarescene.urls import suffix_of
 
 SHAPEFILE = "ESRI Shapefile"  # GDAL's driver
+_FRAME_LAYER = "features"  # the name of the one layer of a GeoDataFrame
 _GEOJSON = (".geojson", ".json")
 _SIDECARS = {
     ".shp": (".shx", ".dbf", ".prj", ".cpg"),
@@ -75,6 +78,8 @@ def readable(path: PathLike) -> str:
 
 def geometry_types(path: PathLike) -> dict[str, str]:
     """The layers that have geometry, each with GDAL's name for its type, such as "Polygon"."""
+    if frame_at(path) is not None:
+        return {_FRAME_LAYER: "Unknown"}
     if suffix_of(path) == ".gpkg" and not is_remote(str(path)):
         recover(Path(path))
     with _reading(path) as dataset:
@@ -83,6 +88,10 @@ def geometry_types(path: PathLike) -> dict[str, str]:
 
 def layer_info(path: PathLike, layer: str) -> dict[str, Any]:
     """What `pyogrio.read_info` tells of a layer, such as "driver" and "layer_metadata"."""
+    if (frame := frame_at(path)) is not None:
+        fields = np.array(frame.columns[frame.dtypes != "geometry"], object)
+        facts = {"driver": "GeoDataFrame", "layer_metadata": None, "fid_column": ""}
+        return facts | {"fields": fields, "features": len(frame), "crs": _crs_of(frame)}
     with _reading(path) as dataset:
         try:
             return pyogrio.read_info(dataset, layer=layer)
@@ -130,6 +139,8 @@ def check_none_skipped(path: str, count: int) -> None:
 
 def read_undecoded(path: PathLike, layer: str, **options: Any) -> StoredFeatures:
     """Like `read_features`, but with a shapefile's text as pyogrio takes it to be."""
+    if (frame := frame_at(path)) is not None:
+        return _of_frame(frame, **options)
     with _reading(path) as dataset:
         meta, fids, geometry, values = pyogrio.raw.read(
             dataset, layer=layer, return_fids=True, **options
@@ -139,6 +150,29 @@ def read_undecoded(path: PathLike, layer: str, **options: Any) -> StoredFeatures
     names = [str(name) for name in meta["fields"]]
     fields, dtypes = (dict(zip(names, each, strict=True)) for each in (values, meta["dtypes"]))
     return StoredFeatures(fids, shapes, meta["crs"], fields, dtypes)
+
+
+def _of_frame(
+    frame: Any,
+    columns: Sequence[str] | None = None,
+    force_2d: bool = False,
+    max_features: int | None = None,
+    **_: Any,
+) -> StoredFeatures:
+    """The features of a GeoDataFrame, numbered by their positions."""
+    frame = frame.iloc[:max_features]
+    shapes = np.array(frame.geometry.array, object)
+    shapes = shapely.force_2d(shapes) if force_2d else shapes
+    fields, dtypes = layer_fields(frame if columns is None else frame[list(columns)])
+    return StoredFeatures(np.arange(len(frame)), shapes, _crs_of(frame), fields, dtypes)
+
+
+def _crs_of(frame: Any) -> str | None:
+    """A GeoDataFrame's coordinate system, spelt as pyogrio does."""
+    if frame.crs is None:
+        return None
+    code = frame.crs.to_epsg(min_confidence=100)
+    return f"EPSG:{code}" if code else frame.crs.to_wkt()
 
 
 def _with_texts(features: StoredFeatures, texts: dict[str, str]) -> StoredFeatures:

@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from rarescene.datasets.packed_labels import label_file_in
-from rarescene.errors import InputError, RaresceneError
-from rarescene.io.archives.paths import has_archive_ending, on_disk, removing_copies, user_text
+from rarescene.errors import InputError
+from rarescene.io.archives.paths import has_archive_ending, on_disk, user_text
 from rarescene.io.gdal import is_remote, open_dataset
 from rarescene.io.images.listing import is_image
 from rarescene.io.products.finding import stands_for_product
+from rarescene.pipeline.memory_inputs import takes_objects
 from rarescene.progress import log
 
 P = ParamSpec("P")
@@ -29,27 +30,22 @@ _OTHER_ARCHIVES = (".7z", ".rar", ".tar.zst", ".zipx")
 
 def takes_archives(command: Callable[P, R]) -> Callable[P, R]:
     """A decorator that hands a function of `api` the unpacked copies of its `*data` and other input
-    files, and removes them afterwards. Its errors, logs and notices name the archives."""
+    files, and removes them afterwards. Its errors, logs and notices name the archives.
+
+    It includes `takes_objects`.
+    """
     kinds = [parameter.kind for parameter in signature(command).parameters.values()]
     first = kinds.index(Parameter.VAR_POSITIONAL)
 
     @wraps(command)
     def with_archives(*arguments: Any, **keywords: Any) -> R:
-        with removing_copies():
-            try:
-                data = [_to_read(path, False) for path in arguments[first:]]
-                for key in sorted(keywords.keys() & (_IMAGERY_KEYWORDS | _VECTOR_KEYWORDS)):
-                    keywords[key] = _to_read(keywords[key], key in _VECTOR_KEYWORDS)
-                call: Callable[..., R] = command
-                result = call(*arguments[:first], *data, **keywords)
-                if notices := getattr(result, "notices", None):
-                    notices[:] = map(user_text, notices)
-                return result
-            except RaresceneError as error:
-                error.args = (user_text(str(error)),)
-                raise
+        data = [_to_read(path, False) for path in arguments[first:]]
+        for key in sorted(keywords.keys() & (_IMAGERY_KEYWORDS | _VECTOR_KEYWORDS)):
+            keywords[key] = _to_read(keywords[key], key in _VECTOR_KEYWORDS)
+        call: Callable[..., R] = command
+        return call(*arguments[:first], *data, **keywords)
 
-    return with_archives
+    return takes_objects(with_archives)
 
 
 def _is_read_in_place(archive: Path, may_be_vectors: bool) -> bool:

@@ -24,6 +24,7 @@ from rarescene.io.archives.paths import on_disk
 from rarescene.io.findings import Findings
 from rarescene.io.images.listing import images_under
 from rarescene.io.label_studio import Export, is_export, read_export
+from rarescene.io.memory.stand_ins import folder_of
 from rarescene.io.options import DataOptions
 from rarescene.io.tables import Layout, TextTable, read_table
 from rarescene.notices import warning
@@ -75,7 +76,7 @@ def read_image_list(path: Path, options: DataOptions, findings: Findings) -> lis
     if found := [file for name, file in named if file != _beside(path, name)]:
         findings.notices.append(
             f"{path} gives names and not paths, so its images were looked for in its folder and "
-            f"below. The first is {found[0].relative_to(path.parent).as_posix()}."
+            f"below. The first is {found[0].relative_to(folder_of(path)).as_posix()}."
         )
     return table_entries(path, table, files, options, findings)
 
@@ -98,7 +99,7 @@ def read_list_among(
     """Read a table as `read_image_list` does, but first look for its names among these images."""
     table, names = named_rows(path, options.get("layer"), findings)
     found = find_named(ImageNames(images), path, table, names)
-    files = [file or on_disk(path.parent / name) for file, name in zip(found, names, strict=True)]
+    files = [file or on_disk(folder_of(path) / name) for file, name in zip(found, names, strict=True)]
     return table_entries(
         path, table, files if any(found) else _locate(path, table, names), options, findings
     )
@@ -215,10 +216,10 @@ def _image_names(path: Path, table: TextTable) -> list[str]:
 
 def _beside(path: Path, name: str) -> Path:
     """The file of this name, relative to a table. macOS and Windows store accents differently."""
-    file = on_disk(path.parent / name)
+    file = on_disk(folder_of(path) / name)
     if name.isascii() or file.exists():
         return file
-    others = (on_disk(path.parent / unicodedata.normalize(form, name)) for form in ("NFKC", "NFD"))
+    others = (on_disk(folder_of(path) / unicodedata.normalize(form, name)) for form in ("NFKC", "NFD"))
     return next(filter(Path.exists, others), file)
 
 
@@ -229,5 +230,5 @@ def _locate(path: Path, table: TextTable, names: Sequence[str]) -> list[Path]:
     bare = not any("/" in name for name in names) and not any(file.is_file() for file in files)
     if not bare and not isinstance(table, Export):
         return files
-    found = find_named(ImageNames(images_under(path.parent)), path, table, names)
+    found = find_named(ImageNames(images_under(folder_of(path))), path, table, names)
     return [own or file for own, file in zip(found, files, strict=True)]

@@ -18,6 +18,7 @@ from filelock import FileLock
 
 from rarescene.errors import InputError
 from rarescene.io.archives.zarr_stores import copy_as_zarr_2, is_zarr_3
+from rarescene.io.memory.stand_ins import with_object_names
 from rarescene.outputs import PathLike
 
 _ENDING = re.compile(r"\.(zip|tar|tgz|tbz2?|txz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
@@ -65,10 +66,11 @@ def user_path(path: Path) -> Path:
 
 
 def user_text(text: str) -> str:
-    """The text, with each path of an unpacked file as `user_path` gives it."""
+    """The text, with each path of an unpacked file as `user_path` gives it, and with the
+    description of each object in memory in place of its stand-in's path."""
     for copy in list(_copies.values()):
         text = text.replace(str(copy.folder), str(copy.archive))
-    return text
+    return with_object_names(text)
 
 
 def stored_in(path: Path) -> Path:
@@ -101,14 +103,15 @@ def _copy_of(archive: Path) -> _Copy:
 
     with _guard:
         if (real := archive.resolve()) not in _copies:
-            folder = _scratch_folder(archive)
+            folder = scratch_folder(archive)
             (copy_as_zarr_2 if is_zarr_3(archive) else unpack)(archive, folder)
             _copies[real] = _Copy(archive, folder)
         return _copies[real]
 
 
-def _scratch_folder(archive: Path) -> Path:
-    """Make a private folder, locked while it is in use. Those of killed runs are removed first."""
+def scratch_folder(archive: Path) -> Path:
+    """Make a private folder with an archive's name, which lasts until `removing_copies` ends. It is
+    locked meanwhile, and those of killed runs are removed first."""
     try:
         for files in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/{_FILES}"):
             with suppress(OSError):  # a lock's Timeout is one: that run is still going

@@ -13,6 +13,7 @@ from rasterio.windows import Window
 
 from rarescene.io.bands.common_names import POLARISATIONS
 from rarescene.io.bands.names import FileBand
+from rarescene.io.memory.stand_ins import stand_in_at
 from rarescene.io.rasters.band_group import (
     BandGroup,
     holds_codes,
@@ -143,7 +144,7 @@ def _mark_fill(bands: _Bands, known: set[float], is_small: bool) -> set[float]:
     group = BandGroup(bands.origins[::step])
     if is_small:
         _meet_sentinels(bands)
-    is_remote = not all(file.has_only_known_files for file in bands.files)
+    is_remote = not all(file.has_only_known_files or stand_in_at(file.path) for file in bands.files)
     windows = sides(group) if is_small else probes(group, _REMOTE_PROBES if is_remote else _PROBES)
     fills = [
         fill

@@ -9,11 +9,14 @@ from rarescene.formatting import listing
 from rarescene.imagery import Imagery
 from rarescene.io.bands.variables import variable_in
 from rarescene.io.gdal import open_unchecked
+from rarescene.io.memory.stand_ins import VARIABLES_SUFFIX, stand_in_at
 from rarescene.io.rasters.raster_file import RasterFile
 from rarescene.outputs import PathLike
 from rarescene.urls import name_of, suffix_of
 
-VARIABLE_SUFFIXES = frozenset({".nc", ".nc4", ".cdf", ".h5", ".hdf5", ".he5", ".hdf", ".zarr"})
+VARIABLE_SUFFIXES = frozenset(
+    {".nc", ".nc4", ".cdf", ".h5", ".hdf5", ".he5", ".hdf", ".zarr", VARIABLES_SUFFIX}
+)
 
 _AXES = re.compile(r"crs|spatial_ref|[txy]|time", re.IGNORECASE)
 _COORDINATES = re.compile(
@@ -46,6 +49,8 @@ class _Variable:
 
 def subdatasets_of(path: PathLike) -> list[str]:
     """The subdatasets of a file that has several variables. Empty for any other file."""
+    if stand_in := stand_in_at(path):
+        return [variable.path for variable in stand_in.variables]
     if suffix_of(path) not in VARIABLE_SUFFIXES or variable_in(str(path)):
         return []
     with open_unchecked(str(path)) as dataset:

@@ -78,7 +78,7 @@ class SeriesSource(RasterSource):
         Raises InputError if a date that it needs lacks its mask.
         """
         other = SeriesSource(self.name, self._reader, *self._bands, self._masks, season, start)
-        other.files, other.notices = self.files, list(self.notices)
+        other.files, other.arrays, other.notices = self.files, self.arrays, list(self.notices)
         other.is_for_training, other.keeps_clouds = self.is_for_training, self.keeps_clouds
         if self.conversion.steps:
             other.convert(self.conversion, self.bands)

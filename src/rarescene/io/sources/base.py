@@ -26,6 +26,7 @@ from rarescene.io.bands.names import FileBand
 from rarescene.io.bands.rgb import choose_rgb
 from rarescene.io.chip_limits import check_chip_limits, largest_chip
 from rarescene.io.grid import Grid
+from rarescene.io.memory.stand_ins import StandIn
 from rarescene.io.overview import Overview
 from rarescene.io.scaling import PixelSample, fit_scaling
 
@@ -49,6 +50,8 @@ class RasterSource(ABC):
     files: tuple[Path, ...] = ()  # the local files that it reads; no output may replace them
     # Changes whenever the pixels do. With None, a map can resume only by reading them all again.
     key: str | None = None
+    # The arrays in memory that it reads, whose paths are valid as long as they are held.
+    arrays: tuple[StandIn, ...] = ()
     nodata = "NaN"  # how the input marks missing pixels, in a few words for reports
     block_height = 1  # windows that span whole blocks of this many rows are the quickest to read
 

@@ -1,0 +1,186 @@
+"""Reading parts of an xarray variable, whether it is in memory, in a file or made by Dask."""
+
+import math
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+Step = tuple[int, ...]  # a band's index along each dimension but y and x
+_Key = tuple[int, ...]  # a chunk's index along every dimension
+
+_LEAST_CACHE, _MOST_CACHE = 2**28, 2**30  # bytes
+_BYTES_AT_ONCE = 2**27
+_USUAL_CHUNK = 512  # pixels a side, of an array that Dask has not cut up
+_LATTICE = 12  # chunks a side, as `RasterSource.sample` has patches
+
+
+class ChunkCache:
+    """The chunks that were computed last, for all the variables of one object."""
+
+    def __init__(self) -> None:
+        self.row_bytes = self.total_bytes = 0  # of a row of chunks, and of all
+        self.lock = threading.RLock()
+        self._chunks: OrderedDict[Hashable, np.ndarray] = OrderedDict()
+        self._bytes = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle without the chunks."""
+        return ChunkCache, (), {"row_bytes": self.row_bytes, "total_bytes": self.total_bytes}
+
+    @property
+    def holds_all(self) -> bool:
+        """Whether the object is so small that no chunk is ever computed twice."""
+        return self.total_bytes <= _LEAST_CACHE
+
+    def get(self, key: Hashable) -> np.ndarray | None:
+        """The chunk, if it is kept."""
+        if key in self._chunks:
+            self._chunks.move_to_end(key)
+        return self._chunks.get(key)
+
+    def add(self, key: Hashable, chunk: np.ndarray) -> None:
+        """Keep a chunk. There is room for the rows of chunks that a row of windows meets."""
+        room = min(max(3 * self.row_bytes, _LEAST_CACHE), _MOST_CACHE)
+        while self._chunks and self._bytes + chunk.nbytes > room:
+            self._bytes -= self._chunks.popitem(last=False)[1].nbytes
+        self._chunks[key] = chunk
+        self._bytes += chunk.nbytes
+
+    def clear(self) -> None:
+        """Drop all chunks."""
+        with self.lock:
+            self._chunks.clear()
+            self._bytes = 0
+
+
+class ChunkedArray:
+    """A variable, with its dimensions in the order of `dims`, which end in y and x."""
+
+    def __init__(self, variable: Any, dims: Sequence[Hashable], cache: ChunkCache) -> None:
+        self._variable, self._dims, self.cache = variable, tuple(dims), cache
+        self.dtype: np.dtype = variable.dtype
+        self.shape = tuple(variable.sizes[dim] for dim in dims)
+        self.is_dask = variable.chunks is not None
+        self.is_loaded = not self.is_dask and bool(getattr(variable, "_in_memory", False))
+        if self.is_dask:
+            self._edges = [np.cumsum([0, *variable.chunksizes[dim]]) for dim in dims]
+        else:
+            sides = [1] * (len(dims) - 2) + [_USUAL_CHUNK] * 2
+            self._edges = [
+                np.append(np.arange(0, size, side), size)
+                for size, side in zip(self.shape, sides, strict=True)
+            ]
+        *_, rows, columns = largest = [int(np.diff(edges).max()) for edges in self._edges]
+        self.chunk_shape = rows, columns
+        self._chunk_bytes = math.prod(largest) * self.dtype.itemsize
+        cache.total_bytes += variable.nbytes
+        cache.row_bytes += variable.nbytes // self.shape[-2] * rows
+
+    def read(self, steps: Sequence[Step], rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The (steps, rows, columns) values at ascending rows and columns, as a new array."""
+        values = np.empty((len(steps), len(rows), len(columns)), self.dtype.newbyteorder("="))
+        if self.is_loaded:
+            whole = self._in_order(self._variable.values)
+            down, across = _as_slice(rows), _as_slice(columns)
+            for out, step in zip(values, steps, strict=True):
+                out[...] = _part(whole[step], down, across)
+            return values
+        by_chunk: dict[_Key, list[tuple[int, Step]]] = {}
+        for at, step in enumerate(steps):
+            places = [_place(*pair) for pair in zip(self._edges, step, strict=False)]
+            key = tuple(chunk for chunk, _ in places)
+            by_chunk.setdefault(key, []).append((at, tuple(index for _, index in places)))
+        row_spans, column_spans = _spans(self._edges[-2], rows), _spans(self._edges[-1], columns)
+        keys = [(*own, r, c) for r, c, own in product(row_spans, column_spans, by_chunk)]
+        for key, chunk in self._chunks(keys):
+            (to_rows, down), (to_columns, across) = row_spans[key[-2]], column_spans[key[-1]]
+            for at, step in by_chunk[key[:-2]]:
+                values[at, to_rows, to_columns] = _part(chunk[step], down, across)
+        return values
+
+    def within_lattice(self, indices: np.ndarray, axis: int) -> np.ndarray:
+        """For an overview: each row or column, moved to the nearest in a lattice of chunks.
+
+        Skipping pixels saves Dask no work, so the overview of a large array skips chunks.
+        """
+        edges = self._edges[axis]
+        met = np.unique(np.searchsorted(edges, indices, "right") - 1)
+        if not self.is_dask or self.cache.holds_all or len(met) <= _LATTICE:
+            return indices
+        centres = indices[0] + (np.arange(_LATTICE) + 0.5) * np.ptp(indices) / _LATTICE
+        chunks = np.searchsorted(edges, centres, "right") - 1
+        nearest = chunks[np.searchsorted((centres[1:] + centres[:-1]) / 2, indices)]
+        return np.asarray(indices.clip(edges[nearest], edges[nearest + 1] - 1))
+
+    def samples(self) -> Iterator[np.ndarray]:
+        """All values, some rows at a time, if they are in memory. Otherwise the middle chunk."""
+        if not self.is_loaded:
+            yield next(self._chunks([tuple((len(edges) - 1) // 2 for edges in self._edges)]))[1]
+            return
+        whole = self._in_order(self._variable.values)
+        for step, row in product(np.ndindex(self.shape[:-2]), self._edges[-2][:-1]):
+            yield whole[step][row : row + _USUAL_CHUNK]
+
+    def _chunks(self, keys: Sequence[_Key]) -> Iterator[tuple[_Key, np.ndarray]]:
+        """Yield the chunks in any order. Dask computes several of the missing ones at once."""
+        with self.cache.lock:
+            kept = {key: self.cache.get((self, key)) for key in keys}
+        missing = [key for key in keys if kept[key] is None]
+        while kept:
+            key, chunk = kept.popitem()
+            if chunk is not None:
+                yield key, chunk
+        at_once = max(1, _BYTES_AT_ONCE // self._chunk_bytes)
+        for start in range(0, len(missing), at_once):
+            with self.cache.lock:  # another thread may have computed some meanwhile
+                found = {k: self.cache.get((self, k)) for k in missing[start : start + at_once]}
+                new = [key for key, chunk in found.items() if chunk is None]
+                for key, chunk in zip(new, self._computed(new), strict=True):
+                    self.cache.add((self, key), chunk)
+                    found[key] = chunk
+            yield from ((key, chunk) for key, chunk in found.items() if chunk is not None)
+
+    def _computed(self, keys: Sequence[_Key]) -> list[np.ndarray]:
+        parts = []
+        for key in keys:
+            spans = (slice(*own[at : at + 2].tolist()) for own, at in zip(self._edges, key, strict=True))
+            parts.append(self._variable.isel(dict(zip(self._dims, spans, strict=True))).data)
+        if self.is_dask:
+            import dask
+
+            parts = list(dask.compute(*parts))
+        return [self._in_order(np.asarray(part)) for part in parts]
+
+    def _in_order(self, values: np.ndarray) -> np.ndarray:
+        return values.transpose(self._variable.get_axis_num(self._dims))
+
+
+def _place(edges: np.ndarray, index: int) -> tuple[int, int]:
+    """The chunk that holds an index along one dimension, and the index within it."""
+    chunk = int(edges.searchsorted(index, "right")) - 1
+    return chunk, index - int(edges[chunk])
+
+
+def _spans(edges: np.ndarray, indices: np.ndarray) -> dict[int, tuple[slice, slice | np.ndarray]]:
+    """For each chunk that holds some of the ascending indices: which they are, and where in it."""
+    starts = indices.searchsorted(edges)
+    spans = {}
+    for chunk in np.flatnonzero(np.diff(starts)).tolist():
+        own = slice(starts[chunk], starts[chunk + 1])
+        spans[chunk] = own, _as_slice(indices[own] - edges[chunk])
+    return spans
+
+
+def _as_slice(indices: np.ndarray) -> slice | np.ndarray:
+    """The indices as a slice if they follow each other, since that is far quicker to copy."""
+    is_run = len(indices) and (np.diff(indices) == 1).all()
+    return slice(indices[0], indices[-1] + 1) if is_run else indices
+
+
+def _part(band: np.ndarray, rows: slice | np.ndarray, columns: slice | np.ndarray) -> np.ndarray:
+    are_listed = isinstance(rows, np.ndarray) and isinstance(columns, np.ndarray)
+    return band[np.ix_(rows, columns)] if are_listed else band[rows, columns]  # type: ignore[arg-type]

@@ -1,0 +1,65 @@
+"""The contents of a data frame, in the forms that the readers of tables and layers return."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from rarescene.errors import InputError
+
+_ROWS_AT_ONCE = 2**14
+
+
+def is_geo(frame: Any) -> bool:
+    """Whether a data frame is a GeoDataFrame that still has its geometry."""
+    return hasattr(type(frame), "active_geometry_name") and frame.active_geometry_name in frame
+
+
+def with_plain_columns(given: Any, name: str) -> Any:
+    """A frame with its headings as text, and with any named index as columns, as in a file."""
+    levels = [level for level in given.index.names if level is not None and level not in given]
+    frame = given.reset_index(levels) if levels else given.copy(deep=False)
+    frame.columns = [
+        "_".join(filter(None, map(str, key))) if isinstance(key, tuple) else str(key)
+        for key in frame.columns
+    ]
+    if repeated := [key for key, count in Counter(frame.columns).items() if count > 1]:
+        raise InputError(f"There are two columns called '{repeated[0]}' in {name}. Rename one.")
+    if not len(frame):
+        raise InputError(f"There are no rows in {name}. Check how they were selected.")
+    return frame
+
+
+def text_rows(frame: Any) -> Iterator[tuple[int, list[str]]]:
+    """Each row's position, and its cells as a CSV file would have them."""
+    for start in range(0, len(frame), _ROWS_AT_ONCE):
+        part = frame.iloc[start : start + _ROWS_AT_ONCE]
+        columns = [_texts(part[heading]).tolist() for heading in part]
+        yield from enumerate(map(list, zip(*columns, strict=True)), start)
+
+
+def layer_fields(frame: Any) -> tuple[dict[str, np.ndarray], dict[str, str]]:
+    """The columns beside the geometries, and their types, as pyogrio reads those of a layer:
+    whole numbers are floats if any is missing, and other cells are text or None."""
+    fields, dtypes = {}, {}
+    for heading, column in frame.items():
+        if column.dtype.name == "category":
+            column = column.astype(column.dtype.categories.dtype if not column.hasnans else object)
+        if column.dtype.name == "geometry":
+            continue
+        dtype = getattr(column.dtype, "numpy_dtype", column.dtype)
+        if dtype.kind in "biuf":
+            fields[heading] = column.to_numpy(float, na_value=np.nan) if column.hasnans else column.to_numpy(dtype)
+            dtypes[heading] = dtype.name
+        elif dtype.kind == "M":
+            fields[heading] = column.dt.tz_localize(None).to_numpy("datetime64[ms]")
+            dtypes[heading] = "datetime64[ms]"
+        else:
+            fields[heading] = np.where(column.isna(), None, _texts(column))  # type: ignore[call-overload]
+            dtypes[heading] = "object"
+    return fields, dtypes
+
+
+def _texts(column: Any) -> np.ndarray:
+    return np.where(column.isna(), "", column.astype(str).to_numpy(object))

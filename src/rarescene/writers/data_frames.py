@@ -1,0 +1,152 @@
+"""Predictions as a DataFrame or GeoDataFrame, with the columns that their file would have."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from rarescene.inputs import require
+from rarescene.io.memory.stand_ins import stand_in_at
+from rarescene.io.output_files.drafts import Destination
+from rarescene.mapping.images import PredictedImages
+from rarescene.mapping.series_tables import PredictedSeries
+from rarescene.mapping.summary import ClassCounts
+from rarescene.samples import Predictions
+from rarescene.writers.base import MapMetadata, PredictionMetadata, Writer
+from rarescene.writers.geopackage import prediction_fields
+from rarescene.writers.kept_result import KeptResult
+from rarescene.writers.patches import PatchWriter
+from rarescene.writers.zone_tables import ZoneWriter
+
+Batch = TypeVar("Batch")
+
+
+def library(geometry: bool) -> Any:
+    """Import pandas, or geopandas for a frame with geometry."""
+    module, kind = ("geopandas", "GeoDataFrame") if geometry else ("pandas", "DataFrame")
+    return require(module, f"Returning a {kind}", "name a file as output")
+
+
+def as_frame(columns: Mapping[str, np.ndarray], shapes: Any = None, crs: Any = None) -> Any:
+    """A frame of columns in which masked values are missing. With `shapes`, a GeoDataFrame."""
+    frame = library(False).DataFrame({name: _column(own) for name, own in columns.items()})
+    if shapes is None:
+        return frame
+    name = next(key for key in ("geometry" + "_" * n for n in range(len(columns) + 1)) if key not in columns)
+    frame[name] = library(True).GeoSeries(shapes, crs=crs)
+    return library(True).GeoDataFrame(frame, geometry=name)
+
+
+def with_columns(given: Any, columns: Mapping[str, np.ndarray]) -> Any:
+    """A copy of a user's frame, with further columns in the order of its rows."""
+    frame = given.copy()
+    for name, values in columns.items():
+        frame[name] = _column(values)
+    return frame
+
+
+def _column(values: np.ndarray) -> Any:
+    """The values in a type of pandas that can hold the masked ones as missing."""
+    data, missing = np.ma.getdata(values), np.ma.getmaskarray(values)
+    if not missing.any():
+        return data
+    if data.dtype.kind in "biu":
+        column = library(False).array(data)
+        column[missing] = None
+        return column
+    data = data.copy() if data.dtype.kind in "fmM" else data.astype(object)
+    data[missing] = None
+    return data
+
+
+class _RowWriter(Writer[Batch]):
+    """Gathers a row for each image or sample."""
+
+    def __init__(
+        self, destination: KeptResult, metadata: PredictionMetadata, stack: ExitStack
+    ) -> None:
+        super().__init__(destination, metadata, stack)
+        library(False)
+        self.draft, self._destination, self._metadata = destination.path, destination, metadata
+        self._batches: list[dict[str, np.ndarray]] = []
+
+    def finish(self, counts: ClassCounts) -> list[str]:
+        joined = {name: np.ma.concatenate([own[name] for own in self._batches]) for name in self._batches[0]}
+        self._destination.results.append(as_frame(joined))
+        return []
+
+    def _fields(self, predictions: Predictions, errors: np.ndarray) -> dict[str, np.ndarray]:
+        """The fields of predictions, masked in the rows that have an error."""
+        fields = {}
+        for name, values in prediction_fields(predictions, self._metadata).items():
+            fields[name] = np.ma.masked_all(len(errors), values.dtype)
+            fields[name][~errors.astype(bool)] = values
+        return fields
+
+
+class ImageFrameWriter(_RowWriter[PredictedImages]):
+    """Gathers each image's path, and its predictions or the reason why it could not be read."""
+
+    def write(self, batch: PredictedImages) -> None:
+        paths = np.array([str(image.path) for image in batch.images], object)
+        errors = np.array([image.error for image in batch.images], object)
+        self._batches.append({"path": paths, **self._fields(batch.predictions, errors), "error": errors})
+
+
+class SeriesFrameWriter(_RowWriter[PredictedSeries]):
+    """Gathers each sample's id, place and season, and its predictions or why it has none."""
+
+    def write(self, batch: PredictedSeries) -> None:
+        table, rows, errors = batch.table, batch.rows, np.array(batch.errors, object)
+        placed = np.isfinite(table.places).all(axis=1)
+        axes = ("longitude", "latitude") if table.in_degrees[placed].all() else ("x", "y")
+        self._batches.append(
+            {
+                "id": table.ids[rows],
+                **dict(zip(axes, table.places[rows].T, strict=True)),
+                "start_date": table.starts[rows],
+                **self._fields(batch.predictions, errors),
+                "clear_dates": table.clear_dates[rows],
+                "error": errors,
+            }
+        )
+
+
+class ZoneFrameWriter(ZoneWriter):
+    """Gathers the zones. Those of a data frame keep its columns, types and index."""
+
+    def __init__(self, destination: KeptResult, metadata: MapMetadata, stack: ExitStack) -> None:
+        library(True)
+        super().__init__(destination, metadata, stack)
+        self._destination = destination
+
+    def _open_draft(self, destination: Destination) -> AbstractContextManager[Path]:
+        return nullcontext(destination.path)
+
+    def _store(self, fields: dict[str, np.ndarray]) -> None:
+        file = self._zones.file
+        if (stand_in := stand_in_at(file.layer.source)) is None:
+            frame = as_frame(fields, file.geometries, file.layer.crs)
+        else:
+            frame = with_columns(stand_in.given, dict([*fields.items()][len(file.fields) :]))
+            if not isinstance(frame, library(True).GeoDataFrame):
+                frame = library(True).GeoDataFrame(frame, geometry=file.geometries, crs=file.layer.crs)
+        self._destination.results.append(frame)
+
+
+class PatchFrameWriter(PatchWriter):
+    """Gathers the patches, by way of a GeoPackage in the scratch folder."""
+
+    def __init__(self, destination: KeptResult, metadata: MapMetadata, stack: ExitStack) -> None:
+        library(True)
+        scratch = replace(destination, path=destination.path.with_suffix(".gpkg"))
+        super().__init__(scratch, metadata, stack)
+        self._destination = destination
+
+    def finish(self, counts: ClassCounts) -> list[str]:
+        notices = super().finish(counts)
+        self._destination.results.append(library(True).read_file(self.draft))
+        return notices
