@@ -11,9 +11,10 @@ from rasterio.windows import Window
 from rarescene.errors import RaresceneError
 from rarescene.io.archives.paths import user_path, user_text
 from rarescene.io.cell_grid import CellSelection
+from rarescene.io.memory.stand_ins import rasters_of
 from rarescene.io.source import RasterSource
-from rarescene.mapping.rasters import predictor_class
-from rarescene.mapping.windows import WindowTask
+from rarescene.mapping.series import SeriesPredictor
+from rarescene.mapping.windows import WindowPredictor, WindowTask
 from rarescene.writers.base import MapMetadata
 from rarescene.writers.kept_result import KeptResult
 
@@ -29,9 +30,8 @@ def dask_chunks(source: RasterSource) -> tuple[int, int] | None:
     read after this call. The unpacked files of an archive cannot."""
     if any(user_path(path) != path for path in source.files):
         return None
-    rasters = (own.raster for each in source.arrays for own in (each, *each.variables))
-    lazy = (band.pixels for raster in rasters for band in raster.bands if band.pixels.is_dask)
-    return next((pixels.chunk_shape for pixels in lazy), None)
+    bands = (band for raster in rasters_of(source.arrays) for band in raster.bands)
+    return next((band.pixels.chunk_shape for band in bands if band.pixels.is_dask), None)
 
 
 def keep_lazy_map(
@@ -88,7 +88,8 @@ class _Blocks:
             with _selecting:
                 selected = self.selection.covers(Window(left, top, grid.columns, grid.rows))
         all_probabilities = bool(metadata.sets or model.several_labels)
-        predictor = predictor_class(model, self.source)(model, self.source, grid, all_probabilities)
+        kind: Any = SeriesPredictor if model.imagery.season else WindowPredictor
+        predictor = kind(model, self.source, grid, all_probabilities)
         rasters = cells.empty(grid.rows, grid.columns)
         for window in predictor.windows():
             if (own := selected[window.toslices()]).any():

@@ -1,6 +1,7 @@
 """Letting a function of `api` take an xarray object or a data frame wherever it takes a path."""
 
 import os
+import re
 import sys
 from collections.abc import Callable
 from functools import wraps
@@ -23,6 +24,7 @@ _FRAMES = {"aoi", "zones", "points", "at", "reference"}
 _KEYWORDS = {"labels", "test", "unlabelled", *_RASTERS, *_FRAMES}
 _TAKE_LISTS = {"data", "labels", "unlabelled", "at"}
 
+_OBJECT_FIRST = re.compile(r"^the(?= (variable .* of the )?\w+ given as )")
 _AS_RASTER = (
     'xarray.DataArray(values, dims=("band", "y", "x"), coords={"y": y, "x": x}).rio.write_crs(crs)'
 )
@@ -51,7 +53,8 @@ def takes_objects(command: Callable[P, R]) -> Callable[P, R]:
                     notices[:] = map(user_text, notices)
                 return result
             except RaresceneError as error:
-                error.args = (user_text(str(error)),)
+                text = user_text(str(error))
+                error.args = (_OBJECT_FIRST.sub("The", text),)
                 raise
             finally:
                 objects.release()

@@ -22,6 +22,7 @@ from rarescene.mapping.summary import ClassCounts, PredictionSummary
 from rarescene.outputs import PathLike
 from rarescene.writers.base import MapMetadata, PredictionMetadata
 from rarescene.writers.formats import writer_class
+from rarescene.writers.kept_result import KeptResult
 
 if TYPE_CHECKING:
     from rarescene.io.series.source import SeriesSource
@@ -81,6 +82,13 @@ def _predict(
     )
 
     counts = ClassCounts(model.classes)
+    if isinstance(destination, KeptResult) and content == "cells":
+        from rarescene.pipeline.lazy_map import dask_chunks, keep_lazy_map
+
+        # The sieve, and a cluster that the options name, make the whole map at once.
+        if dask_chunks(source) and not sieve and not options.get("scheduler"):
+            keep_lazy_map(source, selection, metadata, destination)
+            return counts.summary([], list(source.notices))
     with MapCheckpoint(destination.path) as checkpoint, ExitStack() as stack:
         writer = writer_class(destination.path, content)(destination, metadata, stack)
         clear_dates = None
@@ -97,7 +105,7 @@ def _predict(
                 writer.needs_probabilities or sieve or metadata.sets or model.several_labels
             ),
             scheduler=options.get("scheduler"),
-            checkpoint=checkpoint,
+            checkpoint=None if isinstance(destination, KeptResult) else checkpoint,
             take_clear_dates=clear_dates.add if clear_dates else None,
         )
         stack.enter_context(closing(windows))

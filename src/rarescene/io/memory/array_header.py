@@ -22,7 +22,7 @@ from rasterio.dtypes import dtype_rev, typename_fwd
 from rasterio.enums import MaskFlags
 
 from rarescene.errors import InputError
-from rarescene.io.bands.code_names import _as_vrt as as_vrt
+from rarescene.io.bands.code_names import as_vrt
 from rarescene.io.gdal import GDAL_ERRORS, open_dataset
 from rarescene.io.memory.array_dataset import ArrayBand
 from rarescene.io.memory.chunks import ChunkedArray

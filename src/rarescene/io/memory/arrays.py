@@ -36,10 +36,9 @@ def array_stand_in(
 
     That path has what the name of a file would tell: the array's name and date, or else `stem`.
     """
-    name = description[0].upper() + description[1:]
     if (dims := spatial_dims(given)) is None:
-        raise no_grid_error(given, name)
-    arrays = _variables(given, dims, name) if isinstance(given, xarray.Dataset) else [given]
+        raise no_grid_error(given, description)
+    arrays = _variables(given, dims, description) if isinstance(given, xarray.Dataset) else [given]
     crs = next(filter(None, (crs_of(each, description) for each in (given, *arrays))), None)
     first, cache = arrays[0], ChunkCache()
     date = date_of(first)

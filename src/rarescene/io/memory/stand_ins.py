@@ -52,6 +52,11 @@ def stand_ins_among(paths: Iterable[PathLike | None]) -> tuple[StandIn, ...]:
     return tuple(filter(None, map(stand_in_at, paths)))
 
 
+def rasters_of(stand_ins: Iterable[StandIn]) -> list[Any]:
+    """The `ArrayRaster` of each array, and of each variable of a Dataset."""
+    return [own.raster for each in stand_ins for own in each.variables or [each] if own.raster]
+
+
 def frame_at(path: PathLike) -> Any:
     """The DataFrame or GeoDataFrame that a path stands for, or None."""
     stand_in = stand_in_at(path)
