@@ -24,5 +24,5 @@ def require(module: str, purpose: str, other_way: str) -> ModuleType:
     except ImportError as error:
         raise InputError(
             f"{purpose} needs {error.name or module}, which is not installed. Run "
-            f"pip install \".[notebook]\" in rarescene's source folder, or {other_way}."
+            f'pip install ".[notebook]" in rarescene\'s source folder, or {other_way}.'
         ) from None

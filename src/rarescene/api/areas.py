@@ -5,8 +5,10 @@ from rarescene.area_estimation.results import Areas
 from rarescene.io.encoding import text_encoding
 from rarescene.model.model import Model
 from rarescene.outputs import PathLike
+from rarescene.pipeline.memory_inputs import takes_objects
 
 
+@takes_objects
 def areas(
     map: PathLike,
     reference: PathLike | None = None,

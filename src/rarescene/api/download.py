@@ -12,8 +12,10 @@ from rarescene.downloading.results import Download
 from rarescene.downloading.run import run_download
 from rarescene.io.encoding import text_encoding
 from rarescene.outputs import PathLike
+from rarescene.pipeline.memory_inputs import takes_objects
 
 
+@takes_objects
 def download(
     aoi: PathLike,
     start: date | str,

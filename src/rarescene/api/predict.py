@@ -1,9 +1,10 @@
 """The function `predict`."""
 
 from pathlib import Path
-from typing import Unpack
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from rarescene.arguments import check_keywords
+from rarescene.errors import InputError
 from rarescene.io.encoding import text_encoding
 from rarescene.mapping.predict_options import PredictOptions
 from rarescene.mapping.summary import PredictionSummary
@@ -14,10 +15,15 @@ from rarescene.model.storage import load_to_predict
 from rarescene.outputs import PathLike
 from rarescene.pipeline.archive_inputs import takes_archives
 from rarescene.pipeline.predict import predict_to
+from rarescene.pipeline.predict_in_memory import predict_in_memory
 from rarescene.progress import log_notices
 
+if TYPE_CHECKING:
+    import pandas
+    import xarray
 
-@takes_archives
+
+@overload
 def predict(
     model: Model | PathLike,
     *inputs: PathLike,
@@ -25,7 +31,28 @@ def predict(
     encoding: str | None = None,
     overwrite: bool = False,
     **options: Unpack[PredictOptions],
-) -> PredictionSummary:
+) -> PredictionSummary: ...
+
+
+@overload
+def predict(
+    model: Model | PathLike,
+    *inputs: PathLike,
+    output: None = None,
+    encoding: str | None = None,
+    **options: Unpack[PredictOptions],
+) -> "xarray.DataArray | pandas.DataFrame": ...
+
+
+@takes_archives
+def predict(
+    model: Model | PathLike,
+    *inputs: PathLike,
+    output: PathLike | None = None,
+    encoding: str | None = None,
+    overwrite: bool = False,
+    **options: Unpack[PredictOptions],
+) -> Any:
     """Classify images into a table, or a raster into a map, polygons or figures per zone.
 
     A map that is interrupted resumes when the same call is made again.
@@ -34,11 +61,12 @@ def predict(
     ----------
     model : Model or path
         A trained model, or the folder that it was saved in.
-    *inputs : path
+    *inputs : path, DataArray, Dataset or DataFrame
         Image files, folders of images, or a table that lists them. Or the files, folder or URLs of
         one raster: its tiles, or a file for each band.
-    output : path
-        The file to write, whose ending chooses the format. A `.csv` has a row for each image or
+    output : path, optional
+        Without one, the predictions are returned. Otherwise it is the file to write, and its
+        ending chooses the format. A `.csv` has a row for each image or
         zone. A `.tif` is a map, with confidence and novelty rasters, a QGIS style and a picture
         beside it. A `.gpkg` has a polygon for each cell, patch or zone, or a point for each photo.
     overwrite : bool, default False
@@ -84,7 +112,13 @@ def predict(
 
     Returns
     -------
+    xarray.DataArray
+        Without `output`, a raster's map: class codes, with their names in `attrs["classes"]` and
+        the coordinates `confidence` and `novelty`. It is lazy if the input is Dask-backed.
+    pandas.DataFrame or geopandas.GeoDataFrame
+        Without `output`, a row for each row of a table, image, series, zone or patch.
     PredictionSummary
+        With `output`.
         It has the written `files`, the `total` of classified cells or images, their `counts` by
         class, the `unfamiliar_share` of them, the number of images that `failed` to be read, and
         `notices`. `specks` tells what `min_area` changed, and `sets` describes the sets of
@@ -98,6 +132,7 @@ def predict(
     Examples
     --------
     >>> import rarescene
+    >>> rarescene.predict("model", "scene.tif").plot()
     >>> summary = rarescene.predict("model", "scene.tif", output="map.tif", min_area=0.5)
     >>> water_cells = summary.counts["water"]
     >>> summary = rarescene.predict("model", "scene.tif", output="fields.csv", zones="fields.gpkg")
@@ -105,6 +140,10 @@ def predict(
     """
     requested_device()  # refuses a GPU that cannot be used, before any work
     check_keywords(options, PredictOptions.__optional_keys__)
+    if overwrite and output is None:
+        raise InputError(
+            "overwrite replaces an output, and none is named. Name one, or leave it out."
+        )
     protected = []
     if not isinstance(model, Model):
         folder, model = Path(model), load_to_predict(model)
@@ -115,6 +154,9 @@ def predict(
     if options.get("nodata") is None:
         options["nodata"] = model.nodata
     with text_encoding(encoding, [*inputs, options.get("aoi"), options.get("zones")]):
-        summary = predict_to(model, inputs, output, options, overwrite, protected)
+        if output is None:
+            result, summary = predict_in_memory(model, inputs, options)
+        else:
+            result = summary = predict_to(model, inputs, output, options, overwrite, protected)
     log_notices(summary.notices)
-    return summary
+    return result

@@ -2,8 +2,10 @@
 
 from rarescene.area_estimation.sample_design import ACCURACY, SampleSummary, draw_sample
 from rarescene.outputs import PathLike
+from rarescene.pipeline.memory_inputs import takes_objects
 
 
+@takes_objects
 def sample(
     map: PathLike,
     *,

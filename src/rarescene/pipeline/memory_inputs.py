@@ -76,7 +76,9 @@ class _Objects:
         if not isinstance(value, list | tuple):
             return self._path(keyword, value, None)
         if keyword not in _TAKE_LISTS and value:
-            raise InputError(f"{keyword} takes one path or object, and not a list. Join them first.")
+            raise InputError(
+                f"{keyword} takes one path or object, and not a list. Join them first."
+            )
         numbers = range(1, len(value) + 1) if len(value) > 1 else [None] * len(value)
         paths = [self._path(keyword, *pair) for pair in zip(value, numbers, strict=True)]
         return tuple(paths) if isinstance(value, tuple) else paths
@@ -97,11 +99,13 @@ class _Objects:
         role = keyword if number is None else f"item {number} of {keyword}"
         if not ((is_array and keyword not in _FRAMES) or (is_frame and keyword not in _RASTERS)):
             raise _wrong_type(keyword, role, value)
-        kind = type(value).__name__ if is_array else "GeoDataFrame" if is_geo(value) else "DataFrame"
+        kind = (
+            type(value).__name__ if is_array else "GeoDataFrame" if is_geo(value) else "DataFrame"
+        )
         description = f"the {kind} given as {role}"
         if is_array:
             require("rioxarray", f"Reading {description}", "give the path of a file")
-            from rarescene.io.memory.arrays import array_stand_in
+            from rarescene.io.arrays.rasters import array_stand_in
 
             stem = keyword if number is None else f"{keyword} {number}"
             stand_in = array_stand_in(value, description, stem, self._new_path)
@@ -150,4 +154,6 @@ def _wrong_type(keyword: str, role: str, value: Any) -> InputError:
         advice = "Give its to_pandas()."
     elif library == "rasterio":
         advice = "Give its path, or rioxarray.open_rasterio of it."
-    return InputError(f"{role.capitalize()} is of the type {name}, and must be a path, {taken}. {advice}")
+    return InputError(
+        f"{role.capitalize()} is of the type {name}, and must be a path, {taken}. {advice}"
+    )

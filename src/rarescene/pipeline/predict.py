@@ -1,13 +1,20 @@
 """The start of `predict`: checks the options, and tells which kind of input it has."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from rarescene.datasets.input_kinds import are_photos, name_inputs
 from rarescene.datasets.series.columns import are_series_tables
 from rarescene.errors import InputError
+from rarescene.io.images.listing import is_image
 from rarescene.io.output_files.drafts import Destination
-from rarescene.mapping.predict_options import PredictOptions, check_options, flags_in_use
+from rarescene.mapping.predict_options import (
+    RASTER_OPTIONS,
+    PredictOptions,
+    check_options,
+    flags_in_use,
+)
 from rarescene.mapping.prediction_sets import PredictionSets
 from rarescene.mapping.summary import PredictionSummary
 from rarescene.model.model import Model
@@ -16,12 +23,13 @@ from rarescene.pipeline.predict_images import predict_images
 from rarescene.pipeline.predict_raster import predict_raster
 from rarescene.writers.base import PredictionMetadata
 from rarescene.writers.formats import check_holds_polygons, format_of
+from rarescene.writers.kept_result import KeptResult
 
 
 def predict_to(
     model: Model,
     inputs: Sequence[PathLike],
-    output: PathLike,
+    output: PathLike | Destination,
     options: PredictOptions,
     overwrite: bool,
     protected: Sequence[PathLike],
@@ -30,7 +38,10 @@ def predict_to(
 
     No output replaces an input, a file named in `options`, or one of `protected`.
     """
-    output = Path(output)
+    is_returned = isinstance(output, KeptResult)
+    if not isinstance(output, Destination):
+        output = Destination(Path(output), overwrite, ())
+    destination, output = output, output.path
     output_format = format_of(output)
     if not inputs:
         raise InputError("There is nothing to predict. Name images, a folder, a table or a raster.")
@@ -43,13 +54,17 @@ def predict_to(
             check_holds_polygons(output, polygons, flag)
             content = polygons
     named = [options.get("aoi"), options.get("mask"), options.get("zones")]
-    destination = Destination(output, overwrite, [*protected, *inputs, *filter(None, named)])
+    destination = replace(destination, protected=[*protected, *inputs, *filter(None, named)])
     protect_inputs(output, destination.protected)
     level = options.get("coverage")
     sets = None if level is None else PredictionSets(model, level)
     metadata = PredictionMetadata(model, name_inputs(inputs), sets)
 
     takes_images = output_format.images and content != "zones"
+    if is_returned and len(inputs) == 1 and is_image(Path(inputs[0])):
+        # No ending says whether a picture is to be mapped, so the model and the options do.
+        wants_map = model.imagery.unit == "pixel" or flags_in_use(options, RASTER_OPTIONS)
+        takes_images = takes_images and not wants_map
     if are_series_tables(inputs):
         from rarescene.pipeline.predict_series import predict_series  # slow to import
 
@@ -62,5 +77,5 @@ def predict_to(
         summary = predict_images(inputs, options, metadata, destination)
     else:
         summary = predict_raster(inputs, options, metadata, destination, content)
-    summary.sets = sets.summary() if sets else None
+    summary.sets = sets.summary() if sets and summary.total else None
     return summary

@@ -78,7 +78,11 @@ class MapCells:
         y, x = tuple(coords) or ("y", "x")
         layers = {}
         for name, profile in self._profiles.items():
-            attrs = {} if np.isnan(profile.nodata) else {"_FillValue": np.dtype(profile.dtype).type(profile.nodata)}
+            attrs = (
+                {}
+                if np.isnan(profile.nodata)
+                else {"_FillValue": np.dtype(profile.dtype).type(profile.nodata)}
+            )
             values = rasters[name]
             if len(profile.descriptions) == 1 and not (model.several_labels and name == _MAP):
                 layers[name] = xarray.Variable((y, x), values[..., 0], attrs)
@@ -89,7 +93,9 @@ class MapCells:
                 for at, field in enumerate(class_fields(f"{name}_", model.classes)):
                     layers[field] = xarray.Variable((y, x), values[..., at], attrs)
         codes = layers.pop(_MAP)
-        array = xarray.DataArray(codes, coords | layers, name=_MAP, attrs=codes.attrs | self._attrs(totals))
+        array = xarray.DataArray(
+            codes, coords | layers, name=_MAP, attrs=codes.attrs | self._attrs(totals)
+        )
         array.rio.set_spatial_dims(x, y, inplace=True)
         if grid.crs:
             array.rio.write_crs(grid.crs, inplace=True)
@@ -110,7 +116,9 @@ class MapCells:
             attrs["long_name"] = tuple(classes.names)
         else:
             attrs["classes"] = ByCode(zip(classes.codes, classes.names, strict=True))
-            attrs["colours"] = ByCode(zip(classes.codes, map(as_hex, class_colours(classes)), strict=True))
+            attrs["colours"] = ByCode(
+                zip(classes.codes, map(as_hex, class_colours(classes)), strict=True)
+            )
         if record_id := metadata.model.record_id:
             attrs[RECORD_TAG] = record_id
         if metadata.outline is not None and metadata.grid.crs:

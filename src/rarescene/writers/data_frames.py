@@ -35,7 +35,9 @@ def as_frame(columns: Mapping[str, np.ndarray], shapes: Any = None, crs: Any = N
     frame = library(False).DataFrame({name: _column(own) for name, own in columns.items()})
     if shapes is None:
         return frame
-    name = next(key for key in ("geometry" + "_" * n for n in range(len(columns) + 1)) if key not in columns)
+    name = next(
+        key for key in ("geometry" + "_" * n for n in range(len(columns) + 1)) if key not in columns
+    )
     frame[name] = library(True).GeoSeries(shapes, crs=crs)
     return library(True).GeoDataFrame(frame, geometry=name)
 
@@ -74,7 +76,10 @@ class _RowWriter(Writer[Batch]):
         self._batches: list[dict[str, np.ndarray]] = []
 
     def finish(self, counts: ClassCounts) -> list[str]:
-        joined = {name: np.ma.concatenate([own[name] for own in self._batches]) for name in self._batches[0]}
+        joined = {
+            name: np.ma.concatenate([own[name] for own in self._batches])
+            for name in self._batches[0]
+        }
         self._destination.results.append(as_frame(joined))
         return []
 
@@ -93,7 +98,9 @@ class ImageFrameWriter(_RowWriter[PredictedImages]):
     def write(self, batch: PredictedImages) -> None:
         paths = np.array([str(image.path) for image in batch.images], object)
         errors = np.array([image.error for image in batch.images], object)
-        self._batches.append({"path": paths, **self._fields(batch.predictions, errors), "error": errors})
+        self._batches.append(
+            {"path": paths, **self._fields(batch.predictions, errors), "error": errors}
+        )
 
 
 class SeriesFrameWriter(_RowWriter[PredictedSeries]):
@@ -133,7 +140,9 @@ class ZoneFrameWriter(ZoneWriter):
         else:
             frame = with_columns(stand_in.given, dict([*fields.items()][len(file.fields) :]))
             if not isinstance(frame, library(True).GeoDataFrame):
-                frame = library(True).GeoDataFrame(frame, geometry=file.geometries, crs=file.layer.crs)
+                frame = library(True).GeoDataFrame(
+                    frame, geometry=file.geometries, crs=file.layer.crs
+                )
         self._destination.results.append(frame)
 
 

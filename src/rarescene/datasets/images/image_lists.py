@@ -99,7 +99,9 @@ def read_list_among(
     """Read a table as `read_image_list` does, but first look for its names among these images."""
     table, names = named_rows(path, options.get("layer"), findings)
     found = find_named(ImageNames(images), path, table, names)
-    files = [file or on_disk(folder_of(path) / name) for file, name in zip(found, names, strict=True)]
+    files = [
+        file or on_disk(folder_of(path) / name) for file, name in zip(found, names, strict=True)
+    ]
     return table_entries(
         path, table, files if any(found) else _locate(path, table, names), options, findings
     )
@@ -219,7 +221,9 @@ def _beside(path: Path, name: str) -> Path:
     file = on_disk(folder_of(path) / name)
     if name.isascii() or file.exists():
         return file
-    others = (on_disk(folder_of(path) / unicodedata.normalize(form, name)) for form in ("NFKC", "NFD"))
+    others = (
+        on_disk(folder_of(path) / unicodedata.normalize(form, name)) for form in ("NFKC", "NFD")
+    )
     return next(filter(Path.exists, others), file)
 
 

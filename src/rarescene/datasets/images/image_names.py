@@ -10,6 +10,7 @@ from rarescene.errors import InputError
 from rarescene.formatting import listing
 from rarescene.io.archives.paths import on_disk
 from rarescene.io.images.reader import IMAGE_SUFFIXES
+from rarescene.io.memory.stand_ins import folder_of
 
 _PathEnd = tuple[str, ...]  # the last parts of a path, without the ending
 _UPLOAD_PREFIX = re.compile(r"^(?:[0-9a-f]{8}|[0-9a-f]{32})-")  # Label Studio adds it to a name
@@ -24,7 +25,7 @@ class ImageNames:
 
     def find(self, written: str, table: Path) -> Path | None:
         """The image that a cell of the table names, or None if it is not in the index."""
-        if (exact := on_disk(table.parent / written)).is_file():
+        if (exact := on_disk(folder_of(table) / written)).is_file():
             return self._by_file.get(exact.resolve())
         return _only(self._ending_in(PurePath(written)), written, table)
 

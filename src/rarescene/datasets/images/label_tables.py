@@ -15,6 +15,7 @@ from rarescene.errors import InputError
 from rarescene.formatting import count, listing
 from rarescene.io.archives.paths import on_disk
 from rarescene.io.findings import Findings
+from rarescene.io.memory.stand_ins import folder_of
 from rarescene.io.options import DataOptions, distinct_label_files
 from rarescene.io.tables import TextTable, sheet_names
 from rarescene.notices import warning
@@ -68,7 +69,7 @@ def _warn_of_missing(
     """Count the images that a table names and that are not found. Those that exist elsewhere were
     left out on purpose."""
     unmatched = dict.fromkeys(name for name, file in zip(names, files, strict=True) if not file)
-    if missing := [name for name in unmatched if not on_disk(path.parent / name).is_file()]:
+    if missing := [name for name in unmatched if not on_disk(folder_of(path) / name).is_file()]:
         findings.notices.append(
             warning(
                 f"{path} names {count(len(missing), 'image')} that the data lack, so those labels "

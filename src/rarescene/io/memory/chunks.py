@@ -147,7 +147,9 @@ class ChunkedArray:
     def _computed(self, keys: Sequence[_Key]) -> list[np.ndarray]:
         parts = []
         for key in keys:
-            spans = (slice(*own[at : at + 2].tolist()) for own, at in zip(self._edges, key, strict=True))
+            spans = (
+                slice(*own[at : at + 2].tolist()) for own, at in zip(self._edges, key, strict=True)
+            )
             parts.append(self._variable.isel(dict(zip(self._dims, spans, strict=True))).data)
         if self.is_dask:
             import dask

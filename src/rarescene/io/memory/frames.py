@@ -50,7 +50,11 @@ def layer_fields(frame: Any) -> tuple[dict[str, np.ndarray], dict[str, str]]:
             continue
         dtype = getattr(column.dtype, "numpy_dtype", column.dtype)
         if dtype.kind in "biuf":
-            fields[heading] = column.to_numpy(float, na_value=np.nan) if column.hasnans else column.to_numpy(dtype)
+            fields[heading] = (
+                column.to_numpy(float, na_value=np.nan)
+                if column.hasnans
+                else column.to_numpy(dtype)
+            )
             dtypes[heading] = dtype.name
         elif dtype.kind == "M":
             fields[heading] = column.dt.tz_localize(None).to_numpy("datetime64[ms]")

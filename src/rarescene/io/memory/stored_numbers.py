@@ -34,7 +34,7 @@ class StoredNumbers:
         """The stored numbers, or None if some values were never such numbers."""
         if not self.is_masked:
             return values.astype(self.dtype, copy=False)
-        missing, slack = np.isnan(values), 0.0
+        missing, slack = np.isnan(values), np.zeros(())
         if self.is_scaled:
             values = (values.astype(np.float64) - self.offset) / self.scale
             slack = _ROUNDING * (np.abs(values) + 2 * abs(self.offset / self.scale))
@@ -52,7 +52,9 @@ class StoredNumbers:
         return stored
 
 
-def stored_numbers(array: Any, pixels: ChunkedArray, may_have_mask: bool, name: str) -> StoredNumbers:
+def stored_numbers(
+    array: Any, pixels: ChunkedArray, may_have_mask: bool, name: str
+) -> StoredNumbers:
     """How to store an array. `may_have_mask` is false if its file is known to have no mask band."""
     dtype, attrs, encoding = pixels.dtype.newbyteorder("="), array.attrs, array.encoding
     if dtype.kind not in "biuf":
@@ -78,9 +80,9 @@ def stored_numbers(array: Any, pixels: ChunkedArray, may_have_mask: bool, name: 
             return whole
     # Arithmetic keeps a scale among the attributes, even if it was that arithmetic.
     is_as_read = earlier.kind == "f" and "dtype" in encoding
-    if _scaling(attrs) != (1, 0) and not is_as_read:
-        if any((np.abs(part - np.rint(part)) > 0).any() for part in pixels.samples()):
-            return replace(plain, scale=1, offset=0)
+    fractions = ((np.abs(part - np.rint(part)) > 0).any() for part in pixels.samples())
+    if _scaling(attrs) != (1, 0) and not is_as_read and any(fractions):
+        return replace(plain, scale=1, offset=0)
     return plain
 
 
@@ -93,15 +95,18 @@ def stale_encoding_error(name: str) -> InputError:
 
 
 def _scaling(facts: Mapping[str, Any]) -> tuple[float, float]:
-    scale, offset = (np.ravel(facts.get(*pair))[0] for pair in (("scale_factor", 1), ("add_offset", 0)))
+    scale, offset = (
+        np.ravel(facts.get(*pair))[0] for pair in (("scale_factor", 1), ("add_offset", 0))
+    )
     return float(scale), float(offset)
 
 
 def _nodata(facts: Mapping[str, Any], dtype: np.dtype) -> float | None:
     """The declared nodata value, if the type can hold it."""
+    limits = None if dtype.kind == "f" else np.iinfo(dtype)
     for key in _NODATA_KEYS:
-        value = np.ravel(facts.get(key))[0]
-        if isinstance(value, np.number) and not math.isnan(value):
-            if dtype.kind == "f" or np.iinfo(dtype).min <= value.item() <= np.iinfo(dtype).max:
-                return float(value)
+        value = np.ravel(facts.get(key, math.nan))[0]
+        is_number = isinstance(value, np.number) and not math.isnan(value)
+        if is_number and (limits is None or limits.min <= value.item() <= limits.max):
+            return float(value)
     return None

@@ -132,7 +132,11 @@ def _without_axes(
     if {"xc", "yc"} <= set(on_grid) and min(height, width) > 1:
         x, y = (array[key].transpose(*dims).values for key in ("xc", "yc"))
         (a, b, c), (d, e, f) = (
-            ((own[0, -1] - own[0, 0]) / (width - 1), (own[-1, 0] - own[0, 0]) / (height - 1), own[0, 0])
+            (
+                (own[0, -1] - own[0, 0]) / (width - 1),
+                (own[-1, 0] - own[0, 0]) / (height - 1),
+                own[0, 0],
+            )
             for own in (x, y)
         )
         transform = Affine(a, b, c, d, e, f) @ Affine.translation(-0.5, -0.5)

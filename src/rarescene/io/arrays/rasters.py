@@ -11,9 +11,8 @@ from affine import Affine
 
 from rarescene.errors import InputError
 from rarescene.formatting import listing
-from rarescene.io.memory.array_dataset import ArrayRaster
-from rarescene.io.memory.array_grid import crs_of, no_grid_error, placed, spatial_dims
-from rarescene.io.memory.array_header import (
+from rarescene.io.arrays.grid import crs_of, no_grid_error, placed, spatial_dims
+from rarescene.io.arrays.header import (
     as_header,
     date_of,
     describe_bands,
@@ -21,6 +20,7 @@ from rarescene.io.memory.array_header import (
     own_name,
     time_dim,
 )
+from rarescene.io.memory.array_dataset import ArrayRaster
 from rarescene.io.memory.chunks import ChunkCache, ChunkedArray
 from rarescene.io.memory.stand_ins import ARRAY_SUFFIX, VARIABLES_SUFFIX, StandIn
 from rarescene.limits import MAX_BANDS
@@ -66,7 +66,12 @@ def array_stand_in(
 def _variables(dataset: Any, dims: tuple[Hashable, Hashable], name: str) -> list[Any]:
     """The variables that lie on the grid, with the attributes that they share."""
     # Without decode_coords="all", the coordinate system is a variable like any other.
-    mappings = [key for key, own in dataset.items() if {"crs_wkt", "spatial_ref", "grid_mapping_name"} & own.attrs.keys() and not set(dims) & set(own.dims)]
+    mappings = [
+        key
+        for key, own in dataset.items()
+        if {"crs_wkt", "spatial_ref", "grid_mapping_name"} & own.attrs.keys()
+        and not set(dims) & set(own.dims)
+    ]
     dataset = dataset.set_coords(mappings)
     on_grid = [own for own in dataset.values() if set(dims) <= set(own.dims)]
     if not on_grid:
@@ -81,7 +86,7 @@ def _raster(
     arrays: Sequence[Any], dims: tuple[Hashable, Hashable], crs: Any, cache: ChunkCache, name: str
 ) -> ArrayRaster:
     """One raster with the bands of all the arrays, which share their coordinates."""
-    bands, headers, tags = [], [], {}
+    bands, headers = [], []
     for array in arrays:
         array = _without_single_steps(array, dims, name)
         array, transform = placed(array, dims, name)
@@ -103,7 +108,9 @@ def _without_single_steps(array: Any, dims: tuple[Hashable, Hashable], name: str
             f"There are no pixels in {name}: its dimension {empty[0]} is empty. Check the "
             "selection. A slice of descending coordinates goes from high to low."
         )
-    array = array.squeeze([dim for dim, size in array.sizes.items() if size == 1 and dim not in dims])
+    array = array.squeeze(
+        [dim for dim, size in array.sizes.items() if size == 1 and dim not in dims]
+    )
     others = [dim for dim in array.dims if dim not in dims]
     if len(others) - (time_dim(array, others) is not None) > 1:
         raise InputError(

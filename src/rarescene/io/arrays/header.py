@@ -28,7 +28,9 @@ from rarescene.io.memory.array_dataset import ArrayBand
 from rarescene.io.memory.chunks import ChunkedArray
 from rarescene.io.memory.stored_numbers import stored_numbers
 
-_DEFAULT_NAME = re.compile(r"band_data|band_?\d+|\d+|__xarray_\w+|[\w-]+-[0-9a-f]{32}", re.IGNORECASE)
+_DEFAULT_NAME = re.compile(
+    r"band_data|band_?\d+|\d+|__xarray_\w+|[\w-]+-[0-9a-f]{32}", re.IGNORECASE
+)
 _TIME = re.compile(r"t|\w*time\w*|dates?", re.IGNORECASE)
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 _KEPT_OF_FILE = ("Description", "UnitType", "ColorInterp", "Metadata")
@@ -96,7 +98,9 @@ def describe_bands(
     origin = origin if origin and len(origin.bands) == count else None
     numbers = stored_numbers(array, pixels, origin.has_mask if origin else True, name)
     names = _band_names(array, layers, count, origin)
-    units, scales, offsets = (_per_band(array, key, count) for key in ("units", "scales", "offsets"))
+    units, scales, offsets = (
+        _per_band(array, key, count) for key in ("units", "scales", "offsets")
+    )
     shared = _shared_tags(array)
     times = _times(array, time, shared, name) if time is not None else []
 
@@ -105,7 +109,9 @@ def describe_bands(
         at = step[-1] if layers is not None else 0
         own = numbers
         if not numbers.is_scaled and (scales[at], offsets[at]) != (None, None):
-            own = replace(own, scale=float(scales[at] or own.scale), offset=float(offsets[at] or own.offset))
+            own = replace(
+                own, scale=float(scales[at] or own.scale), offset=float(offsets[at] or own.offset)
+            )
         header, tags = Element("VRTRasterBand"), _band_tags(array, layers, at)
         if origin:
             kept = _KEPT_OF_FILE + (_OF_CODES if origin.dtype == own.dtype else ())
@@ -115,9 +121,9 @@ def describe_bands(
         description = names[at]
         if times:
             tags["NETCDF_DIM_time"] = times[step[0]]
-            if names[at]:
-                tags["NETCDF_DIM_band" if count > 1 else "NETCDF_VARNAME"] = names[at]
-            description = names[at] and f"{names[at]} time={times[step[0]]}"
+            if description:
+                tags["NETCDF_DIM_band" if count > 1 else "NETCDF_VARNAME"] = description
+                description += f" time={times[step[0]]}"
         _set(header, "Description", description)
         _set(header, "UnitType", units[at] or header.findtext("UnitType"))
         _set(header, "NoDataValue", own.nodata)
@@ -190,7 +196,7 @@ def _band_names(
 
 
 def _band_tags(array: Any, dim: Hashable | None, at: int) -> dict[str, str]:
-    tags = {}
+    tags: dict[str, str] = {}
     if "flag_values" in array.attrs:
         codes, meanings = array.attrs["flag_values"], array.attrs.get("flag_meanings", "")
         if not isinstance(codes, str):
@@ -198,7 +204,9 @@ def _band_tags(array: Any, dim: Hashable | None, at: int) -> dict[str, str]:
         if not isinstance(meanings, str):
             meanings = " ".join("_".join(str(each).split()) for each in meanings)
         tags |= {"flag_values": codes, "flag_meanings": meanings}
-    tags |= {key: str(array.attrs[key]) for key in ("flag_masks", "standard_name") if key in array.attrs}
+    tags |= {
+        key: str(array.attrs[key]) for key in ("flag_masks", "standard_name") if key in array.attrs
+    }
     for key in _WAVELENGTHS:
         if key in array.coords and array[key].dims == (() if dim is None else (dim,)):
             tags["wavelength"] = str(array[key].values.ravel()[at])
@@ -209,7 +217,11 @@ def _band_tags(array: Any, dim: Hashable | None, at: int) -> dict[str, str]:
 
 def _shared_tags(array: Any) -> dict[str, str]:
     """The attributes and single coordinates that are text, such as a sensor's name."""
-    facts = {key: own.item() for key, own in array.coords.items() if own.dtype.kind == "U" and not own.ndim}
+    facts = {
+        key: own.item()
+        for key, own in array.coords.items()
+        if own.dtype.kind == "U" and not own.ndim
+    }
     facts |= array.attrs
     if isinstance(classes := facts.get("classes"), Mapping):
         facts["classes"] = json.dumps({str(code): str(name) for code, name in classes.items()})
@@ -218,7 +230,9 @@ def _shared_tags(array: Any) -> dict[str, str]:
 
 def _are_times(coordinate: Any) -> bool:
     is_date = coordinate.dtype.kind == "O" and hasattr(coordinate.values[0], "timetuple")
-    return coordinate.dtype.kind == "M" or is_date or " since " in str(coordinate.attrs.get("units"))
+    return (
+        coordinate.dtype.kind == "M" or is_date or " since " in str(coordinate.attrs.get("units"))
+    )
 
 
 def _times(array: Any, dim: Hashable, shared: dict[str, str], name: str) -> list[str]:
@@ -241,7 +255,9 @@ def _times(array: Any, dim: Hashable, shared: dict[str, str], name: str) -> list
         kept = {"units": units} if re.match("days|hours|minutes|seconds", units) else {}
         times = xarray.Variable(dim, dates.floor("s"), encoding=kept | {"dtype": np.dtype(float)})
     times = xarray.coders.CFDatetimeCoder().encode(times)
-    shared |= {f"time#{key}": str(times.attrs[key]) for key in ("units", "calendar") if key in times.attrs}
+    shared |= {
+        f"time#{key}": str(times.attrs[key]) for key in ("units", "calendar") if key in times.attrs
+    }
     return [f"{value:.16g}" for value in times.values.tolist()]
 
 

@@ -1,0 +1,1 @@
+"""Describing xarray objects as raster files, whose pixels `io.memory` then serves."""
