@@ -87,9 +87,8 @@ class _Blocks:
         if self.selection:
             with _selecting:
                 selected = self.selection.covers(Window(left, top, grid.columns, grid.rows))
-        all_probabilities = bool(metadata.sets or model.several_labels)
         kind: Any = SeriesPredictor if model.imagery.season else WindowPredictor
-        predictor = kind(model, self.source, grid, all_probabilities)
+        predictor = kind(model, self.source, grid, cells.needs_probabilities)
         rasters = cells.empty(grid.rows, grid.columns)
         for window in predictor.windows():
             if (own := selected[window.toslices()]).any():

@@ -40,7 +40,8 @@ class MapCells:
     def __init__(self, metadata: MapMetadata) -> None:
         for module in ("xarray", "rioxarray"):
             require(module, "Returning a map", "name a file as output")
-        self.metadata = metadata
+        self.metadata, classes = metadata, metadata.model.classes
+        self.needs_probabilities = bool(metadata.sets or classes.several or classes.one_class)
         self._profiles = {name: profile for name, (profile, _) in self._contents().items()}
         if metadata.model.imagery.season:
             self._profiles[_CLEAR_DATES] = BandProfile(("",), "uint16", 2**16 - 1, "NEAREST")
@@ -136,6 +137,7 @@ class DataArrayWriter(Writer[PredictedWindow]):
         super().__init__(destination, metadata, stack)
         self.draft, self._destination, grid = destination.path, destination, metadata.grid
         self._cells = MapCells(metadata)
+        self.needs_probabilities = self._cells.needs_probabilities
         if (size := grid.rows * grid.columns * self._cells.dtype.itemsize) > _MOST_BYTES:
             raise InputError(
                 f"The map of {metadata.input_name} would take {size / 1e9:,.1f} GB of memory, and "
