@@ -4,16 +4,19 @@ import csv
 import json
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from itertools import chain, islice, tee
+from functools import partial
+from itertools import chain, tee
 from pathlib import Path
 from typing import Any
 
 from rarescene.errors import InputError, suggest
 from rarescene.io.encoding import open_text
+from rarescene.io.header_rows import Layout, Row, find_header, known_headings
 from rarescene.io.headings import KNOWN, plain
+from rarescene.io.packed_columns import LazyColumns, PackedCells
 from rarescene.limits import MAX_LABEL_FEATURES
 from rarescene.outputs import PathLike
 from rarescene.spreadsheets import from_text
@@ -25,7 +28,7 @@ TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", *_WORKBOOKS, *_OTHER_WORKBOO
 
 _DELIMITERS = ",;\t|"
 _LONGEST_CELL = 2**30  # the outline of a polygon soon passes the default of 131,072
-_ROWS_SEARCHED = 50
+_MOST_CELLS = 50_000_000
 _INVISIBLE_CHARACTERS = "\ufeff\u200b\u200e\u200f\u2060\x00\x1a"
 _INVISIBLE = re.compile(f"[{_INVISIBLE_CHARACTERS}]")
 _NEEDS_CLEANING = re.compile(f"[{_INVISIBLE_CHARACTERS}'#]")
@@ -34,15 +37,8 @@ _FORMULA_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#N
 _OPENS_A_LIST = re.compile(rb"[^{\[]*\[")
 _RESAVE = "Save it as CSV UTF-8 or as .xlsx."
 
-Row = tuple[int, list[str]]  # the number that an editor shows for the row, and its cells
-
-
-@dataclass(frozen=True)
-class Layout:
-    """How to recognise a table's header."""
-
-    key: Sequence[str]  # headings, of which the header has at least one
-    description: str  # of the columns needed, for the error if there is no header
+# Reads a file again, and yields each row's number and its cells as they are stored.
+_StoredRows = Callable[[], Iterator[tuple[int, list[Any]]]]
 
 
 @dataclass(frozen=True)
@@ -61,6 +57,19 @@ class TextTable:
     columns: dict[str, list[str]]
     rows: list[int]  # each row's number in the file, for messages
     repeated: frozenset[str] = frozenset()  # headings of columns that differ; the first is kept
+
+
+@dataclass(frozen=True, eq=False)
+class PackedTable:
+    """A table whose columns are unpacked when they are looked up. Fields without a comment are as
+    in `TextTable`."""
+
+    columns: Mapping[str, list[str]]
+    rows: list[int]
+    repeated: frozenset[str]
+    # Reads the file again, and yields the header and then each row, with cells as they are stored.
+    as_written: Callable[[], Iterator[list[Any]]]
+    delimiter: str | None  # of a CSV file
 
 
 def is_table(path: PathLike) -> bool:
@@ -97,6 +106,12 @@ def read_table(path: Path, layout: Layout, sheet: str | None = None) -> TextTabl
 
     Text that is not Unicode is read with the encoding of `io.encoding.text_encoding`.
     """
+    table = read_packed_table(path, layout, sheet)
+    return TextTable(dict(table.columns), table.rows, table.repeated)
+
+
+def read_packed_table(path: Path, layout: Layout, sheet: str | None = None) -> PackedTable:
+    """Read a table as `read_table` does, into about as much memory as its text takes."""
     if path.suffix.lower() in _OTHER_WORKBOOKS:
         raise InputError(f"{path}: this kind of workbook is not read. {_RESAVE}")
     try:
@@ -118,7 +133,7 @@ def read_headings(path: Path, layout: Layout, sheet: str | None = None) -> list[
         if path.suffix.lower() in _WORKBOOKS:
             with _opened_workbook(path) as book:
                 chosen = _choose_sheet(path, book.worksheets, layout, sheet)
-                return _find_header(_sheet_rows(chosen), layout)[1]
+                return _sheet_header(chosen, layout)[1]
         if path.suffix.lower() == ".json":
             return list(_read_records(path, layout).columns)
         with open_text(path) as file:
@@ -141,28 +156,36 @@ def find_csv_header(lines: Iterable[str], layout: Layout) -> CsvHeader | None:
     raises `csv.Error` for text that is no table.
     """
     copies = zip(_DELIMITERS, tee(lines, len(_DELIMITERS)), strict=True)
-    headers = [
-        CsvHeader(*_find_header(_text_rows(copy, delimiter), layout), delimiter)
-        for delimiter, copy in copies
-    ]
-    best = max(headers, key=lambda header: _header_score(header.headings, layout))
-    return best if best.headings else None
+    found = [(*find_header(_text_rows(copy, each), layout), each) for each, copy in copies]
+    (line, headings), _, delimiter = max(found, key=lambda each: each[1])
+    return CsvHeader(line, headings, delimiter) if headings else None
 
 
-def _read_text(path: Path, layout: Layout) -> TextTable:
+def _read_text(path: Path, layout: Layout) -> PackedTable:
     try:
         with open_text(path) as file:
             header = find_csv_header(file, layout)
             if header is None:
                 raise _no_header(path, layout)
             file.seek(0)
-            rows = _text_rows(file, header.delimiter)
-            return _collect(path, rows, (header.line, header.headings))
+            delimiter = header.delimiter
+
+            def stored() -> Iterator[Row]:
+                with open_text(path) as again:
+                    yield from _stored_text_rows(again, delimiter)
+
+            rows = _text_rows(file, delimiter)
+            return _collect(path, rows, (header.line, header.headings), stored, delimiter)
     except csv.Error as error:
         raise InputError(f"{path} is not a table: {error}. Check its quotation marks.") from error
 
 
 def _text_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+    for number, cells in _stored_text_rows(lines, delimiter):
+        yield number, _clean_cells(cells)
+
+
+def _stored_text_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     reader = csv.reader(
         chain(lines, ["\n", _END_MARKER]), delimiter=delimiter, skipinitialspace=True
@@ -170,11 +193,11 @@ def _text_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
     number = 1
     for cells in reader:
         if cells != [_END_MARKER]:
-            yield number, _clean_cells(cells)
+            yield number, cells
         number = reader.line_num + 1
 
 
-def _read_records(path: Path, layout: Layout) -> TextTable:
+def _read_records(path: Path, layout: Layout) -> PackedTable:
     """Read a JSON list of objects. A value that is not text becomes its JSON."""
     try:
         with open_text(path) as file:
@@ -184,10 +207,14 @@ def _read_records(path: Path, layout: Layout) -> TextTable:
     if not isinstance(records, list) or not all(isinstance(each, dict) for each in records):
         raise InputError(f"{path} is not a list of records. Export it again, or give a CSV file.")
     keys = list(dict.fromkeys(key for record in records for key in record))
-    if not _header_score(keys, layout):
+    if not (keys if layout.any_headings else known_headings(keys, layout)):
         raise InputError(f"{path} has no records with {layout.description}. Check the export.")
-    rows = (_clean_cells([_json_cell(record.get(key)) for key in keys]) for record in records)
-    return _collect(path, enumerate(rows, 1), (0, keys))
+
+    def stored() -> Iterator[Row]:
+        yield 0, keys
+        yield from enumerate(([_json_cell(each.get(key)) for key in keys] for each in records), 1)
+
+    return _collect(path, ((at, _clean_cells(cells)) for at, cells in stored()), (0, keys), stored)
 
 
 def _json_cell(value: Any) -> str:
@@ -196,10 +223,16 @@ def _json_cell(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _read_workbook(path: Path, layout: Layout, wanted: str | None) -> TextTable:
+def _read_workbook(path: Path, layout: Layout, wanted: str | None) -> PackedTable:
     with _opened_workbook(path) as book:
         sheet = _choose_sheet(path, book.worksheets, layout, wanted)
-        return _collect(path, _sheet_rows(sheet), _find_header(_sheet_rows(sheet), layout))
+        title = sheet.title
+
+        def stored() -> Iterator[tuple[int, list[Any]]]:
+            with _opened_workbook(path) as again:
+                yield from _stored_sheet_rows(again[title])
+
+        return _collect(path, _sheet_rows(sheet), _sheet_header(sheet, layout), stored)
 
 
 @contextmanager
@@ -226,7 +259,9 @@ def _choose_sheet(path: Path, sheets: list[Any], layout: Layout, wanted: str | N
     elif not (choices := [sheet for sheet in sheets if sheet.title == wanted]):
         hint = suggest(wanted, [sheet.title for sheet in sheets])
         raise InputError(f"{path} has no sheet '{wanted}'. {hint}")
-    choices = [sheet for sheet in choices if _find_header(_sheet_rows(sheet), layout)[1]]
+    headers = [(sheet, _sheet_header(sheet, layout)[1]) for sheet in choices]
+    choices = [sheet for sheet, cells in headers if known_headings(cells, layout)]
+    choices = choices or [sheet for sheet, cells in headers if cells]
     if not choices:
         raise _no_header(path, layout)
     if len(choices) > 1:
@@ -235,10 +270,18 @@ def _choose_sheet(path: Path, sheets: list[Any], layout: Layout, wanted: str | N
     return choices[0]
 
 
+def _sheet_header(sheet: Any, layout: Layout) -> Row:
+    return find_header(_sheet_rows(sheet), layout)[0]
+
+
 def _sheet_rows(sheet: Any) -> Iterator[Row]:
-    sheet.reset_dimensions()  # some programs state too small a range
-    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+    for number, values in _stored_sheet_rows(sheet):
         yield number, _clean_cells(["" if value is None else str(value) for value in values])
+
+
+def _stored_sheet_rows(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
+    sheet.reset_dimensions()  # some programs state too small a range
+    return enumerate(map(list, sheet.iter_rows(values_only=True)), 1)
 
 
 def _clean_cells(cells: list[str]) -> list[str]:
@@ -248,26 +291,6 @@ def _clean_cells(cells: list[str]) -> list[str]:
     return ["" if cell in _FORMULA_ERRORS else cell for cell in cleaned]
 
 
-def _header_score(cells: list[str], layout: Layout) -> int:
-    """The number of known headings in a row, or 0 if it has none of the key headings.
-
-    One key heading is not enough to find the header, since a title may hold that word too.
-    """
-    headings = {plain(cell) for cell in cells}
-    return len(headings & {*KNOWN, *layout.key}) if headings.intersection(layout.key) else 0
-
-
-def _find_header(rows: Iterable[Row], layout: Layout) -> Row:
-    """The row near the top that is most like a header. It has no cells if none is."""
-    top = islice((row for row in rows if any(row[1])), _ROWS_SEARCHED)
-    likely = [row for row in top if _header_score(row[1], layout)]
-    return max(
-        likely,
-        key=lambda row: (_header_score(row[1], layout), sum(map(bool, row[1]))),
-        default=(0, []),
-    )
-
-
 def _no_header(path: Path, layout: Layout) -> InputError:
     return InputError(
         f"{path} has no header row with {layout.description}. Rename the columns, or add a header "
@@ -275,10 +298,22 @@ def _no_header(path: Path, layout: Layout) -> InputError:
     )
 
 
-def _collect(path: Path, rows: Iterable[Row], header: Row) -> TextTable:
+def check_table_size(source: object, rows: int, columns: int) -> None:
+    """Refuse a table of more rows or cells than the limits."""
+    if rows > MAX_LABEL_FEATURES:
+        raise InputError(f"{source} has more than {MAX_LABEL_FEATURES:,} rows. Use a sample.")
+    if rows * columns > _MOST_CELLS:
+        raise InputError(
+            f"{source} has more than {_MOST_CELLS:,} cells. Use a sample, or fewer columns."
+        )
+
+
+def _collect(
+    path: Path, rows: Iterable[Row], header: Row, stored: _StoredRows, delimiter: str | None = None
+) -> PackedTable:
     start, headings = header
-    body: list[list[str]] = []
-    numbers = []
+    body, named = PackedCells(len(headings)), sum(map(bool, headings))
+    numbers: list[int] = []
     for number, cells in rows:
         if number <= start or not any(cells) or cells == headings:  # joined tables repeat headers
             continue
@@ -289,21 +324,26 @@ def _collect(path: Path, rows: Iterable[Row], header: Row) -> TextTable:
                 f"{path}, row {number}: there are more cells than headings. Put quotation marks "
                 "around text that holds the separator, or give every column a heading."
             )
-        if len(body) == MAX_LABEL_FEATURES:
-            raise InputError(f"{path} has more than {MAX_LABEL_FEATURES:,} rows. Use a sample.")
         body.append(cells)
         numbers.append(number)
-    if not body:
+        check_table_size(path, len(numbers), named)
+    if not numbers:
         raise InputError(f"{path} has no rows under its header. Check that it was saved whole.")
 
-    columns: dict[str, list[str]] = {}
+    columns: dict[str, Callable[[], list[str]]] = {}
     repeated = set()
     for index, heading in enumerate(headings):
-        column = [cells[index] if index < len(cells) else "" for cells in body]
-        if heading and columns.setdefault(heading, column) != column:
+        if heading and heading not in columns:
+            columns[heading] = partial(body.column, index)
+        elif heading and columns[heading]() != body.column(index):
             if plain(heading) in KNOWN:
                 raise InputError(
                     f"{path} has two columns called '{heading}'. Rename or remove one."
                 )
             repeated.add(heading)
-    return TextTable(columns, numbers, frozenset(repeated))
+
+    def as_written() -> Iterator[list[Any]]:
+        kept, blanks = {start, *numbers}, [""] * len(headings)
+        return ((cells + blanks)[: len(headings)] for at, cells in stored() if at in kept)
+
+    return PackedTable(LazyColumns(columns), numbers, frozenset(repeated), as_written, delimiter)
