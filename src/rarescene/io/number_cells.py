@@ -1,7 +1,7 @@
 """A table's column of measurements as numbers."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -10,17 +10,19 @@ from rarescene.errors import InputError
 
 _BLANKS = frozenset(
     {"", "-", "--", "–", "—", ".", "?", "na", "n/a", "n.a.", "<na>", "nan", "null", "<null>"}
-    | {"none", "nodata", "no data"}
+    | {"none", "nodata", "no data", "#n/a", "#div/0!", "#value!", "#num!"}
 )
+_AS_NAN = {case(blank): "nan" for blank in _BLANKS for case in (str.lower, str.upper, str.title)}
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _THOUSANDS_BY_POINTS = re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?")
 _GROUPING = re.compile(r"(?<=\d)[ '’\u00a0\u202f\u2009](?=\d{3}(?!\d))")
+_DECIMAL_MARK = re.compile(r"[+-]?(?:0([.,])\d+|[\d.,]*\d([.,])(?:\d\d?|\d{4,}))")
 _CELLS_SAMPLED = 200
 
 
 def is_blank(cell: str) -> bool:
     """Whether a cell in a column of numbers stands for a missing value, as NA does."""
-    return cell.lower() in _BLANKS
+    return cell.strip().lower() in _BLANKS
 
 
 def is_word(cell: str) -> bool:
@@ -36,19 +38,29 @@ def holds_numbers(cells: Sequence[str]) -> bool:
     return 2 * sum(map(is_word, sampled)) <= len(sampled)
 
 
-def plain_numbers(cells: Sequence[str]) -> np.ndarray | None:
-    """A column as float64 if every cell is empty or a number as programs write one."""
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that a table's cells agree on. One before three digits does not tell."""
+    found = filter(None, map(_DECIMAL_MARK.fullmatch, cells))
+    marks = {match[1] or match[2] for match in found}
+    return marks.pop() if len(marks) == 1 else None
+
+
+def parse_numbers(
+    cells: Sequence[str], where: Callable[[int], str], mark: str | None = None
+) -> np.ndarray:
+    """A column as float64, with NaN for blanks such as NA. `where` names a cell in messages.
+
+    `mark` is the decimal mark of the rest of the table, which tells what 1,234 and 1.234 are.
+    """
+    filled = list(map(_AS_NAN.get, cells, cells))
+    if mark != ",":
+        with suppress(ValueError):
+            return np.array(filled, np.float64)
+    marks = _separators(filled, mark)
     with suppress(ValueError):
-        return np.array([cell or "nan" for cell in cells] if "" in cells else cells, np.float64)
-    return None
-
-
-def parse_numbers(cells: Sequence[str], where: Callable[[int], str]) -> np.ndarray:
-    """A column as float64, with NaN for blanks such as NA. `where` names a cell in messages."""
-    if (plain := plain_numbers(cells)) is not None:
-        return plain
+        plain = "\0".join(filled).translate(marks).split("\0")
+        return np.array(plain, np.float64).reshape(len(cells))
     distinct = dict.fromkeys(cells)
-    marks = _separators(list(distinct))
     numbers = {cell: np.nan if is_blank(cell) else _number(cell, marks) for cell in distinct}
     for cell, number in numbers.items():
         if number is None:
@@ -59,21 +71,20 @@ def parse_numbers(cells: Sequence[str], where: Callable[[int], str]) -> np.ndarr
     return np.fromiter(map(numbers.__getitem__, cells), np.float64, len(cells))
 
 
-def _separators(cells: Sequence[str]) -> dict[int, str | None]:
-    """The translation that leaves a column's numbers with a decimal point and nothing else.
+def _separators(cells: Sequence[str], mark: str | None) -> dict[int, str | None]:
+    """The translation that leaves a column's numbers with a decimal point and no other mark.
 
     Commas separate thousands in a column with both 987 and 1,234. Points do in one with 1.234,5.
     """
-    with_comma = [cell for cell in cells if "," in cell]
-    if all(map(_THOUSANDS.fullmatch, with_comma)) and any(
-        "." in cell or cell.count(",") > 1 or re.fullmatch(r"-?\d{3}", cell) for cell in cells
-    ):
-        by_points = any(cell.count(".") > 1 for cell in cells)
-        if with_comma or not by_points:
+    commas, points = ([cell for cell in cells if each in cell] for each in ",.")
+    if all(map(_THOUSANDS_BY_POINTS.fullmatch, points)):
+        is_certain = any("," in cell or cell.count(".") > 1 for cell in points)
+        if is_certain or mark == ",":
+            return {ord(","): ".", ord("."): None}
+    if commas and all(map(_THOUSANDS.fullmatch, commas)):
+        is_mixed = mark != "," and any(re.fullmatch(r"-?\d{3}", cell) for cell in cells)
+        if mark == "." or points or is_mixed or any(cell.count(",") > 1 for cell in commas):
             return {ord(","): None}
-    with_point = [cell for cell in cells if "." in cell and not is_blank(cell)]
-    if all(map(_THOUSANDS_BY_POINTS.fullmatch, with_point)):
-        return {ord(","): ".", ord("."): None}
     return {ord(","): "."}
 
 

@@ -1,6 +1,7 @@
 """Tables of labelled places: longitude and latitude, x and y, or a column of geometry."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -73,6 +74,8 @@ def coordinates_of(path: Path, table: TextTable) -> tuple[np.ndarray, bool] | No
 def _coordinates(
     path: Path, table: TextTable, heading: str, axis: str, degrees: bool
 ) -> np.ndarray:
+    with suppress(ValueError):
+        return np.array([cell or "nan" for cell in table.columns[heading]], np.float64)
     values = np.full(len(table.rows), np.nan)
     for place, cell in enumerate(table.columns[heading]):
         if cell.lower() in _BLANKS:

@@ -1,6 +1,5 @@
 """From labels as users wrote them to classes: one name and one code each, in a fixed order."""
 
-import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -8,27 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rarescene.classes import Classes, fold_name
+from rarescene.classes import Classes
 from rarescene.errors import InputError
 from rarescene.formatting import listing
 from rarescene.io.findings import Findings
+from rarescene.io.label_keys import label_key, whole_number
 from rarescene.limits import MAX_CLASSES
 
 NO_LABEL = -1
-_WHOLE = re.compile(r"([+-]?\d{1,9})(?:[.,]0{0,2}|\.0+)?")  # longer ones do not fit a map's pixels
-
-
-def whole_number(label: str) -> int | None:
-    """The code that `7`, `07` or `7.0` stands for."""
-    match = _WHOLE.fullmatch(label.strip())
-    return int(match[1]) if match else None
-
-
-def label_key(label: str) -> str:
-    """The key by which labels are compared: all spellings of one label have the same key."""
-    label = unicodedata.normalize("NFKC", label)
-    code = whole_number(label)
-    return fold_name(label).rstrip(".") if code is None else str(code)
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from rarescene.io.quality_layers import kind_named
 from rarescene.io.tables import TextTable, read_table
 
 # The ids of Sentinel-2, Landsat and MODIS images, within Earth Engine's system:index.
-_IMAGE_ID = re.compile(
+IMAGE_ID = re.compile(
     r"\d{8}T\d{6}_\d{8}T\d{6}_T\w{5}|L[COTE]0\d_\d{6}_\d{8}|\d{4}_\d\d_\d\d|(?<!\d)\d{8}(?!\d)"
 )
 _PLACE_HEADINGS = (
@@ -188,7 +188,7 @@ def _ids_within_index(path: Path, table: TextTable, places: np.ndarray) -> list[
     """Earth Engine joins the ids of the image and of the feature in system:index."""
     index = table.columns.get(find(table.columns, ["systemindex"]) or "")
     if index and date_in_name(index[0]):
-        return [_IMAGE_ID.sub("", cell).strip("_") for cell in index]
+        return [IMAGE_ID.sub("", cell).strip("_") for cell in index]
     unplaced = ~np.isfinite(places).all(axis=1)
     where = path if unplaced.all() else f"{path}, row {table.rows[unplaced.argmax()]},"
     raise InputError(

@@ -1,0 +1,137 @@
+"""Telling a table of features from a table of images, a table of series and a raster."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from rarescene.datasets.feature_tables.columns import (
+    ColumnReader,
+    Words,
+    distinct_values,
+    find_heading,
+)
+from rarescene.datasets.feature_tables.places import place_headings
+from rarescene.datasets.input_kinds import is_vector_file
+from rarescene.datasets.series import columns as series
+from rarescene.datasets.series.rows import IMAGE_ID, combined
+from rarescene.datasets.series.wide_tables import has_steps_in_columns
+from rarescene.errors import InputError
+from rarescene.imagery import Imagery
+from rarescene.io import headings
+from rarescene.io.column_tables import read_column_table, table_layout
+from rarescene.io.dates import date_in_name, is_date
+from rarescene.io.header_rows import Layout
+from rarescene.io.headings import find, plain
+from rarescene.io.options import DataOptions, label_files
+from rarescene.io.parquet import is_parquet
+from rarescene.io.tables import is_table, read_headings
+from rarescene.outputs import PathLike
+
+_IMAGES = Layout(headings.PATH + headings.ANNOTATIONS, "a column of paths")
+
+
+def are_feature_tables(
+    paths: Sequence[PathLike], options: DataOptions, like: Imagery | None = None
+) -> bool:
+    """Whether the inputs are tables with a row for each sample and no column of paths.
+
+    `like` is the imagery of the model that they are given to. A table with a column of dates is
+    one too, unless its samples recur on several dates.
+    """
+    found = [_is_feature_table(path, options, like) for path in paths]
+    if any(found) and (lost := [path for path in paths if not Path(path).exists()]):
+        if all(map(_could_be_table, lost)):
+            raise InputError(f"{lost[0]} does not exist. Check the path.")
+    return bool(found) and all(found)
+
+
+def _could_be_table(path: PathLike) -> bool:
+    return is_table(path) or is_parquet(path)
+
+
+def _is_feature_table(path: PathLike, options: DataOptions, like: Imagery | None) -> bool:
+    if not Path(path).exists():
+        return False
+    if not is_table(path):
+        return is_parquet(path) or (not label_files(options) and is_vector_file(path))
+    if (like and not like.tabular) or not Path(path).is_file():
+        return False
+    sheet = options.get("layer")
+    names = read_headings(Path(path), _IMAGES, sheet)
+    if names and not find(names, ["systemindex"]):
+        wanted = filter(None, like.band_names if like else ())
+        has_features = options.get("features") or any(find_heading(n, names) for n in wanted)
+        return bool(has_features and not label_files(options))
+    if like:
+        return True
+    if not series.is_series_table(path, sheet):
+        # With labels beside it, a table without a header lists rasters or images.
+        is_listing = names and find(names, headings.PATH[:4])
+        return not is_listing and not (label_files(options) and not _has_header(path, sheet))
+    status = Path(path).stat()
+    version = status.st_mtime_ns, status.st_size
+    return not _is_series(Path(path).resolve(), version, sheet, options.get("id_field"))
+
+
+def _has_header(path: PathLike, sheet: str | None) -> bool:
+    return bool(read_headings(Path(path), table_layout(), sheet))
+
+
+@lru_cache(maxsize=16)  # a command asks several times
+def _is_series(path: Path, version: object, sheet: str | None, id_field: str | None) -> bool:
+    """Whether a table whose headings could be those of a table of series is one."""
+    try:
+        table = read_column_table(path, sheet, series.DATE)
+    except InputError:  # which the reader of series reports
+        return True
+    return has_steps_in_columns(list(table.columns)) or recurs_over_dates(
+        ColumnReader(table), id_field
+    )
+
+
+def recurs_over_dates(reader: ColumnReader, id_field: str | None) -> bool:
+    """Whether most rows belong to samples that have rows on several dates."""
+    days = _days(reader)
+    if days is None:
+        return False
+    for samples in _samples(reader, id_field):
+        known = ~np.isnan(samples + days)
+        if known.any():
+            sample = combined(samples[known])
+            firsts = np.unique(combined(sample, days[known]), return_index=True)[1]
+            if 2 * (np.bincount(sample[firsts])[sample] > 1).sum() > len(days):
+                return True
+    return False
+
+
+def _days(reader: ColumnReader) -> np.ndarray | None:
+    """A number for each row's day, or None if the table has no column of dates."""
+    names = [name for name in reader.table.columns if plain(name) in series.DATE]
+    for name in sorted(names, key=lambda name: series.DATE.index(plain(name))):
+        words = reader.words(name)
+        if plain(name) == "date" or any(map(is_date, words.cells[:20])):
+            days = [str(date_in_name(cell) or cell) for cell in words.cells]
+            return Words(days, words.positions).numbered
+    return None
+
+
+def _samples(reader: ColumnReader, id_field: str | None) -> Iterator[np.ndarray]:
+    """Yield a number for each row's sample, by each column or pair of columns that could tell."""
+    names = list(reader.table.columns)
+    if own := id_field and find_heading(id_field, names):
+        yield reader.words(own).numbered
+        return
+    places = [reader.words(name).numbered for name in place_headings(names)]
+    places = [each for each in places if len(distinct_values(each))]
+    for name in names:
+        # A column such as site, where rows have places of their own, names a region.
+        if plain(name) in series.SAMPLE_ID and (plain(name).endswith("id") or not places):
+            yield reader.words(name).numbered
+    if places:
+        yield np.where(np.isnan(places[0]), np.nan, combined(*places))
+    elif index := find(names, ["systemindex"]):
+        words = reader.words(index)
+        rest = [IMAGE_ID.sub("", cell).strip("_") or "0" for cell in words.cells]
+        yield Words(rest, words.positions).numbered

@@ -1,0 +1,131 @@
+"""One labelled table of features: each row's label, group, split and id, and its other columns."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rarescene.classes import Classes
+from rarescene.datasets.feature_tables.columns import (
+    Column,
+    ColumnReader,
+    Words,
+    are_whole,
+    as_words,
+    distinct_values,
+)
+from rarescene.datasets.feature_tables.roles import (
+    Roles,
+    find_class_column,
+    find_roles,
+    one_to_one,
+)
+from rarescene.datasets.labels.fields import LabelAttributes, read_attributes
+from rarescene.errors import InputError
+from rarescene.formatting import count
+from rarescene.io import headings
+from rarescene.io.findings import Findings
+from rarescene.io.headings import plain
+from rarescene.io.label_keys import label_key, whole_number
+from rarescene.io.number_cells import is_blank, is_word
+from rarescene.io.options import DataOptions
+
+_FEWEST_IDS = 5  # fewer values make too few folds, and are seldom the ids of samples
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledTable:
+    """What the columns of a labelled table say."""
+
+    source: str
+    roles: Roles
+    label: str  # the heading of the class column
+    attributes: LabelAttributes
+    ids: Sequence[str]  # "" unless several rows have one id, or --id-field names the column
+    columns: dict[str, Column]  # those without a role
+
+
+def read_labelled(
+    reader: ColumnReader,
+    options: DataOptions,
+    classes: Classes | None,
+    findings: Findings,
+    features: Collection[str] = (),
+    as_text: Collection[str] = (),
+) -> LabelledTable:
+    """Read the labels and all columns but the `features` of a model. Those named `as_text` are
+    words even if they look like numbers."""
+    table = reader.table
+    roles, source = find_roles(table, options, features), table.source
+    columns = {
+        name: reader.words(name) if name in as_text else reader.read(name)
+        for name in table.columns
+        if name not in features and not roles.of(name)
+    }
+    label = roles.label
+    if label is None:
+        claimed = {*as_text, *(options.get("features") or ())}
+        choices = {name: column for name, column in columns.items() if name not in claimed}
+        label = find_class_column(source, choices, classes)
+        if plain(label) not in headings.CLASS + headings.CODE:
+            findings.notices.append(f"{source}: the classes are taken from '{label}'.")
+    columns.pop(label, None)
+    labels = _without_nodata(reader.words(label), options.get("nodata"))
+    _check_labels(source, label, labels, list(table.columns))
+
+    cells = {name: as_words(own).tolist() for name, own in columns.items() if one_to_one(labels, own)}
+    cells |= {name: _filled(reader.words(name)) for name in (roles.group, roles.split) if name}
+    attributes = read_attributes(source, cells | {label: labels.tolist()}, label, findings)
+    ids = _ids(reader, roles, labels, options.get("id_field") is not None, findings)
+    return LabelledTable(source, roles, label, attributes, ids, columns)
+
+
+def _without_nodata(labels: Words, nodata: float | None) -> Words:
+    if nodata is None:
+        return labels
+    cells = ["" if whole_number(cell) == nodata else cell for cell in labels.cells]
+    return Words(cells, labels.positions)
+
+
+def _filled(words: Words) -> list[str]:
+    """Each row's cell, with "" for one such as NA."""
+    return Words(["" if is_blank(cell) else cell for cell in words.cells], words.positions).tolist()
+
+
+def _check_labels(source: str, heading: str, labels: Words, names: Sequence[str]) -> None:
+    keys = set(map(label_key, labels.cells)) - {""}
+    if label_key(heading) in keys and 2 * sum(map(is_word, names)) <= len(names) + 1:
+        raise InputError(f"{source} has no header row. Add one, with a name for each column.")
+    measured = [key for key in keys if not is_word(key) and whole_number(key) is None]
+    if len(measured) > max(len(labels.positions) / 4, 10):
+        raise InputError(
+            f"{source}: '{heading}' holds measurements such as {min(measured)}, not classes. Name "
+            "another column with --class-field, or group its values into classes."
+        )
+
+
+def _ids(
+    reader: ColumnReader, roles: Roles, labels: Words, is_named: bool, findings: Findings
+) -> list[str]:
+    """Each row's id, from the first column of ids in which some recur."""
+    for heading in roles.ids:
+        words = Words.of(_filled(reader.words(heading)))
+        distinct, rows = len(distinct_values(words.numbered)), (~np.isnan(words.numbered)).sum()
+        if not is_named:
+            numbers = reader.read(heading)
+            is_measured = isinstance(numbers, np.ndarray) and not are_whole(numbers)
+            if distinct == rows or is_measured:
+                continue
+            if distinct < _FEWEST_IDS or one_to_one(words, labels):
+                findings.notices.append(
+                    f"'{heading}' has only {count(distinct, 'value')}, so it is not taken to name "
+                    "samples. To keep the rows of each together, name it with --id-field."
+                )
+                continue
+        if distinct < rows:
+            findings.notices.append(
+                f"Rows with the same '{heading}' stay in one fold: {count(int(rows), 'row')} have "
+                f"{count(distinct, 'id')}."
+            )
+        return Words([label_key(cell) for cell in words.cells], words.positions).tolist()
+    return [""] * len(reader.table)
