@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Unpack
 
+from rarescene.datasets.feature_tables.kinds import are_feature_tables
+from rarescene.errors import InputError
 from rarescene.io.encoding import text_encoding
 from rarescene.io.options import DataOptions, label_files
 from rarescene.outputs import PathLike, new_folder
@@ -67,6 +69,11 @@ def augment(
         text_encoding(options.get("encoding"), inputs),
         new_folder(output, "augmented set", overwrite=overwrite, inputs=inputs) as folder,
     ):
+        if are_feature_tables(data, options):
+            raise InputError(
+                f"{data[0]} is a table of features, and `augment` turns and alters images. To "
+                "balance a table's classes, train with a sampler, such as --recipe smote."
+            )
         dataset = read_dataset(data, options, output, seed, recipes=[chosen])
         require_one_label(dataset, "augment")
         log_summary(dataset)

@@ -26,6 +26,7 @@ from rarescene.app.store import (
 )
 from rarescene.app.table import LabelTable
 from rarescene.app.training_labels import TrainingLabelService
+from rarescene.datasets.feature_tables.kinds import are_feature_tables
 from rarescene.datasets.images.folders import files_passed_over, list_images
 from rarescene.datasets.input_kinds import find_rasters, name_inputs
 from rarescene.datasets.rasters.chip_sizes import ChipNeeds, choose_chips, unit_warnings
@@ -47,6 +48,11 @@ def open_service(options: LabellingOptions) -> Iterator[LabellingService]:
     protect_inputs(options.output, [*options.labels, *_data_files(options.data)])
     if options.output.is_dir():
         raise OutputError(f"{options.output} is a folder. Name a file as the output.")
+    if are_feature_tables(options.data, {}):
+        raise InputError(
+            f"{name_inputs(options.data)} is a table of features, and `label` needs imagery to "
+            "show. Give images or a raster, or fill in the table's class column."
+        )
     if are_series_tables(options.data):
         raise InputError(
             f"{name_inputs(options.data)} is a table of series, and `label` needs imagery to show. "

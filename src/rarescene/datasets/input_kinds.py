@@ -106,6 +106,14 @@ def holds_products(path: PathLike) -> bool:
     )
 
 
+def is_vector_file(path: PathLike) -> bool:
+    """Whether a local file holds vector layers, and no raster."""
+    suffix = suffix_of(path)
+    if suffix not in (*VECTOR_SUFFIXES, ".gdb", ".dbf", ".json") or is_table(path):
+        return False
+    return not _is_georeferenced(path)
+
+
 def without_labels_error(path: Path) -> InputError:
     """The error for a single file that was given as labelled data, with advice for its kind."""
     if not path.exists() and not str(path).startswith(("http:", "https:", "s3:", "gs:")):

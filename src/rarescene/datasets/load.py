@@ -10,6 +10,8 @@ import numpy as np
 from rarescene.classes import Classes
 from rarescene.datasets.assembly import assemble
 from rarescene.datasets.dataset import Dataset
+from rarescene.datasets.feature_tables.kinds import are_feature_tables
+from rarescene.datasets.feature_tables.loading import load_feature_tables
 from rarescene.datasets.images.folders import read_folders, read_unlabelled_folder, table_of_images
 from rarescene.datasets.images.image_lists import (
     ImageEntry,
@@ -59,7 +61,7 @@ def load_dataset(
     classes: Classes | None = None,
     needs: ChipNeeds = ANY_CHIPS,
 ) -> Dataset:
-    """Read labelled images, tables of series, or a raster and its labels.
+    """Read labelled images, tables of features or of series, or a raster and its labels.
 
     Images come as a folder per class or as tables, and `options["labels"]` may label them instead.
     A raster always needs `options["labels"]`. To score a model, give its imagery as `like` and its
@@ -68,7 +70,9 @@ def load_dataset(
     """
     if not data:
         raise InputError("No data was given. Name a folder of classes, a table or a raster.")
-    if are_series_tables(data, options.get("layer")):
+    if are_feature_tables(data, options, like):
+        dataset = load_feature_tables(data, options, like, classes)
+    elif are_series_tables(data, options.get("layer")):
         dataset = load_series_tables(data, options, like, classes)
     elif are_images(data, options):
         dataset = _load_images([Path(path) for path in data], options, like, classes)

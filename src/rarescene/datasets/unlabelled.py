@@ -1,6 +1,6 @@
 """Drawing a pool of unlabelled chips from images or a raster, clear of every labelled chip."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from rarescene.datasets.dataset import Dataset
+from rarescene.datasets.feature_tables.kinds import are_feature_tables
+from rarescene.datasets.feature_tables.unlabelled_rows import unlabelled_rows
 from rarescene.datasets.images.folders import list_images, read_unlabelled_folder
 from rarescene.datasets.images.image_lists import ImageEntry, read_unlabelled_list
 from rarescene.datasets.images.label_tables import label_sheets
@@ -47,6 +49,9 @@ _SMALLEST_BATCH = 100
 _CHIPS_IN_A_RASTER = 2  # along a side; a georeferenced file of this many is no single scene
 
 _Batch = tuple[list[Chip], np.ndarray | None, BoundingCircles]  # chips, origins, circles
+_TableReader = Callable[
+    [Sequence[PathLike], DataOptions, Sequence[Samples], Findings], tuple[list[Chip], int]
+]
 
 
 @dataclass
@@ -72,16 +77,11 @@ class UnlabelledPoolReader:
     def read(self, sources: Sequence[PathLike], most: int) -> UnlabelledPool:
         """Draw up to `most` chips from folders, tables or a raster. Without `sources`, draw them
         from the labelled raster."""
-        pool, size = UnlabelledPool(), max(most, _SMALLEST_BATCH)
+        if are_feature_tables(sources, {}, self._like.imagery):
+            return self._from_tables(unlabelled_rows, sources, most)
         if are_series_tables(sources):
-            chips, pool.too_close = unlabelled_series(
-                sources, self._options, self._labelled, pool.findings
-            )
-            series = list({chip.key: chip for chip in chips}.values())
-            order = np.random.default_rng(self._seed).permutation(len(series))[:most]
-            pool.chips, pool.files = [series[at] for at in order], list(map(Path, sources))
-            shorten_paths(pool.findings, sources)
-            return pool
+            return self._from_tables(unlabelled_series, sources, most)
+        pool, size = UnlabelledPool(), max(most, _SMALLEST_BATCH)
         filters = [LeakFilter(samples, self._options) for samples in self._labelled]
         if raster := self._open_raster(sources, pool):
             batches = self._raster_batches(raster, size)
@@ -101,6 +101,17 @@ class UnlabelledPoolReader:
             pool.chips = list(distinct.values())[:most]
             if len(pool.chips) == most:
                 break
+        shorten_paths(pool.findings, sources)
+        return pool
+
+    def _from_tables(
+        self, read: _TableReader, sources: Sequence[PathLike], most: int
+    ) -> UnlabelledPool:
+        pool = UnlabelledPool(files=list(map(Path, sources)))
+        chips, pool.too_close = read(sources, self._options, self._labelled, pool.findings)
+        distinct = list({chip.key: chip for chip in chips}.values())
+        order = np.random.default_rng(self._seed).permutation(len(distinct))[:most]
+        pool.chips = [distinct[at] for at in order]
         shorten_paths(pool.findings, sources)
         return pool
 
@@ -220,7 +231,9 @@ def _list_entries(path: Path, findings: Findings) -> list[ImageEntry]:
 
 def are_separate_images(sources: Sequence[PathLike]) -> bool:
     """Whether unlabelled sources are pictures without a place, which no raster can be made of."""
-    if not sources or any(map(_is_one_raster, sources)) or are_series_tables(sources):
+    if not sources or are_feature_tables(sources, {}) or are_series_tables(sources):
+        return False
+    if any(map(_is_one_raster, sources)):
         return False
     return not any(map(holds_products, sources)) and are_photos(sources)
 

@@ -25,8 +25,8 @@ class DataOptions(PixelOptions, total=False):
     labels: PathLike | Sequence[PathLike] | None
     class_field: str | None  # the field or column that holds the class
     layer: str | None  # the layer or sheet that holds the labels
-    id_field: str | None  # in a table of series, the column that says which sample a row is of
-    features: Sequence[str] | None  # in a table of series, the columns to use as bands
+    id_field: str | None  # in a table, the column that says which sample a row is of
+    features: Sequence[str] | None  # in a table, the columns to use
     encoding: str | None  # of tables and shapefiles that are not Unicode
     label_separator: str | None  # what stands between several labels in a table's cell
     min_cover: float | None  # a chip gets every class whose polygons cover this share of it

@@ -24,6 +24,7 @@ from rarescene.io.column_tables import read_column_table, table_layout
 from rarescene.io.dates import date_in_name, is_date
 from rarescene.io.header_rows import Layout
 from rarescene.io.headings import find, plain
+from rarescene.io.number_cells import is_word
 from rarescene.io.options import DataOptions, label_files
 from rarescene.io.parquet import is_parquet
 from rarescene.io.tables import is_table, read_headings
@@ -59,24 +60,25 @@ def _is_feature_table(path: PathLike, options: DataOptions, like: Imagery | None
     if (like and not like.tabular) or not Path(path).is_file():
         return False
     sheet = options.get("layer")
-    names = read_headings(Path(path), _IMAGES, sheet)
-    if names and not find(names, ["systemindex"]):
+    names = read_headings(Path(path), table_layout(), sheet)
+    if _has_paths(Path(path), names, sheet):
         wanted = filter(None, like.band_names if like else ())
         has_features = options.get("features") or any(find_heading(n, names) for n in wanted)
         return bool(has_features and not label_files(options))
-    if like:
-        return True
-    if not series.is_series_table(path, sheet):
-        # With labels beside it, a table without a header lists rasters or images.
-        is_listing = names and find(names, headings.PATH[:4])
-        return not is_listing and not (label_files(options) and not _has_header(path, sheet))
+    if like or not series.is_series_table(path, sheet):
+        return bool(like or names or not label_files(options))
     status = Path(path).stat()
     version = status.st_mtime_ns, status.st_size
     return not _is_series(Path(path).resolve(), version, sheet, options.get("id_field"))
 
 
-def _has_header(path: PathLike, sheet: str | None) -> bool:
-    return bool(read_headings(Path(path), table_layout(), sheet))
+def _has_paths(path: Path, names: list[str], sheet: str | None) -> bool:
+    """Whether a table with these headings has a column of paths. Its word for that is no heading if
+    it stands in a later row, among numbers. Earth Engine's `image` is no file."""
+    found = read_headings(path, _IMAGES, sheet)
+    if find(found, ["systemindex"]):
+        return bool(find(found, headings.PATH[:4]))
+    return bool(found) and (found == names or not names or all(map(is_word, filter(None, found))))
 
 
 @lru_cache(maxsize=16)  # a command asks several times

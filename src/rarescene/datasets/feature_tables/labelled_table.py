@@ -73,7 +73,9 @@ def read_labelled(
     labels = _without_nodata(reader.words(label), options.get("nodata"))
     _check_labels(source, label, labels, list(table.columns))
 
-    cells = {name: as_words(own).tolist() for name, own in columns.items() if one_to_one(labels, own)}
+    cells = {
+        name: as_words(own).tolist() for name, own in columns.items() if one_to_one(labels, own)
+    }
     cells |= {name: _filled(reader.words(name)) for name in (roles.group, roles.split) if name}
     attributes = read_attributes(source, cells | {label: labels.tolist()}, label, findings)
     ids = _ids(reader, roles, labels, options.get("id_field") is not None, findings)

@@ -16,7 +16,11 @@ from rarescene.datasets.feature_tables.candidates import (
     named_columns,
 )
 from rarescene.datasets.feature_tables.columns import ColumnReader
-from rarescene.datasets.feature_tables.feature_choice import NamedColumns, choose_features, describe_features
+from rarescene.datasets.feature_tables.feature_choice import (
+    NamedColumns,
+    choose_features,
+    describe_features,
+)
 from rarescene.datasets.feature_tables.giveaways import TrainingLabels
 from rarescene.datasets.feature_tables.labelled_table import LabelledTable, read_labelled
 from rarescene.datasets.feature_tables.places import RowPlaces, join_places, read_places

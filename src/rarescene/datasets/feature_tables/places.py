@@ -62,7 +62,9 @@ def axis_of(heading: str) -> str | None:
 def coordinate_headings(names: Iterable[str]) -> tuple[str, str] | None:
     """The headings of longitude and latitude, or else of x and y."""
     by_axis: dict[str | None, str] = {}
-    for name in sorted(names, key=lambda name: (plain(name) not in headings.KNOWN, len(name), name)):
+    for name in sorted(
+        names, key=lambda name: (plain(name) not in headings.KNOWN, len(name), name)
+    ):
         by_axis.setdefault(axis_of(name), name)
     for x, y in (("lon", "lat"), ("x", "y")):
         if x in by_axis and y in by_axis:

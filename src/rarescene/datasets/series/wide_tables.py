@@ -4,7 +4,7 @@ and Earth Engine after `toBands`."""
 import datetime
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from itertools import count, takewhile
 from pathlib import Path
 
@@ -21,17 +21,25 @@ from rarescene.io.tables import TextTable
 _NUMBERS_A_BAND = re.compile(r"(.*[\W_])?(b|band|swir|rededge|re)[\W_]?0?", re.IGNORECASE)
 
 
+def has_steps_in_columns(headings: Sequence[str]) -> bool:
+    """Whether these are the headings of a table that `to_long` turns into a row for each date."""
+    if columns.dates_in_headings(headings):
+        return True
+    start, end = find(headings, columns.START), find(headings, columns.END)
+    lengths = {len(names) for names in _numbered_columns(headings).values()}
+    return bool(start and end) and find(headings, columns.DATE) == start and len(lengths) == 1
+
+
 def to_long(path: Path, table: TextTable, findings: Findings) -> TextTable:
     """The table with a row for each sample and date, if it has columns such as NDVI_2024_02_01, or
     a start_date, an end_date and columns such as NDVI1. Any other table is returned as it is."""
     if dated := columns.dates_in_headings(list(table.columns)):
         return _from_dated_columns(path, table, dated, findings)
     start, end = find(table.columns, columns.START), find(table.columns, columns.END)
-    bands = _numbered_columns(table)
-    lengths = {len(names) for names in bands.values()}
-    if not start or not end or find(table.columns, columns.DATE) != start or len(lengths) != 1:
+    if not start or not end or not has_steps_in_columns(list(table.columns)):
         return table
-    (steps,) = lengths
+    bands = _numbered_columns(table.columns)
+    (steps,) = {len(names) for names in bands.values()}
     first, last = (
         parse_dates(table.columns[name], lambda at: f"{path}, row {table.rows[at]}")
         for name in (start, end)
@@ -86,14 +94,14 @@ def _from_dated_columns(
     return TextTable(long, rows, table.repeated)
 
 
-def _numbered_columns(table: TextTable) -> dict[str, list[str]]:
+def _numbered_columns(headings: Collection[str]) -> dict[str, list[str]]:
     """Each band's columns, which count from 1. B1, B2 and B3 are bands, and no steps of one."""
     bands: dict[str, list[str]] = {}
     taken: set[str] = set()
-    for name in table.columns:
+    for name in headings:
         stem = name.removesuffix("1")
         if stem and stem != name and name not in taken and not _NUMBERS_A_BAND.fullmatch(stem):
-            names = list(takewhile(table.columns.__contains__, (f"{stem}{n}" for n in count(1))))
+            names = list(takewhile(headings.__contains__, (f"{stem}{n}" for n in count(1))))
             if len(names) > 2:
                 bands[stem.rstrip("_. ")] = names
                 taken.update(names)
