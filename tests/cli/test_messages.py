@@ -1,5 +1,6 @@
 """How warnings, notices and help look."""
 
+import json
 import logging
 import os
 import re
@@ -92,6 +93,9 @@ def test_advice_on_few_samples_tells_few_labels_from_few_places(photos):
     ("name", "advice"), [("a.png", "a folder per class"), ("a.geojson", "Name a raster")]
 )
 def test_advice_on_a_lone_file_suits_its_kind(name, advice, photos):
-    (photos / "class0/0.png").rename(photos / name)
+    (photos / "class0/0.png").rename(photos / "a.png")
+    point = {"type": "Point", "coordinates": [9, 48]}
+    feature = {"type": "Feature", "geometry": point, "properties": {"label": "forest"}}
+    (photos / "a.geojson").write_text(json.dumps(feature))
     with pytest.raises(rarescene.RaresceneError, match=advice):
         rarescene.inspect(photos / name)

@@ -217,7 +217,6 @@ def first_row(change):
         (changed(lambda row: {"date": f"{row['date']:01/%m/%Y}"}), {}, "day or the month first"),
         (without(ROWS, "id", *PLACE), {}, "--id-field"),
         (without(ROWS, "red", "nir"), {}, "no column of numbers"),
-        (ROWS[::STEPS], {}, "one date"),
         (ROWS, {"id_field": "idd"}, "Did you mean 'id'"),
         (ROWS, {"features": ["ndvi"]}, "no band called 'ndvi'"),
         (ROWS, {"chip_size": 5}, "--chip-size does not apply"),

@@ -42,7 +42,7 @@ def refuse_unused(
         raise InputError("--features names columns of a table. Use --bands for imagery.")
     if options.get("id_field") is not None and not are_series_tables(unlabelled):
         raise InputError(
-            "--id-field is for a table of features or of series, and this data is none. Leave it out."
+            "--id-field is for a table of features or series, and this data is none. Leave it out."
         )
     if options.get("categorical") and are_images(data, options):
         raise InputError(

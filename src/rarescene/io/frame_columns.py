@@ -48,4 +48,6 @@ def _as_array(series: Any) -> np.ndarray:
         return np.ma.array(series.to_numpy(dtype.numpy_dtype, na_value=0), mask=null)
     if dtype.kind == "M":  # with a time zone
         return series.to_numpy("datetime64[us]")
-    return np.where(null, None, series.to_numpy(object))  # type: ignore[call-overload]
+    cells = series.to_numpy(object, copy=True)
+    cells[null] = None
+    return cells

@@ -38,6 +38,7 @@ _REMARKS = ("color", "colour", "notes", "note", "comment", "comments")
 # KML's fields for display, which stay in a layer that was converted from it.
 _DISPLAY = ("visibility", "tessellate", "extrude", "altitudemode", "draworder", "icon", "snippet")
 _ROW_NUMBER = ("fid", "objectid", "ogcfid", "index", "no", "systemindex")
+_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|no|nr|num|number|code|key))$|[a-z](Id|ID|No)$")
 
 _COORDINATES = LONGITUDE + LATITUDE + EASTING + NORTHING + GEOMETRY
 KNOWN = frozenset(PATH + CLASS + CODE + GROUP + SPLIT + PICKED_BY + ANNOTATIONS + _COORDINATES)
@@ -59,6 +60,11 @@ def is_never_class(heading: str) -> bool:
     if name in TIMES:
         return True
     return name in _REMARKS + _DISPLAY + _ROW_NUMBER or (name in KNOWN and name not in CLASS + CODE)
+
+
+def is_identifier(heading: str) -> bool:
+    """Whether a heading ends as that of an id does, such as farm_id or PlotNo."""
+    return bool(_IDENTIFIER.search(heading))
 
 
 def find(headings: Iterable[str], wanted: Sequence[str]) -> str | None:

@@ -41,7 +41,7 @@ def read_parquet(path: Path) -> ParquetColumns:
     """Read a file. Reading stops as soon as it passes the limit on a table's size."""
     from arro3.core import DataType
 
-    table = _read(path)
+    table = read_arrow_table(path)
     names = table.column_names
     if twice := [name for name in set(names) if names.count(name) > 1]:
         raise InputError(f"{path} has two columns called '{min(twice)}'. Rename or remove one.")
@@ -55,7 +55,8 @@ def read_parquet(path: Path) -> ParquetColumns:
     )
 
 
-def _read(path: Path) -> Any:
+def read_arrow_table(path: Path) -> Any:
+    """A file as arro3's `Table`, with every type as it is stored."""
     import arro3.io
     from arro3.core import Table
 
@@ -121,6 +122,6 @@ def _as_array(column: Any) -> np.ndarray:
     cells = np.array(column.to_pylist(), object)
     if DataType.is_floating(kind):
         return cells.astype(np.float32 if DataType.is_float32(kind) else np.float64)
-    null = np.equal(cells, None)  # type: ignore[call-overload]
+    null = np.equal(cells, None)
     whole = bool if DataType.is_boolean(kind) else np.int64
     return np.ma.array(np.where(null, 0, cells).astype(whole), mask=null)

@@ -11,12 +11,12 @@ from rarescene.datasets.feature_tables.columns import (
     named_headings,
 )
 from rarescene.datasets.feature_tables.feature_choice import NamedColumns, describe_left_out
-from rarescene.datasets.feature_tables.labelled_table import LabelledTable
+from rarescene.datasets.feature_tables.labelled_table import LabelledTable, names_image
+from rarescene.datasets.feature_tables.roles import imagery_advice
 from rarescene.errors import InputError
 from rarescene.formatting import listed
 from rarescene.io.column_tables import ColumnTable
 from rarescene.io.findings import Findings
-from rarescene.io.images.reader import IMAGE_SUFFIXES
 from rarescene.io.options import DataOptions
 from rarescene.notices import warning
 
@@ -89,15 +89,14 @@ def check_has_features(
     others = f" Left out: {describe_left_out(left_out)}." if left_out else ""
     raise InputError(
         f"{source} has labels, but no column of features, and it comes without imagery.{others} "
-        f"For labelled places, name a raster, and add --labels {source}. For images, add a column "
-        "called path. For a table of features, add a column for each variable, or list them with "
-        "--features."
+        f"{imagery_advice(source)} For a table of features, add a column for each variable, or "
+        "list them with --features."
     )
 
 
 def _image_names(column: Column) -> list[str]:
     cells = column.cells[:_CELLS_SAMPLED] if isinstance(column, Words) else ()
-    return [cell for cell in cells if f".{cell.rpartition('.')[2].lower()}" in IMAGE_SUFFIXES]
+    return [cell for cell in cells if names_image(cell)]
 
 
 def _lies_beside(source: str, name: str) -> bool:

@@ -16,14 +16,13 @@ from rarescene.datasets.feature_tables.columns import (
 )
 from rarescene.datasets.feature_tables.giveaways import TrainingLabels, gives_class_away
 from rarescene.datasets.feature_tables.variables import stray_word_error
-from rarescene.datasets.series.columns import is_identifier
 from rarescene.errors import InputError
 from rarescene.formatting import count, listed, listing
 from rarescene.imagery import Band
 from rarescene.io import headings
 from rarescene.io.dates import is_date
 from rarescene.io.findings import Findings
-from rarescene.io.headings import plain
+from rarescene.io.headings import is_identifier, plain
 from rarescene.limits import MAX_CLASSES
 from rarescene.notices import warning
 
@@ -31,8 +30,7 @@ _BOOKKEEPING = re.compile(
     r"unnamed\d+|system(index|time.*|version|id)|indexlevel\d+|ogcfid|row(name|num|number|id)?s?"
     r"|random|fold|pickedby|notes?|comments?|remarks?|altitudemode|tessellate|extrude|draworder"
 )
-_DATE_HEADINGS = (*headings.DATE, *headings.YEAR, *headings.START[:-1], *headings.END[:-1])
-_DATE_HEADINGS += ("timestamp",)
+_DATE_HEADINGS = {*headings.TIMES, "timestamp"} - {"start", "end"}  # which may be of a season
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:[\d.]+)?( ?[AP]M)?", re.IGNORECASE)
 _MANY_CATEGORIES = 20
 _MOST_CODES = 20  # a column of more whole numbers is not suspected of holding codes

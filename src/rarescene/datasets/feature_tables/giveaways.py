@@ -56,7 +56,7 @@ def gives_class_away(heading: str, column: Column, training: TrainingLabels) -> 
     # Blanks are no value where they fall in several classes, as in a column that is half filled in.
     if np.count_nonzero(table[~filled]) > 1:
         table[~filled] = 0
-    used = table.any(axis=1)
+    used = table.sum(axis=1) > 0
     table, distinct = table[used][:, table.any(axis=0)], distinct[used]
     if min(table.shape) < 2:
         return None

@@ -14,9 +14,7 @@ from rarescene.datasets.feature_tables.columns import (
 )
 from rarescene.datasets.feature_tables.places import place_headings
 from rarescene.datasets.input_kinds import is_vector_file
-from rarescene.datasets.series import columns as series
-from rarescene.datasets.series.rows import IMAGE_ID, combined
-from rarescene.datasets.series.wide_tables import has_steps_in_columns
+from rarescene.datasets.numbering import combined
 from rarescene.errors import InputError
 from rarescene.imagery import Imagery
 from rarescene.io import headings
@@ -27,10 +25,13 @@ from rarescene.io.headings import find, plain
 from rarescene.io.number_cells import is_word
 from rarescene.io.options import DataOptions, label_files
 from rarescene.io.parquet import is_parquet
+from rarescene.io.series.dating import FEWEST_DATES
+from rarescene.io.series_headings import DATE, IMAGE_ID, SAMPLE_ID, WIDE_KEY, has_steps_in_columns
 from rarescene.io.tables import is_table, read_headings
 from rarescene.outputs import PathLike
 
 _IMAGES = Layout(headings.PATH + headings.ANNOTATIONS, "a column of paths")
+_NEARLY_ALL = 0.8
 
 
 def are_feature_tables(
@@ -42,9 +43,9 @@ def are_feature_tables(
     one too, unless its samples recur on several dates.
     """
     found = [_is_feature_table(path, options, like) for path in paths]
-    if any(found) and (lost := [path for path in paths if not Path(path).exists()]):
-        if all(map(_could_be_table, lost)):
-            raise InputError(f"{lost[0]} does not exist. Check the path.")
+    lost = [path for path in paths if _could_be_table(path) and not Path(path).exists()]
+    if lost and any(found):
+        raise InputError(f"{lost[0]} does not exist. Check the path.")
     return bool(found) and all(found)
 
 
@@ -65,8 +66,12 @@ def _is_feature_table(path: PathLike, options: DataOptions, like: Imagery | None
         wanted = filter(None, like.band_names if like else ())
         has_features = options.get("features") or any(find_heading(n, names) for n in wanted)
         return bool(has_features and not label_files(options))
-    if like or not series.is_series_table(path, sheet):
-        return bool(like or names or not label_files(options))
+    if like or not names:
+        return bool(like or not label_files(options))
+    if has_steps_in_columns(names) and find(names, (*WIDE_KEY, *DATE)):
+        return False
+    if not find(names, DATE):
+        return True
     status = Path(path).stat()
     version = status.st_mtime_ns, status.st_size
     return not _is_series(Path(path).resolve(), version, sheet, options.get("id_field"))
@@ -83,22 +88,25 @@ def _has_paths(path: Path, names: list[str], sheet: str | None) -> bool:
 
 @lru_cache(maxsize=16)  # a command asks several times
 def _is_series(path: Path, version: object, sheet: str | None, id_field: str | None) -> bool:
-    """Whether a table whose headings could be those of a table of series is one."""
+    """Whether a table with a column of dates holds series."""
     try:
-        table = read_column_table(path, sheet, series.DATE)
+        table = read_column_table(path, sheet, DATE)
     except InputError:  # which the reader of series reports
         return True
-    return has_steps_in_columns(list(table.columns)) or recurs_over_dates(
-        ColumnReader(table), id_field
-    )
+    return recurs_over_dates(ColumnReader(table), id_field)
 
 
 def recurs_over_dates(reader: ColumnReader, id_field: str | None) -> bool:
-    """Whether most rows belong to samples that have rows on several dates."""
+    """Whether most rows belong to samples that have rows on several dates. Where nothing
+    names a sample, the sign is that date after date has equally many rows."""
     days = _days(reader)
     if days is None:
         return False
-    for samples in _samples(reader, id_field):
+    if not (keys := list(_samples(reader, id_field))):
+        rows = np.unique(days, return_counts=True)[1]
+        as_before = (rows[1:] == rows[:-1]) & (rows[1:] > 1)
+        return bool(len(rows) >= FEWEST_DATES and as_before.mean() > _NEARLY_ALL)
+    for samples in keys:
         known = ~np.isnan(samples + days)
         if known.any():
             sample = combined(samples[known])
@@ -110,8 +118,8 @@ def recurs_over_dates(reader: ColumnReader, id_field: str | None) -> bool:
 
 def _days(reader: ColumnReader) -> np.ndarray | None:
     """A number for each row's day, or None if the table has no column of dates."""
-    names = [name for name in reader.table.columns if plain(name) in series.DATE]
-    for name in sorted(names, key=lambda name: series.DATE.index(plain(name))):
+    names = [name for name in reader.table.columns if plain(name) in DATE]
+    for name in sorted(names, key=lambda name: DATE.index(plain(name))):
         words = reader.words(name)
         if plain(name) == "date" or any(map(is_date, words.cells[:20])):
             days = [str(date_in_name(cell) or cell) for cell in words.cells]
@@ -129,7 +137,7 @@ def _samples(reader: ColumnReader, id_field: str | None) -> Iterator[np.ndarray]
     places = [each for each in places if len(distinct_values(each))]
     for name in names:
         # A column such as site, where rows have places of their own, names a region.
-        if plain(name) in series.SAMPLE_ID and (plain(name).endswith("id") or not places):
+        if plain(name) in SAMPLE_ID and (plain(name).endswith("id") or not places):
             yield reader.words(name).numbered
     if places:
         yield np.where(np.isnan(places[0]), np.nan, combined(*places))

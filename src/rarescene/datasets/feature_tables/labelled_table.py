@@ -26,6 +26,7 @@ from rarescene.formatting import count
 from rarescene.io import headings
 from rarescene.io.findings import Findings
 from rarescene.io.headings import plain
+from rarescene.io.images.reader import IMAGE_SUFFIXES
 from rarescene.io.label_keys import label_key, whole_number
 from rarescene.io.number_cells import is_blank, is_word
 from rarescene.io.options import DataOptions
@@ -56,6 +57,8 @@ def read_labelled(
     """Read the labels and all columns but the `features` of a model. Those named `as_text` are
     words even if they look like numbers."""
     table = reader.table
+    if any(names_image(reader.words(name).cells[0]) for name in filter(names_image, table.columns)):
+        raise _no_header(table.source)
     roles, source = find_roles(table, options, features), table.source
     columns = {
         name: reader.words(name) if name in as_text else reader.read(name)
@@ -82,6 +85,18 @@ def read_labelled(
     return LabelledTable(source, roles, label, attributes, ids, columns)
 
 
+def names_image(cell: str) -> bool:
+    """Whether a cell ends as the name of an image file does."""
+    return cell.lower().endswith(tuple(IMAGE_SUFFIXES))
+
+
+def _no_header(source: str) -> InputError:
+    return InputError(
+        f"{source} has no header row. Add one with a name for each column, such as path and label "
+        "for images."
+    )
+
+
 def _without_nodata(labels: Words, nodata: float | None) -> Words:
     if nodata is None:
         return labels
@@ -97,7 +112,7 @@ def _filled(words: Words) -> list[str]:
 def _check_labels(source: str, heading: str, labels: Words, names: Sequence[str]) -> None:
     keys = set(map(label_key, labels.cells)) - {""}
     if label_key(heading) in keys and 2 * sum(map(is_word, names)) <= len(names) + 1:
-        raise InputError(f"{source} has no header row. Add one, with a name for each column.")
+        raise _no_header(source)
     measured = [key for key in keys if not is_word(key) and whole_number(key) is None]
     if len(measured) > max(len(labels.positions) / 4, 10):
         raise InputError(

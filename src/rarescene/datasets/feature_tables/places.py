@@ -155,7 +155,7 @@ def join_places(parts: Sequence[RowPlaces], sizes: Sequence[int], findings: Find
 
 
 def in_degrees(places: RowPlaces) -> RowPlaces:
-    """The places as longitude and latitude. There are none if their coordinate system is unknown."""
+    """The places as longitude and latitude. Without a coordinate system there are none."""
     if places.coordinates is None or places.in_degrees:
         return places
     degrees = to_lon_lat(places.crs, *places.coordinates.T) if places.crs else None

@@ -21,7 +21,7 @@ from rarescene.outputs import PathLike
 def read_feature_rows(
     path: PathLike, options: DataOptions, like: Imagery, findings: Findings
 ) -> tuple[FeatureRows, ColumnTable]:
-    """Every row of a table in the file's order, with the bands of a model. Also the table itself."""
+    """Every row of a table in the file's order, with a model's bands. Also the table itself."""
     reader = open_for_model(path, options, like)
     return rows_for_model(reader, options, like, findings)[0], reader.table
 

@@ -18,7 +18,6 @@ from rarescene.datasets.feature_tables.columns import (
     named_headings,
 )
 from rarescene.datasets.feature_tables.places import place_headings
-from rarescene.datasets.series.columns import SAMPLE_ID
 from rarescene.errors import InputError
 from rarescene.formatting import listing
 from rarescene.io import headings
@@ -28,12 +27,13 @@ from rarescene.io.dates import is_date
 from rarescene.io.headings import find, plain
 from rarescene.io.label_keys import label_key
 from rarescene.io.options import DataOptions
+from rarescene.io.series_headings import SAMPLE_ID
 from rarescene.limits import MAX_CLASSES
 
 # Each is in the form that `plain` gives, and the least ambiguous come first.
 ID = (*SAMPLE_ID[:1], "profileid", "stationid", *SAMPLE_ID[1:], "profile", "station")
-_SURELY_CLASS = ("label", "class", "classname", "labelname", "classlabel", "labels", "target", "y")
-_SURELY_CLASS += ("classid", "classcode", "classvalue", "labelid")
+_LABEL = ("label", "class", "classname", "labelname", "classlabel", "labels", "target", "y")
+_SURELY_CLASS = (*_LABEL, "classid", "classcode", "classvalue", "labelid")
 _MOST_CODES = 30  # a column of more whole numbers is not taken for the class unless it says so
 
 
@@ -99,18 +99,30 @@ def find_class_column(source: str, columns: Mapping[str, Column], classes: Class
         matching = [name for name, score in scores.items() if score == best and any(best)]
         if best[0] or not find(choices, _SURELY_CLASS):
             choices = matching or choices
+    has_amounts = any(
+        name not in possible for name in filled if not isinstance(filled[name], Words)
+    )
+    advice = "" if has_amounts or classes else f" {imagery_advice(source)}"
     if not choices:
         raise InputError(
             f"{source} has no column that holds classes (it has: {listing(columns, 30) or 'none'}"
-            "). Fill in one called 'label', or name one with --class-field."
+            f"). Fill in one called 'label', or name one with --class-field.{advice}"
         )
     first = min(choices, key=lambda name: (not isinstance(filled[name], Words), name not in usual))
     if not all(one_to_one(filled[first], filled[name]) for name in choices):
         raise InputError(
             f"{source} has several columns that could hold the class: {listing(choices, 30)}. "
-            "Name one with --class-field."
+            f"Name one with --class-field.{advice}"
         )
     return first
+
+
+def imagery_advice(source: str) -> str:
+    """What to do with a table that was meant to label imagery."""
+    return (
+        f"Name a raster and add --labels {source} if it holds labelled places. If it lists "
+        "images, call their column path."
+    )
 
 
 def one_to_one(first: Column, second: Column) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import PurePath
+from typing import TypeVar
 
 import numpy as np
 
@@ -27,6 +28,8 @@ from rarescene.io.nodata import IMPOSSIBLE_VALUE, SENTINELS, is_sentinel
 from rarescene.io.values.category_codes import match_categories
 from rarescene.limits import MAX_BANDS
 from rarescene.notices import warning
+
+_Column = TypeVar("_Column", np.ndarray, Column)
 
 _FEWEST_STEPS = 1000  # that float32 must tell apart within the usual range of a column
 _SHAPEFILE_NAME = 10  # characters, to which a shapefile cuts the names of fields
@@ -65,8 +68,8 @@ def name_row(source: str, row_name: Callable[[int], str], index: int) -> str:
 
 
 def without_fill(
-    source: str, columns: Mapping[str, Column], nodata: float | None, findings: Findings
-) -> dict[str, Column]:
+    source: str, columns: Mapping[str, _Column], nodata: float | None, findings: Findings
+) -> dict[str, _Column]:
     """The columns with NaN for `nodata`, for an undeclared fill such as -9999, and for numbers that
     no measurement gives. A `nodata` of NaN says that there is no fill."""
     cleaned, filled, numbers, cells = dict(columns), [], set(), 0
@@ -185,7 +188,7 @@ def _missing_error(table: ColumnTable, missing: Sequence[str], others: Sequence[
     hint = nearest if nearest.startswith("Did") else f"Its others are: {listing(others) or 'none'}."
     return InputError(
         f"{table.source} lacks the model's column{'s' * (len(missing) > 1)} "
-        f"{listed(map(repr, missing), 12)}. {hint} Add or rename the column; its cells may be empty."
+        f"{listed(map(repr, missing), 12)}. {hint} Rename a column, or add an empty one."
     )
 
 

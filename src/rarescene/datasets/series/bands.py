@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rarescene.datasets.series.columns import is_bookkeeping, is_identifier
+from rarescene.datasets.series.columns import is_bookkeeping
 from rarescene.datasets.series.rows import SeriesRows
 from rarescene.errors import InputError
 from rarescene.formatting import listing
@@ -14,6 +14,7 @@ from rarescene.io.bands.identity import identify_names
 from rarescene.io.bands.matching import select_bands
 from rarescene.io.bands.names import FileBand
 from rarescene.io.findings import Findings
+from rarescene.io.headings import is_identifier
 from rarescene.io.nodata import IMPOSSIBLE_VALUE, SENTINELS
 from rarescene.io.options import DataOptions
 

@@ -1,6 +1,5 @@
 """Telling a table of series by its headings, and what each of its columns is for."""
 
-import datetime
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,23 +7,12 @@ from pathlib import Path
 from rarescene.errors import InputError
 from rarescene.io import headings
 from rarescene.io.headings import find, plain
-from rarescene.io.series.dating import FEWEST_DATES
-from rarescene.io.series.names import dates_of_names
+from rarescene.io.series_headings import DATE, END, SAMPLE_ID, WIDE_KEY, dates_in_headings
 from rarescene.io.tables import Layout, is_table, read_headings
 from rarescene.outputs import PathLike
 
-# Each is in the form that `plain` gives, and the least ambiguous come first.
-_DATES = ("date", "datetime", "acquisitiondate", "imagedate", "observationdate", "obsdate")
-_OTHER_LANGUAGES = ("datum", "fecha")
-_TIMES = ("systemtimestart", "timestart", "time", "timestamp", "millis", "index")  # sits: Index
-# The id of an image holds its date. Earth Engine's system:index starts with that id.
-_IMAGE_IDS = ("imageid", "sceneid", "productid", "systemindex")
-START, END = ("startdate", "datestart"), ("enddate", "dateend")
-DATE = (*_DATES, *_OTHER_LANGUAGES, *_TIMES, *_IMAGE_IDS, *START)
-_THINGS = ("sample", "point", "plot", "site", "pixel", "field", "parcel", "polygon", "feature")
-SAMPLE_ID = ("id", *(f"{thing}id" for thing in _THINGS), "uid", "fid", "objectid", *_THINGS)
 _LAYOUT = Layout(DATE, "a column of dates, called date")
-_WIDE_LAYOUT = Layout((*SAMPLE_ID, *headings.CLASS, *headings.LONGITUDE), "a column called id")
+_WIDE_LAYOUT = Layout(WIDE_KEY, "a column called id")
 
 _BOOKKEEPING = re.compile(
     r"year|month|week|day|doy|dayofyear|season|fold|random|cube|unnamed\d+|system.*|weight"
@@ -33,7 +21,6 @@ _BOOKKEEPING = re.compile(
 _QUALITY = re.compile(
     r".*(cloud|cldprb|snwprb|quality|reliability).*|qa.*|.*qa|msk.*|f?mask|scl|clm|clp|cs(cdf)?"
 )
-_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|no|nr|num|number|code|key))$|[a-z](Id|ID|No)$")
 
 
 def is_series_table(path: PathLike, sheet: str | None = None) -> bool:
@@ -48,12 +35,6 @@ def is_series_table(path: PathLike, sheet: str | None = None) -> bool:
 def layout_of(path: Path, sheet: str | None) -> Layout:
     """How the header of a table of series is recognised."""
     return _layout_and_headings(path, sheet)[0]
-
-
-def dates_in_headings(names: Sequence[str]) -> dict[str, datetime.date]:
-    """The date of each column such as NDVI_2024_02_01. Empty if they are too few for a series."""
-    dates = {name: date for name, date in zip(names, dates_of_names(names), strict=True) if date}
-    return dates if len(set(dates.values())) >= FEWEST_DATES else {}
 
 
 def _layout_and_headings(path: Path, sheet: str | None) -> tuple[Layout, list[str]]:
@@ -90,8 +71,3 @@ def is_bookkeeping(heading: str) -> bool:
     return bool(
         headings.is_never_class(heading) or _BOOKKEEPING.fullmatch(name) or _QUALITY.fullmatch(name)
     )
-
-
-def is_identifier(heading: str) -> bool:
-    """Whether a heading ends as that of an id does, such as farm_id or PlotNo."""
-    return bool(_IDENTIFIER.search(heading))

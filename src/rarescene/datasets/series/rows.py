@@ -1,6 +1,5 @@
 """Reading the rows of tables of series: each one's date, place, class and numbers."""
 
-import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ import numpy as np
 import shapely
 
 from rarescene.datasets.labels.fields import LabelAttributes, read_attributes
+from rarescene.datasets.numbering import combined
 from rarescene.datasets.series import columns
 from rarescene.datasets.series.wide_tables import to_long
 from rarescene.errors import InputError, suggest
@@ -23,12 +23,9 @@ from rarescene.io.number_cells import holds_numbers, parse_numbers
 from rarescene.io.options import DataOptions
 from rarescene.io.point_tables import places_in
 from rarescene.io.quality_layers import kind_named
+from rarescene.io.series_headings import DATE, END, IMAGE_ID, SAMPLE_ID, START
 from rarescene.io.tables import TextTable, read_table
 
-# The ids of Sentinel-2, Landsat and MODIS images, within Earth Engine's system:index.
-IMAGE_ID = re.compile(
-    r"\d{8}T\d{6}_\d{8}T\d{6}_T\w{5}|L[COTE]0\d_\d{6}_\d{8}|\d{4}_\d\d_\d\d|(?<!\d)\d{8}(?!\d)"
-)
 _PLACE_HEADINGS = (
     *headings.LONGITUDE,
     *headings.LATITUDE,
@@ -110,15 +107,6 @@ def numbered(cells: Sequence[str]) -> np.ndarray:
     return _look_up({cell: number for number, cell in enumerate(order)}, cells)
 
 
-def combined(*keys: np.ndarray) -> np.ndarray:
-    """Number the distinct combinations of some keys, in their sorted order."""
-    numbers = np.zeros(len(keys[0]), int)
-    for key in keys:
-        values, own = np.unique(key, return_inverse=True)
-        numbers = np.unique(numbers * len(values) + own, return_inverse=True)[1]
-    return numbers
-
-
 def _look_up(numbers: dict, keys: Iterable[Hashable]) -> np.ndarray:
     return np.fromiter(map(numbers.__getitem__, keys), int)
 
@@ -141,8 +129,8 @@ def _names_bands(heading: str, table: TextTable) -> bool:
 
 def _date_heading(path: Path, table: TextTable) -> str:
     """The column of dates. One called Index or time may hold something else."""
-    candidates = [name for name in table.columns if plain(name) in columns.DATE]
-    candidates.sort(key=lambda name: columns.DATE.index(plain(name)))
+    candidates = [name for name in table.columns if plain(name) in DATE]
+    candidates.sort(key=lambda name: DATE.index(plain(name)))
     for name in candidates:
         if plain(name) == "date" or any(map(is_date, table.columns[name][:20])):
             return name
@@ -175,7 +163,7 @@ def _id_heading(path: Path, table: TextTable, wanted: str | None, dated_by: str)
         if name := wanted if wanted in table.columns else find(table.columns, [plain(wanted)]):
             return name
         raise InputError(f"{path} has no column '{wanted}'. {suggest(wanted, table.columns)}")
-    for usual in columns.SAMPLE_ID:
+    for usual in SAMPLE_ID:
         if name := find(table.columns, [usual]):
             cells, dates = table.columns[name], table.columns[dated_by]
             pairs = len(set(zip(cells, dates, strict=True)))
@@ -211,7 +199,7 @@ def _split_by_period(
     """Give each start_date of a series a series of its own, and mask the rows outside their
     period. Periods of single rows, as of composites, split nothing."""
     outside = np.zeros(len(dates), bool)
-    start, end = find(table.columns, columns.START), find(table.columns, columns.END)
+    start, end = find(table.columns, START), find(table.columns, END)
     if not start or start == dated_by:
         return series, outside
     starts = _dates(path, table, start)
@@ -243,7 +231,7 @@ def _is_never_class(heading: str) -> bool:
     if name in headings.CLASS + headings.CODE:
         return False
     return bool(
-        name in (*columns.DATE, *columns.END, *columns.SAMPLE_ID)
+        name in (*DATE, *END, *SAMPLE_ID)
         or columns.is_bookkeeping(heading)
         or parsed.number
         or parsed.common_name

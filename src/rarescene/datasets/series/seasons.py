@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rarescene.alignment import align
-from rarescene.datasets.series.rows import combined
+from rarescene.datasets.numbering import combined
 from rarescene.season import LEAST_COVERAGE, Season, days_since
 
 _CELLS_AT_ONCE = 2**17  # dates × samples

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from rarescene.datasets.numbering import combined
 from rarescene.datasets.series.bands import dated_and_undated, read_bands
-from rarescene.datasets.series.rows import SeriesRows, combined, numbered, read_rows
+from rarescene.datasets.series.rows import SeriesRows, numbered, read_rows
 from rarescene.datasets.series.seasons import (
     SeasonSamples,
     align_samples,

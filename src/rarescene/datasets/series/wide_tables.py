@@ -2,43 +2,38 @@
 and Earth Engine after `toBands`."""
 
 import datetime
-import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from itertools import count, takewhile
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
-from rarescene.datasets.series import columns
 from rarescene.errors import InputError
 from rarescene.io.dates import parse_dates
 from rarescene.io.findings import Findings
 from rarescene.io.headings import find, plain
 from rarescene.io.series.scenes import undated_name
+from rarescene.io.series_headings import (
+    DATE,
+    END,
+    SAMPLE_ID,
+    START,
+    dates_in_headings,
+    has_steps_in_columns,
+    numbered_columns,
+)
 from rarescene.io.tables import TextTable
-
-_NUMBERS_A_BAND = re.compile(r"(.*[\W_])?(b|band|swir|rededge|re)[\W_]?0?", re.IGNORECASE)
-
-
-def has_steps_in_columns(headings: Sequence[str]) -> bool:
-    """Whether these are the headings of a table that `to_long` turns into a row for each date."""
-    if columns.dates_in_headings(headings):
-        return True
-    start, end = find(headings, columns.START), find(headings, columns.END)
-    lengths = {len(names) for names in _numbered_columns(headings).values()}
-    return bool(start and end) and find(headings, columns.DATE) == start and len(lengths) == 1
 
 
 def to_long(path: Path, table: TextTable, findings: Findings) -> TextTable:
     """The table with a row for each sample and date, if it has columns such as NDVI_2024_02_01, or
     a start_date, an end_date and columns such as NDVI1. Any other table is returned as it is."""
-    if dated := columns.dates_in_headings(list(table.columns)):
+    if dated := dates_in_headings(list(table.columns)):
         return _from_dated_columns(path, table, dated, findings)
-    start, end = find(table.columns, columns.START), find(table.columns, columns.END)
+    start, end = find(table.columns, START), find(table.columns, END)
     if not start or not end or not has_steps_in_columns(list(table.columns)):
         return table
-    bands = _numbered_columns(table.columns)
+    bands = numbered_columns(table.columns)
     (steps,) = {len(names) for names in bands.values()}
     first, last = (
         parse_dates(table.columns[name], lambda at: f"{path}, row {table.rows[at]}")
@@ -80,10 +75,10 @@ def _from_dated_columns(
     long = {
         name: [cell for cell in cells for _ in steps]
         for name, cells in table.columns.items()
-        if name not in dated and plain(name) not in columns.DATE
+        if name not in dated and plain(name) not in DATE
     }
     rows = np.repeat(table.rows, len(steps)).tolist()
-    if not find(long, columns.SAMPLE_ID):
+    if not find(long, SAMPLE_ID):
         long["id"] = list(map(str, rows))
     blank = [""] * len(table.rows)
     for band, own in bands.items():
@@ -92,17 +87,3 @@ def _from_dated_columns(
     long["date"] = [str(date) for date, _ in steps] * len(table.rows)
     findings.notices.append(f"{path}: the dates and bands are read from the headings.")
     return TextTable(long, rows, table.repeated)
-
-
-def _numbered_columns(headings: Collection[str]) -> dict[str, list[str]]:
-    """Each band's columns, which count from 1. B1, B2 and B3 are bands, and no steps of one."""
-    bands: dict[str, list[str]] = {}
-    taken: set[str] = set()
-    for name in headings:
-        stem = name.removesuffix("1")
-        if stem and stem != name and name not in taken and not _NUMBERS_A_BAND.fullmatch(stem):
-            names = list(takewhile(headings.__contains__, (f"{stem}{n}" for n in count(1))))
-            if len(names) > 2:
-                bands[stem.rstrip("_. ")] = names
-                taken.update(names)
-    return bands
