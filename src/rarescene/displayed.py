@@ -4,6 +4,7 @@ The package `display` does the work. It builds on the reports, which lie above m
 layers, so it is called by name when something is shown, as a `Family` finds its methods.
 """
 
+import sys
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -36,6 +37,13 @@ class StoredMetrics(dict[str, Any]):
     """The contents of a model's metrics.json: a dict that a notebook shows as tables."""
 
     _repr_html_ = Displayed._repr_html_
+
+    def __init__(self, figures: Any = ()) -> None:
+        super().__init__(figures)
+        # Unlike json, PyYAML takes no subclass for a dict. Importing it would slow `predict`.
+        if yaml := sys.modules.get("yaml"):
+            for dumper in (yaml.SafeDumper, yaml.Dumper):
+                dumper.add_representer(StoredMetrics, dumper.represent_dict)
 
 
 def shown_as_map(array: Array, classes: "Classes") -> Array:

@@ -42,7 +42,7 @@ class RaresceneError(Exception):
                 lines.append(without_keys(f"Line {number}: {source}"))
         lines.append(f"\x1b[31m{type(self).__name__}\x1b[0m: {self}")
         keywords = [
-            f"--{option} is `{_KEYWORDS.get(option, option.replace('-', '_'))}=`"
+            f"--{option} is the keyword {_KEYWORDS.get(option, option.replace('-', '_'))}"
             for option in dict.fromkeys(_OPTION.findall(str(self)))
         ]
         return [*lines, f"In Python, {listed(keywords)}."] if keywords else lines

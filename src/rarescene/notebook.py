@@ -4,6 +4,7 @@ IPython is never imported here. Where there is a kernel, it has been imported al
 """
 
 import logging
+import math
 import os
 import sys
 import threading
@@ -19,7 +20,7 @@ from typing import Any
 from rarescene.notices import unmarked, warning
 
 _REFRESH_SECONDS = 0.4  # work that is done sooner gets no bar
-_MOST_NOTICES = 40  # in a cell; warnings are not limited
+_MOST_NOTICES = 40  # in a cell
 _TOO_MANY = "Further notices of this cell are left out. Warnings are still shown."
 _LINE = "font:13px/1.5 system-ui,sans-serif;white-space:pre-wrap;overflow-wrap:anywhere"
 _NOTICE = f"{_LINE};opacity:.75"
@@ -69,7 +70,7 @@ class _Bar:
         """The count and, once it can be estimated, the time that is left."""
         text = f"{self.done:,} of {self.total:,}"
         if 0 < self.done < self.total:
-            left = round((time.monotonic() - self.started) * (self.total / self.done - 1))
+            left = math.ceil((time.monotonic() - self.started) * (self.total / self.done - 1))
             text += f", about {left} s left" if left < 90 else f", about {left / 60:.0f} min left"
         return text
 
@@ -93,18 +94,22 @@ class _Cell:
         self._drawn = ""
         self._refresher: threading.Thread | None = None
 
-    def say(self, text: str, warns: bool) -> None:
-        """Show a notice or a warning, unless this cell has shown it."""
+    def say(self, text: str, warns: bool, link: str = "") -> None:
+        """Show a notice or a warning, unless this cell has. `link` is an address in the text."""
         with self._lock:
-            if not warns and len(self.said) >= _MOST_NOTICES:
-                text = _TOO_MANY
-            if unmarked(text) in self.said:
+            is_full = len(self.said) >= _MOST_NOTICES and not link
+            text = unmarked(text) if warns or not is_full else _TOO_MANY
+            if text in self.said:
                 return
-            self.said.add(unmarked(text))
+            self.said.add(text)
             text, style = (warning(text), _WARNING) if warns else (text, _NOTICE)
-            html = (
-                f'<div class="tex2jax_ignore mathjax_ignore" style="{style}">{escape(text)}</div>'
-            )
+            if warns and is_full:  # lines of stderr are gathered in one output
+                print(text, file=sys.stderr)
+                return
+            html, link = escape(text), escape(link)
+            if link:
+                html = html.replace(link, f'<a href="{link}" target="_blank">{link}</a>')
+            html = f'<div class="tex2jax_ignore mathjax_ignore" style="{style}">{html}</div>'
             _shell().display_pub.publish({"text/plain": text, "text/html": html})
 
     @contextmanager
@@ -185,7 +190,7 @@ class _Kernel(logging.Handler):
         elif has_other_handlers or not root.isEnabledFor(logging.WARNING):
             return
         elif in_kernel():
-            self.cell.say(text, warns)
+            self.cell.say(text, warns, getattr(record, "link", ""))
         elif warns:
             print(warning(text), file=sys.stderr)
 

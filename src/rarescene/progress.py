@@ -89,9 +89,11 @@ def log_notices(notices: Iterable[str]) -> None:
         log.log(logging.WARNING if is_warning(notice) else logging.INFO, notice)
 
 
-def announce(text: str) -> None:
-    """Log what a user needs in order to go on, even where only warnings are shown."""
-    log.log(logging.INFO if log.isEnabledFor(logging.INFO) else logging.WARNING, text)
+def announce(text: str, link: str = "") -> None:
+    """Log what a user needs in order to go on, even where only warnings are shown. `link` is an
+    address in the text, which a notebook lets the user click."""
+    level = logging.INFO if log.isEnabledFor(logging.INFO) else logging.WARNING
+    log.log(level, text, extra={"link": link})
 
 
 @contextmanager

@@ -15,6 +15,7 @@ import uvicorn
 from rarescene.app.routes import make_app
 from rarescene.app.service import LabellingService
 from rarescene.errors import InputError
+from rarescene.notebook import in_kernel
 from rarescene.progress import announce
 
 _HOST = "127.0.0.1"
@@ -66,7 +67,8 @@ def serve(
     try:
         opened = _in_browser(address) if browser else nullcontext()
         with suppress(KeyboardInterrupt), service.background(), opened:
-            announce(f"Label at {address}\nEach label is saved at once. Ctrl-C stops.")
+            stop = "Interrupting the kernel" if in_kernel() else "Ctrl-C"
+            announce(f"Label at {address}\nEach label is saved at once. {stop} stops.", address)
             while not finished.wait(0.5):  # an endless wait ignores Ctrl-C on Windows
                 pass
     finally:

@@ -66,7 +66,13 @@ def prediction_lines(summary: Any) -> list[str]:
     """Return the lines that show a `PredictionSummary`: counts, unfamiliar share and files."""
     total = max(summary.total, 1)
     rows = [[name, f"{count:,}", percent(count / total)] for name, count in summary.counts.items()]
-    lines = table([["Class", "Count", "Share"], *rows])
+    written = [f"Wrote {path}" for path in summary.files]
+    return [*table([["Class", "Count", "Share"], *rows]), *finding_lines(summary), *written]
+
+
+def finding_lines(summary: Any) -> list[str]:
+    """Return the lines on what a `PredictionSummary` holds besides counts and files."""
+    lines = []
     if summary.specks:
         lines += ["", *_sieve_lines(summary.specks), ""]
     if summary.sets:
@@ -75,7 +81,7 @@ def prediction_lines(summary: Any) -> list[str]:
         lines.append(f"Unlike anything in training: {percent(summary.unfamiliar_share)}")
     if summary.failed:
         lines.append(f"Could not be read: {summary.failed:,}")
-    return lines + [f"Wrote {path}" for path in summary.files]
+    return lines
 
 
 def _sieve_lines(specks: dict[str, Any]) -> list[str]:

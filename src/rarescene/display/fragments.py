@@ -14,7 +14,7 @@ from rarescene.display.maps import summary_as_html
 from rarescene.display.page import fragment
 from rarescene.display.text import describe_classes, describe_input
 from rarescene.displayed import StoredMetrics
-from rarescene.evaluation.metrics import HEADLINE, Metrics
+from rarescene.evaluation.metrics import Metrics
 from rarescene.evaluation.multilabel_metrics import LabelMetrics
 from rarescene.explanation.report import ExplanationReport
 from rarescene.explanation.results import Explanations
@@ -23,13 +23,13 @@ from rarescene.mapping.summary import PredictionSummary
 from rarescene.model.model import Model
 from rarescene.recipe.text import to_yaml
 from rarescene.report.dataset_summary import Summary
+from rarescene.report.evaluation import figures_of
 from rarescene.report.inspection import colours_by_name
-from rarescene.report.interpretation import interpret_metrics
-from rarescene.report.matrix import lay_out_matrix
+from rarescene.report.variable_section import VariableSection
 
 # The sections of a model's report that are drawn from its samples' predictions, which are not kept.
 _NEED_SAMPLES = ("curves", "reliability")
-_MOST_EXPLAINED = 4
+_MOST_EXPLAINED = 3
 
 
 def as_html(result: Any) -> str | None:
@@ -90,20 +90,6 @@ def _figures(stored: Mapping[str, Any], names: Iterable[str], **values: object) 
     )
 
 
-def figures_of(metrics: Metrics | LabelMetrics, order: list[str]) -> dict[str, object]:
-    """The template's `results` that need no samples."""
-    own: dict[str, object] = {"template": "label_results.html"}
-    if isinstance(metrics, Metrics):
-        matrix = lay_out_matrix(metrics, order)
-        own = {"template": "results.html", "headline": HEADLINE, "matrix": matrix}
-    return own | {
-        "metrics": metrics,
-        "interpretation": interpret_metrics(metrics),
-        "order": order,
-        "weakest": sorted(order, key=lambda name: metrics.classes[name].f1 or 0)[:15],
-    }
-
-
 def _colours(names: list[str]) -> dict[str, str]:
     return colours_by_name(Classes.numbered(names)) if names else {}
 
@@ -117,6 +103,7 @@ def _(summary: Summary) -> str:
         summary=summary,
         colours=_colours(trained),
         seasons=None,
+        variables=summary.variables and VariableSection([], False, None, "", [], []),
         drawn_from_areas=False,
         strips={},
         label_map=None,
@@ -146,7 +133,7 @@ def _(found: Explanations) -> str | None:
         report.add(explanation, picture)
     if len(found.chips) > _MOST_EXPLAINED:
         rest = f"These are the first {_MOST_EXPLAINED} of {len(found.chips)}. The report that "
-        shown.notices = [*shown.notices, f"{rest}`output` writes has them all."]
+        shown.notices = [*shown.notices, f"{rest}is written to an output has them all."]
     return fragment("explanation.html", **report.page(shown))
 
 

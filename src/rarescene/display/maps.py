@@ -12,11 +12,11 @@ import rasterio
 from affine import Affine
 from rasterio.errors import RasterioError
 
-from rarescene.classes import Classes
+from rarescene.classes import REST_TAG, Classes
+from rarescene.cli.predicting import finding_lines
 from rarescene.display.page import fragment
 from rarescene.displayed import MAP_CLASSES
 from rarescene.errors import InputError
-from rarescene.formatting import percent
 from rarescene.io.gdal import open_dataset
 from rarescene.io.remote.dataset import no_georeferencing_warning
 from rarescene.mapping.summary import PredictionSummary
@@ -29,8 +29,9 @@ _SIDE, _SMALL_SIDE = 520, 240  # pixels, of a map and of each label's map
 _MOST_MAPS, _MOST_LISTED = 12, 30
 _ABSENT = (225, 225, 225)
 _COUNTED_AT_ONCE = 2**22
+_LABEL = "label"  # the dimension of a map of several labels
 _ACROSS = ("x", "lon", "longitude")
-_NOT_COMPUTED = "The map is lazy, and has not been computed. `.compute()` makes it and shows it."
+_NOT_COMPUTED = "The map is lazy, and has not been computed. Its .compute() makes it, and is drawn."
 
 
 def summary_as_html(summary: PredictionSummary) -> str:
@@ -40,13 +41,9 @@ def summary_as_html(summary: PredictionSummary) -> str:
     if summary.files and summary.files[0].suffix.lower() in (".tif", ".tiff"):
         with suppress(InputError, RasterioError):  # the file may have been moved since
             classes, pictures = _read_map(summary.files[0], classes, summary.counts)
-    remarks = []
-    if summary.unfamiliar_share is not None:
-        remarks.append(f"Unlike anything in training: {percent(summary.unfamiliar_share)}.")
-    if summary.failed:
-        remarks.append(f"Could not be read: {summary.failed:,}.")
-    remarks.append(f"Wrote {', '.join(map(str, summary.files))}.")
-    return _layout(classes, summary.counts, summary.total, pictures, remarks, summary.notices)
+    written = [f"Wrote {', '.join(map(str, summary.files))}"] if summary.files else []
+    text = "\n".join([*finding_lines(summary), *written]).strip()
+    return _layout(classes, summary.counts, summary.total, pictures, text, summary.notices)
 
 
 def _read_map(
@@ -57,7 +54,8 @@ def _read_map(
         tags = file.tags()
         names = json.loads(tags.get("classes", "{}"))
         if tuple(names.values()) == classes.names:
-            classes = Classes(names=classes.names, codes=tuple(map(int, names)))
+            codes = tuple(map(int, names))
+            classes = Classes(names=classes.names, codes=codes, one_class=REST_TAG in tags)
         elif tuple(json.loads(tags.get("labels", "[]"))) == classes.names:
             classes = classes.model_copy(update={"several": True})
         else:
@@ -68,27 +66,32 @@ def _read_map(
 def array_as_html(array: Any) -> str | None:
     """A DataArray of class codes as a map, above xarray's own view. None if it is no longer one."""
     classes = Classes.model_validate_json(array.encoding[MAP_CLASSES])
-    cells = array.squeeze([name for name in array.dims[:-2] if array.sizes[name] == 1])
-    layers = (len(classes),) if classes.several else ()
-    if cells.ndim < 2 or cells.shape[:-2] != layers or not cells.size:
+    names = _labels_of(array) if classes.several else classes.names
+    axes = [name for name in array.dims if name != _LABEL]
+    cells = array.squeeze([name for name in axes[:-2] if array.sizes[name] == 1])
+    axes = [name for name in cells.dims if name != _LABEL]
+    nodata = array.attrs.get("_FillValue", array.encoding.get("_FillValue"))
+    if len(axes) != 2 or not cells.size or nodata is None or not {*names} <= {*classes.names}:
         return None
     if cells.chunks is not None:
-        legend = _layout(classes, dict.fromkeys(classes.names, 0), None, {}, [_NOT_COMPUTED])
+        legend = _layout(classes, dict.fromkeys(names, 0), None, {}, _NOT_COMPUTED)
         return legend + array._repr_html_()
-    if cells.dims[-2] in _ACROSS:
-        cells = cells.transpose(..., *cells.dims[:-3:-1])
+    cells = cells.transpose(..., *sorted(axes, key=lambda name: str(name).lower() in _ACROSS))
     values = cells.values.reshape(-1, *cells.shape[-2:])
-    nodata = array.attrs.get("_FillValue", array.encoding.get("_FillValue"))
-    codes = (0, 1) if classes.several else classes.codes
-    found = [_count(layer) for layer in values]
-    if nodata is None or any(layer.keys() - {*codes, nodata} for layer in found):
-        return None  # its values were changed in place
-    numbers = [layer.get(1, 0) for layer in found] if classes.several else map(found[0].get, codes)
-    counts = {name: number or 0 for name, number in zip(classes.names, numbers, strict=True)}
+    found, codes = list(map(_count, values)), (0, 1) if classes.several else classes.codes
+    if values.dtype.kind not in "iu" or any(each.keys() - {*codes, nodata} for each in found):
+        return None  # its values were replaced
+    numbers = [each.get(1) for each in found] if classes.several else map(found[0].get, codes)
+    counts = {name: number or 0 for name, number in zip(names, numbers, strict=True)}
     total = values[0].size - found[0].get(nodata, 0)
     pictures = _draw_array(cells, values, int(nodata), classes, counts)
     details = f"<details><summary>The DataArray</summary>{array._repr_html_()}</details>"
     return _layout(classes, counts, total, pictures) + details
+
+
+def _labels_of(array: Any) -> tuple[str, ...]:
+    """The labels that are left in a map of several, in their order. "" if it no longer says."""
+    return tuple(np.ravel(array[_LABEL].values).tolist()) if _LABEL in array.coords else ("",)
 
 
 def _count(layer: np.ndarray) -> dict[float, int]:
@@ -132,15 +135,17 @@ def _grid_of(cells: Any) -> tuple[Affine, str | None]:
 def _pictures(
     file: rasterio.DatasetReader, classes: Classes, counts: Mapping[str, int]
 ) -> dict[str, str]:
-    """The map as a data URL or, with several labels, a small map of each of the commonest."""
+    """The map as a data URL or, with several labels, a small map of each of the commonest.
+    The bands of several labels are in the order of `counts`."""
     colours = class_colours(classes)
     if not classes.several:
         image, _ = draw_band(file, 1, dict(zip(classes.codes, colours, strict=True)), _SIDE)
         return {"": embedded(image.quantize(), lossless=True)}
     pictures = {}
     for name in sorted(counts, key=lambda name: -counts[name])[:_MOST_MAPS]:
-        index = classes.names.index(name)
-        image, _ = draw_band(file, index + 1, {0: _ABSENT, 1: colours[index]}, _SMALL_SIDE)
+        band, colour = list(counts).index(name) + 1, colours[classes.names.index(name)]
+        side = _SMALL_SIDE if len(counts) > 1 else _SIDE
+        image, _ = draw_band(file, band, {0: _ABSENT, 1: colour}, side)
         pictures[name] = embedded(image.quantize(), lossless=True)
     return pictures
 
@@ -150,7 +155,7 @@ def _layout(
     counts: Mapping[str, int],
     total: int | None,
     pictures: Mapping[str, str],
-    remarks: Sequence[str] = (),
+    text: str = "",
     notices: Sequence[str] = (),
 ) -> str:
     has_codes = not classes.several and (pictures or total is None)
@@ -163,6 +168,6 @@ def _layout(
         colours=colours_by_name(classes),
         pictures=pictures,
         most_listed=_MOST_LISTED,
-        remarks=remarks,
+        text=text,
         notices=notices,
     )

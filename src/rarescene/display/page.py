@@ -15,7 +15,8 @@ from rarescene.report.page import environment
 _SECTION = re.compile(r'<section(?: id="([^"]*)")?>\s*<h2>(.*?)</h2>(.*?)</section>', re.DOTALL)
 # An id would not be unique among a notebook's results, and a link would lead to no file.
 _OF_A_PAGE = re.compile(r' (?:id|href)="[^"]*"')
-_INDENT = re.compile(r"(<pre>.*?</pre>)|\n\s+", re.DOTALL)
+_STYLE = re.compile(r"<style>(.*?)</style>", re.DOTALL)
+_INDENT = re.compile(r"(<pre.*?</pre>)|\n\s+", re.DOTALL)
 
 
 def fragment(template: str, **values: object) -> str:
@@ -37,12 +38,18 @@ def _arranged(html: str, folded: tuple[str, ...], left_out: tuple[str, ...]) -> 
         state = "" if name in folded or heading in folded else " open"
         return f'<details class="section"{state}><summary>{heading}</summary>{body}</details>'
 
-    return Markup(_OF_A_PAGE.sub("", _SECTION.sub(arrange, html)))
+    return Markup(_OF_A_PAGE.sub("", _SECTION.sub(arrange, _STYLE.sub("", html))))
+
+
+def _styles(html: str) -> Markup:
+    """The rules that a template adds to style.css. Left in place, they would hold for the whole
+    notebook."""
+    return Markup("".join(_STYLE.findall(html)))
 
 
 @cache
 def _environment() -> Environment:
     loaders = [PackageLoader("rarescene.display"), PackageLoader("rarescene.report")]
     own = environment().overlay(loader=ChoiceLoader(loaders))
-    own.filters = own.filters | {"arranged": _arranged}
+    own.filters = own.filters | {"arranged": _arranged, "styles": _styles}
     return own

@@ -17,7 +17,7 @@ from rarescene.report.pictures import embedded, enlarged, frame_centre
 from rarescene.report.seasonal_curves import is_drawn_as_curve
 
 _HEAT_MAPS = "heat-maps"
-_EXAMPLE_SIDE = 150
+_EXAMPLE_SIDE, _SMALL_SIDE = 150, 232
 
 
 class ExplanationReport:
@@ -40,14 +40,14 @@ class ExplanationReport:
         picture = enlarged(chip, SIDE, False)
         if self._framed:
             frame_centre(picture, chip.width)
-        self._chips.append(embedded(picture))
+        self._chips.append(self._embedded(picture))
         self._heats.append([])
         for evidence in explanation.evidence:
             picture = heat_picture(chip, evidence, self._framed)
             if self._folder:
                 evidence.picture = f"{_HEAT_MAPS}/{self._file_name(evidence.label)}.png"
                 picture.save(self._folder / evidence.picture, compress_level=3)
-            self._heats[-1].append(embedded(picture))
+            self._heats[-1].append(self._embedded(picture))
         for similar in explanation.similar:
             if similar.example not in self._examples:
                 self._examples[similar.example] = self._thumbnail(similar.example)
@@ -77,6 +77,10 @@ class ExplanationReport:
             "supports": as_hex(FOR),
             "opposes": as_hex(AGAINST),
         }
+
+    def _embedded(self, picture: Image.Image) -> str:
+        """A picture for the page. Without a folder that is a notebook's, which is kept small."""
+        return embedded(picture if self._folder else picture.resize((_SMALL_SIDE, _SMALL_SIDE)))
 
     def _file_name(self, label: str) -> str:
         """A heat map's name: the chip's number, the class name and the class's number. The last

@@ -134,24 +134,31 @@ def _results(
         own = _label_results(scored, metrics, show)
     else:
         weights = scored.weights(np.array([one.share for one in metrics.classes.values()]))
-        own = _class_results(scored, metrics, order, weights, show)
+        own = _class_results(scored, weights, show)
+    curves = _class_curves(scored, metrics.classes, weights)
+    return figures_of(metrics, order) | own | {"curves": curves}
+
+
+def figures_of(metrics: Metrics | LabelMetrics, order: list[str]) -> dict[str, object]:
+    """The template's `results` that need no samples, and which a notebook therefore shows too."""
+    own: dict[str, object] = {"template": "label_results.html"}
+    if isinstance(metrics, Metrics):
+        own = {
+            "template": "results.html",
+            "headline": HEADLINE,
+            "example_shares": example_shares(metrics),
+            "matrix": lay_out_matrix(metrics, order),
+        }
     f1 = {name: one.f1 for name, one in metrics.classes.items() if one.f1 is not None}
     return own | {
         "metrics": metrics,
         "interpretation": interpret_metrics(metrics),
         "order": order,
         "weakest": sorted(f1, key=f1.__getitem__)[:_MOST_WEAKEST],
-        "curves": _class_curves(scored, metrics.classes, weights),
     }
 
 
-def _class_results(
-    scored: Scored,
-    metrics: Metrics,
-    order: list[str],
-    weights: np.ndarray,
-    show: _Show,
-) -> dict[str, object]:
+def _class_results(scored: Scored, weights: np.ndarray, show: _Show) -> dict[str, object]:
     wrong, chosen = np.flatnonzero(~scored.correct), scored.predictions.labels
     names, confidence = scored.samples.classes.names, scored.predictions.confidence
     captions = {
@@ -160,11 +167,7 @@ def _class_results(
     }
     bins = Reliability.of(scored, weights)
     return {
-        "template": "results.html",
-        "headline": HEADLINE,
-        "example_shares": example_shares(metrics),
         "mix_of_areas": scored.samples.shares is not None,
-        "matrix": lay_out_matrix(metrics, order),
         "reliability": _reliability(bins, "Stated confidence", "Share right"),
         "mistakes": _shown(scored, captions, show),
         "mistake_count": len(wrong),
@@ -188,7 +191,6 @@ def _label_results(scored: Scored, metrics: LabelMetrics, show: _Show) -> dict[s
         )
     bins = Reliability.of_labels(scored, metrics.measured)
     return {
-        "template": "label_results.html",
         "reliability": _reliability(bins, "Stated probability", "Share present"),
         "mistakes": _shown(scored, captions, show),
         "mistake_count": len(wrong),
