@@ -140,13 +140,13 @@ def _pictures(
     colours = class_colours(classes)
     if not classes.several:
         image, _ = draw_band(file, 1, dict(zip(classes.codes, colours, strict=True)), _SIDE)
-        return {"": embedded(image.quantize(), lossless=True)}
+        return {"": embedded(image, lossless=True)}
     pictures = {}
     for name in sorted(counts, key=lambda name: -counts[name])[:_MOST_MAPS]:
         band, colour = list(counts).index(name) + 1, colours[classes.names.index(name)]
         side = _SMALL_SIDE if len(counts) > 1 else _SIDE
         image, _ = draw_band(file, band, {0: _ABSENT, 1: colour}, side)
-        pictures[name] = embedded(image.quantize(), lossless=True)
+        pictures[name] = embedded(image, lossless=True)
     return pictures
 
 

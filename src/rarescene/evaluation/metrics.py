@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import BaseModel
 
+from rarescene.displayed import Displayed
 from rarescene.errors import InputError
 from rarescene.evaluation.curves import Reliability, Sweep
 from rarescene.evaluation.groups import count_groups
@@ -72,7 +73,7 @@ class ParcelMetrics(BaseModel):
         return text
 
 
-class Metrics(BaseModel):
+class Metrics(Displayed, BaseModel):
     """The figures for one label per chip, as fractions with 95% intervals. None is undefined."""
 
     LEADING: ClassVar[dict[str, str]] = {

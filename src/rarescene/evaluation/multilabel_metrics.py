@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import BaseModel
 
+from rarescene.displayed import Displayed
 from rarescene.evaluation.curves import Reliability, Sweep
 from rarescene.evaluation.groups import effective_counts
 from rarescene.evaluation.intervals import Interval, proportion_intervals
@@ -16,7 +17,7 @@ from rarescene.evaluation.trust import Trust
 from rarescene.unknown_classes import count_unknown
 
 
-class LabelMetrics(BaseModel):
+class LabelMetrics(Displayed, BaseModel):
     """The figures over all labels, as fractions with 95% intervals. Unmeasured labels are left
     out."""
 
