@@ -22,6 +22,10 @@ class Layout:
     # The header may lack the key headings, which then only choose among a workbook's sheets.
     any_headings: bool = False
 
+    def accepts(self, headings: list[str]) -> bool:
+        """Whether these can be the headings of such a table."""
+        return bool(headings if self.any_headings else known_headings(headings, self))
+
 
 def find_header(rows: Iterable[Row], layout: Layout) -> tuple[Row, Score]:
     """The row near the top that is most like a header, and its score. It has no cells if no row is

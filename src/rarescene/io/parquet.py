@@ -1,8 +1,6 @@
 """The columns of a Parquet file as NumPy arrays, and the geometry of GeoParquet."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +10,7 @@ import pyproj
 import shapely
 
 from rarescene.errors import InputError
+from rarescene.io.column_tables import ColumnTable
 from rarescene.io.crs import LON_LAT
 from rarescene.io.packed_columns import LazyColumns
 from rarescene.io.tables import check_table_size
@@ -22,22 +21,12 @@ PARQUET_SUFFIXES = (".parquet", ".geoparquet", ".parq", ".pq")
 _BATCH_ROWS = 16_384
 
 
-@dataclass(frozen=True, eq=False)
-class ParquetColumns:
-    """What a Parquet file holds. The fields are as in `ColumnTable`."""
-
-    columns: Mapping[str, np.ndarray]
-    categorical: frozenset[str]
-    shapes: np.ndarray | None
-    crs: str | None
-
-
 def is_parquet(path: PathLike) -> bool:
     """Whether a file is named as Parquet files are."""
     return suffix_of(path) in PARQUET_SUFFIXES
 
 
-def read_parquet(path: Path) -> ParquetColumns:
+def read_parquet(path: Path) -> ColumnTable:
     """Read a file. Reading stops as soon as it passes the limit on a table's size."""
     from arro3.core import DataType
 
@@ -47,12 +36,18 @@ def read_parquet(path: Path) -> ParquetColumns:
         raise InputError(f"{path} has two columns called '{min(twice)}'. Rename or remove one.")
     shapes, crs, geometries = _geometry(path, table)
     names = [name for name in names if name not in geometries]
-    return ParquetColumns(
+    return ColumnTable(
+        str(path),
         LazyColumns({name: partial(_as_array, table[name]) for name in names}),
-        frozenset(name for name in names if DataType.is_dictionary(table[name].type)),
+        _row_name,
         shapes,
         crs,
+        frozenset(name for name in names if DataType.is_dictionary(table[name].type)),
     )
+
+
+def _row_name(index: int) -> str:
+    return f"row {index + 1}"
 
 
 def read_arrow_table(path: Path) -> Any:

@@ -13,9 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from rarescene.errors import InputError, suggest
+from rarescene.formatting import listing
 from rarescene.io.encoding import open_text
 from rarescene.io.header_rows import Layout, Row, find_header, known_headings
 from rarescene.io.headings import KNOWN, plain
+from rarescene.io.memory.frames import text_rows
+from rarescene.io.memory.stand_ins import frame_at
 from rarescene.io.packed_columns import LazyColumns, PackedCells
 from rarescene.limits import MAX_LABEL_FEATURES
 from rarescene.outputs import PathLike
@@ -112,6 +115,8 @@ def read_table(path: Path, layout: Layout, sheet: str | None = None) -> TextTabl
 
 def read_packed_table(path: Path, layout: Layout, sheet: str | None = None) -> PackedTable:
     """Read a table as `read_table` does, into about as much memory as its text takes."""
+    if (frame := frame_at(path)) is not None:
+        return _read_frame(path, frame, layout)
     if path.suffix.lower() in _OTHER_WORKBOOKS:
         raise InputError(f"{path}: this kind of workbook is not read. {_RESAVE}")
     try:
@@ -127,6 +132,9 @@ def read_packed_table(path: Path, layout: Layout, sheet: str | None = None) -> P
 def read_headings(path: Path, layout: Layout, sheet: str | None = None) -> list[str]:
     """The header row of a table, without reading the rest. Empty if there is none, or if the file
     cannot be read, which `read_table` then reports."""
+    if (frame := frame_at(path)) is not None:
+        headings = _clean_cells(list(frame))
+        return headings if layout.accepts(headings) else []
     if path.suffix.lower() in _OTHER_WORKBOOKS:
         return []
     try:
@@ -207,14 +215,26 @@ def _read_records(path: Path, layout: Layout) -> PackedTable:
     if not isinstance(records, list) or not all(isinstance(each, dict) for each in records):
         raise InputError(f"{path} is not a list of records. Export it again, or give a CSV file.")
     keys = list(dict.fromkeys(key for record in records for key in record))
-    if not (keys if layout.any_headings else known_headings(keys, layout)):
+    if not layout.accepts(keys):
         raise InputError(f"{path} has no records with {layout.description}. Check the export.")
 
     def stored() -> Iterator[Row]:
         yield 0, keys
         yield from enumerate(([_json_cell(each.get(key)) for key in keys] for each in records), 1)
 
-    return _collect(path, ((at, _clean_cells(cells)) for at, cells in stored()), (0, keys), stored)
+    return _from_stored(path, stored)
+
+
+def _read_frame(path: Path, frame: Any, layout: Layout) -> PackedTable:
+    if not (headings := read_headings(path, layout)):
+        raise InputError(f"{path} needs {layout.description}. It has: {listing(frame, 16)}.")
+    return _from_stored(path, lambda: chain([(-1, headings)], text_rows(frame)))
+
+
+def _from_stored(path: Path, stored: _StoredRows) -> PackedTable:
+    """The table of some rows of text, of which the first is the header."""
+    rows = ((number, _clean_cells(cells)) for number, cells in stored())
+    return _collect(path, rows, next(rows), stored)
 
 
 def _json_cell(value: Any) -> str:

@@ -18,7 +18,6 @@ from rarescene.datasets.numbering import combined
 from rarescene.errors import InputError
 from rarescene.imagery import Imagery
 from rarescene.io import headings
-from rarescene.io.column_tables import read_column_table, table_layout
 from rarescene.io.dates import date_in_name, is_date
 from rarescene.io.header_rows import Layout
 from rarescene.io.headings import find, plain
@@ -27,6 +26,7 @@ from rarescene.io.options import DataOptions, label_files
 from rarescene.io.parquet import is_parquet
 from rarescene.io.series.dating import FEWEST_DATES
 from rarescene.io.series_headings import DATE, IMAGE_ID, SAMPLE_ID, WIDE_KEY, has_steps_in_columns
+from rarescene.io.table_formats import read_column_table, table_layout
 from rarescene.io.tables import is_table, read_headings
 from rarescene.outputs import PathLike
 

@@ -35,10 +35,10 @@ from rarescene.datasets.labels.user_split import split_rows
 from rarescene.errors import InputError
 from rarescene.formatting import listing
 from rarescene.imagery import Band, Imagery
-from rarescene.io.column_tables import read_column_table
 from rarescene.io.findings import Findings
 from rarescene.io.label_keys import label_key
 from rarescene.io.options import DataOptions
+from rarescene.io.table_formats import read_column_table
 from rarescene.model_selection.grouping import connected_groups
 from rarescene.outputs import PathLike
 

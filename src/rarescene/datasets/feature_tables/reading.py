@@ -11,9 +11,10 @@ from rarescene.errors import InputError
 from rarescene.formatting import listing
 from rarescene.imagery import Imagery
 from rarescene.io.bands.choosing import listed
-from rarescene.io.column_tables import ColumnTable, read_column_table
+from rarescene.io.column_tables import ColumnTable
 from rarescene.io.findings import Findings
 from rarescene.io.options import DataOptions
+from rarescene.io.table_formats import read_column_table
 from rarescene.io.value_checks import rows_in_units_of
 from rarescene.outputs import PathLike
 
