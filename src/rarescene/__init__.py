@@ -25,9 +25,11 @@ if TYPE_CHECKING:
     from rarescene.errors import RaresceneError
     from rarescene.model.model import Model
     from rarescene.model.storage import load, save
+    from rarescene.pipeline.estimator import RareSceneClassifier
 
 __all__ = [
     "Model",
+    "RareSceneClassifier",
     "RaresceneError",
     "areas",
     "augment",
@@ -50,6 +52,7 @@ __all__ = [
 
 _OUTSIDE_API = {
     "Model": "model.model",
+    "RareSceneClassifier": "pipeline.estimator",
     "RaresceneError": "errors",
     "load": "model.storage",
     "save": "model.storage",

@@ -30,7 +30,7 @@ def load_recipe(recipe: RecipeLike = "auto", settings: Overrides = ()) -> Recipe
     `settings` to it."""
     origin = "The recipe" if isinstance(recipe, Recipe | Mapping) else f"Recipe {recipe}"
     tree = _settings_tree(recipe, Path(), _MOST_EXTENDS)
-    for key, value in _key_value_pairs(settings):
+    for key, value in key_value_pairs(settings):
         change = reduce(lambda inner, part: {part: inner}, reversed(key.split(".")), value)
         tree = _merged(tree, change)
     try:
@@ -100,7 +100,7 @@ def _read(path: Path) -> dict[str, Any]:
     return tree
 
 
-def _key_value_pairs(settings: Overrides) -> list[tuple[str, Any]]:
+def key_value_pairs(settings: Overrides) -> list[tuple[str, Any]]:
     if isinstance(settings, Mapping):
         return list(settings.items())
     pairs = []
