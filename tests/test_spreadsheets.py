@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 from rarescene.spreadsheets import as_text, from_text
 
 
-@pytest.mark.parametrize("cell", ["=1+1", "+A1", "-x", "@SUM(A1)"])
+@pytest.mark.parametrize("cell", ["=1+1", "-1+1", "+A1", "-x", "@SUM(A1)"])
 def test_formulas_are_escaped(cell):
     assert as_text(cell) == f"'{cell}"
 
 
-@pytest.mark.parametrize("cell", ["forest", "-3", "'s-Hertogenbosch"])
+@pytest.mark.parametrize("cell", ["forest", "-3", "-1,5", "-.5", "-1e-05", "-", "'s-Hertogenbosch"])
 def test_other_text_is_left_alone(cell):
     assert as_text(cell) == from_text(cell) == cell
 

@@ -5,9 +5,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+# Also as other countries and programs write them, and the dashes that stand for a missing one.
+_NUMBER = re.compile(r"[+-]?(?:[.,]?\d[\d.,]*+(?:[eE][+-]?\d+)?%?|(?i:inf|nan))|--?")
+_ANY_FORMULA = re.compile(rf"\0(?=['=+\-@\t\r])(?!(?:{_NUMBER.pattern})\0)")
 
 
 def as_text(cell: str) -> str:
@@ -27,7 +30,14 @@ def csv_rows(path: Path, header: Iterable[str]) -> Iterator[Callable[[Iterable[o
         writer = csv.writer(file)
 
         def write(row: Iterable[object]) -> None:
-            writer.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in row)
+            cells: list[Any] = list(row)
+            try:  # one search clears most rows, which is several times quicker
+                is_plain = not _ANY_FORMULA.search("\0".join(["", *cells, ""]))
+            except TypeError:
+                is_plain = False
+            if not is_plain:
+                cells = [as_text(cell) if isinstance(cell, str) else cell for cell in cells]
+            writer.writerow(cells)
 
         write(header)
         yield write

@@ -30,7 +30,9 @@ class TextGridWriter(Writer):
 @pytest.mark.parametrize("row", formats.FORMATS, ids=lambda row: row.endings[0])
 def test_every_writer_in_the_table_can_be_imported(row):
     output = Path(f"out{row.endings[-1].upper()}")
-    contents = [each for each in ("images", "cells", "patches", "zones") if getattr(row, each)]
+    contents = [
+        each for each in ("images", "rows", "cells", "patches", "zones") if getattr(row, each)
+    ]
     assert contents
     assert all(issubclass(formats.writer_class(output, each), Writer) for each in contents)
 

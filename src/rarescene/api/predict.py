@@ -63,12 +63,15 @@ def predict(
         A trained model, or the folder that it was saved in.
     *inputs : path, DataArray, Dataset or DataFrame
         Image files, folders of images, or a table that lists them. Or the files, folder or URLs of
-        one raster: its tiles, or a file for each band.
+        one raster: its tiles, or a file for each band. A model of variables takes one table of
+        features, or rasters whose layers have the names of its variables.
     output : path, optional
         Without one, the predictions are returned. Otherwise it is the file to write, and its
         ending chooses the format. A `.csv` has a row for each image or
         zone. A `.tif` is a map, with confidence and novelty rasters, a QGIS style and a picture
         beside it. A `.gpkg` has a polygon for each cell, patch or zone, or a point for each photo.
+        A table of features is written again with the predictions added, as `.csv`, `.xlsx`,
+        `.parquet` or `.gpkg`.
     overwrite : bool, default False
         Replace an earlier output of rarescene. Inputs and edited files are never replaced.
     bands : sequence of int or str, optional
@@ -94,7 +97,8 @@ def predict(
         A file of polygons, each of which gets its majority class and each class's share and
         hectares. The output must be a `.gpkg` or a `.csv`.
     layer : str, optional
-        The layer of `zones` to use, if the file has several layers of polygons.
+        The layer of `zones` to use, if the file has several layers of polygons. Or the sheet or
+        layer of a table of features.
     min_area : float, optional
         Patches under this many hectares take the class of a neighbouring patch.
     dissolve : bool, default False

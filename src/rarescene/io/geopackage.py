@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import Literal
 from urllib.parse import quote
@@ -11,6 +11,7 @@ from urllib.parse import quote
 import numpy as np
 
 Mode = Literal["ro", "rw", "rwc"]  # read; also write; also create
+_UTC = 100  # GDAL's code for that time zone
 
 
 def connect(path: PurePath, mode: Mode) -> sqlite3.Connection:
@@ -32,11 +33,13 @@ def write_layer(
     key_column: str = "fid",
     geometry_column: str = "geom",
     metadata: dict[str, str] | None = None,
+    in_utc: Sequence[str] = (),
 ) -> None:
     """Create a layer, and the file if there is none, or append features to the layer.
 
     `geometries` are shapely's, and may be empty. With None, the layer is a table without geometry.
     Masked values in `fields` become nulls. A field named as `key_column` numbers the features.
+    Times are local, unless their field is named in `in_utc`.
     Raises pyogrio's `DataSourceError` or `DataLayerError`.
     """
     import pyogrio.raw  # slow to import, and not needed by callers of `connect`
@@ -57,6 +60,7 @@ def write_layer(
             crs=crs,
             append=append,
             layer_metadata=metadata,
+            gdal_tz_offsets={name: np.full(len(fields[name]), _UTC) for name in in_utc},
             dataset_options={"VERSION": "1.2"},  # later ones make older GIS programs warn
             layer_options={"FID": key_column, "GEOMETRY_NAME": geometry_column},
         )

@@ -21,7 +21,7 @@ class PredictOptions(PixelOptions, total=False):
     stride: int | None  # pixels a side of a cell; by default the model's
     aoi: PathLike | None  # polygons; cells outside them are left empty
     zones: PathLike | None  # polygons, each of which gets its classes' shares
-    layer: str | None  # of the zones
+    layer: str | None  # of the zones, or the sheet or layer of a table of features
     min_area: float | None  # hectares; smaller patches take the class of a neighbour
     dissolve: bool  # a polygon per patch, not per cell
     coverage: float | None  # the share of each class's chips whose set is to hold that class
@@ -38,17 +38,19 @@ def flags_in_use(options: PredictOptions, keys: Iterable[str]) -> list[str]:
     return [f"--{key.replace('_', '-')}" for key in used]
 
 
-def check_options(options: PredictOptions) -> None:
-    """Refuse values that are out of range, and options that do not go together."""
+def check_options(options: PredictOptions, of_table: bool = False) -> None:
+    """Refuse values that are out of range, and options that do not go together. `of_table` says
+    that the input is a table of features."""
     _check_values(options)
     for (first, second), reason in _INCOMPATIBLE.items():
         if len(flags_in_use(options, (first, second))) == 2:
             raise InputError(
                 f"--{first} and --{second} do not go together: {reason}. Use one at a time."
             )
-    if flags_in_use(options, ["layer", "zones"]) == ["--layer"]:
+    if flags_in_use(options, ["layer", "zones"]) == ["--layer"] and not of_table:
         raise InputError(
-            "--layer names a layer of the file of --zones. Give that, or leave it out."
+            "--layer names a layer of the file of --zones, or of a table of features. Give one of "
+            "those, or leave it out."
         )
 
 

@@ -36,8 +36,9 @@ _MOST_CENTRAL = 64  # pixels a side
 def cell_grid(model: Model, source: RasterSource, stride: int | None = None) -> CellGrid:
     """Return the cells that cover a raster: `stride` pixels a side, by default the model's."""
     stride, size = stride or model.stride, model.imagery.chip_size
-    if model.reach is not None:  # any of a cell's central pixels may have to stand for it
-        size = min(stride, _MOST_CENTRAL - stride % 2) + 2 * model.reach
+    if model.reach is not None or model.imagery.tabular:
+        # Any of a cell's central pixels may have to stand for it.
+        size = min(stride, _MOST_CENTRAL - stride % 2) + 2 * (model.reach or 0)
     return CellGrid(
         crs=source.crs,
         pixel_transform=source.transform,

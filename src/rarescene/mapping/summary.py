@@ -32,10 +32,10 @@ class PredictionSummary(Displayed, BaseModel):
     """The files that `predict` wrote, and counts of what it predicted."""
 
     files: list[Path]  # the output that was asked for, then the files beside it
-    total: int  # cells or images classified
+    total: int  # cells, images or rows classified
     counts: dict[str, int]  # by class; with several labels they add up to more than the total
     unfamiliar_share: float | None  # the share of the total whose novelty is above 1
-    failed: int  # images that could not be read
+    failed: int  # images that could not be read, and samples or rows that got no label
     specks: dict[str, SieveSummary] | None = None  # by class, with `min_area`
     sets: SetSummary | None = None  # with `coverage`
     notices: list[str]

@@ -24,6 +24,7 @@ from rarescene.mapping.window_size import (
 from rarescene.model.dense_network import ground_offset
 from rarescene.model.model import Model
 from rarescene.model.network import Network
+from rarescene.model.pixel_grid import pixels_of_cells
 from rarescene.model.planes import trimmed
 from rarescene.samples import Predictions
 
@@ -152,8 +153,12 @@ class WindowPredictor:
 
     def _classify_variables(self, values: np.ndarray, mask: np.ndarray) -> Predictions:
         """Classify the cells' pixels as the rows of a table are, a batch at a time."""
-        stride = self.grid.stride
-        rows = values[:, ::stride, ::stride][:, mask].T[:, :, None, None]
+        if (stride := self.grid.stride) == 1:
+            chosen = values[:, mask]
+        else:
+            down, across = pixels_of_cells(valid_pixels(values), stride, mask).T
+            chosen = values[:, down, across]
+        rows = chosen.T[:, :, None, None]
         size = rows_at_once(self.model)
         starts = range(0, len(rows), size)
         return Predictions.join([self.model.classify(rows[at : at + size]) for at in starts])

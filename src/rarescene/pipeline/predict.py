@@ -19,10 +19,11 @@ from rarescene.mapping.prediction_sets import PredictionSets
 from rarescene.mapping.summary import PredictionSummary
 from rarescene.model.model import Model
 from rarescene.outputs import PathLike, protect_inputs
+from rarescene.pipeline.model_inputs import check_takes_imagery, is_feature_table
 from rarescene.pipeline.predict_images import predict_images
 from rarescene.pipeline.predict_raster import predict_raster
 from rarescene.writers.base import PredictionMetadata
-from rarescene.writers.formats import check_holds_polygons, format_of
+from rarescene.writers.formats import check_holds_polygons, check_is_for_imagery, format_of
 from rarescene.writers.kept_result import KeptResult
 
 
@@ -34,7 +35,7 @@ def predict_to(
     overwrite: bool,
     protected: Sequence[PathLike],
 ) -> PredictionSummary:
-    """Classify images, series or a raster, and write the format that the output's ending names.
+    """Classify images, rows, series or a raster, and write the format of the output's ending.
 
     No output replaces an input, a file named in `options`, or one of `protected`.
     """
@@ -45,7 +46,8 @@ def predict_to(
     output_format = format_of(output)
     if not inputs:
         raise InputError("There is nothing to predict. Name images, a folder, a table or a raster.")
-    check_options(options)
+    of_table = is_feature_table(inputs, options, model.imagery)
+    check_options(options, of_table)
     if not model.imagery.season and (flags := flags_in_use(options, ["year", "no_adapt"])):
         raise InputError(f"{flags[0]} is for a model of a time series. Leave it out.")
     content = "cells"
@@ -65,7 +67,14 @@ def predict_to(
         # No ending says whether a picture is to be mapped, so the model and the options do.
         wants_map = model.imagery.unit == "pixel" or flags_in_use(options, RASTER_OPTIONS)
         takes_images = takes_images and not wants_map
-    if are_series_tables(inputs):
+    if not of_table:
+        check_is_for_imagery(output, metadata.input_name)
+        check_takes_imagery(inputs, model.imagery, content != "zones" and not output_format.cells)
+    if of_table:
+        from rarescene.pipeline.predict_table import predict_table  # slow to import
+
+        summary = predict_table(inputs, options, metadata, destination)
+    elif are_series_tables(inputs):
         from rarescene.pipeline.predict_series import predict_series  # slow to import
 
         summary = predict_series(inputs, options, metadata, destination)

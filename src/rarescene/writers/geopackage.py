@@ -12,7 +12,7 @@ from rasterio.windows import Window
 from rarescene.errors import InputError, OutputError
 from rarescene.io.crs import LON_LAT
 from rarescene.io.output_files.drafts import Destination
-from rarescene.io.output_files.fields import class_fields, label_fields, name_lists, path_in_table
+from rarescene.io.output_files.fields import path_in_table
 from rarescene.io.output_files.geotiff import as_write_errors, open_scratch
 from rarescene.io.output_files.vector_layer import VectorLayer
 from rarescene.limits import MAX_CELL_POLYGONS
@@ -20,8 +20,8 @@ from rarescene.mapping.images import PredictedImages
 from rarescene.mapping.summary import ClassCounts
 from rarescene.mapping.windows import PredictedWindow
 from rarescene.notices import warning
-from rarescene.samples import Predictions
 from rarescene.writers.base import MapMetadata, PredictionMetadata, Writer
+from rarescene.writers.tables import prediction_fields
 
 _CORNERS = np.array([(0, 0), (0, 1), (1, 1), (1, 0)])  # column, row
 _ROOM_TO_SPARE = 1.05
@@ -117,26 +117,6 @@ class PointWriter(Writer[PredictedImages]):
                 )
             ]
         return []
-
-
-def prediction_fields(
-    predictions: Predictions, metadata: PredictionMetadata
-) -> dict[str, np.ndarray]:
-    """Return the fields that describe predictions: class, confidence, novelty and probabilities."""
-    classes = metadata.model.classes
-    if predictions.present is None:
-        fields = label_fields(predictions.labels, classes)
-        fields["confidence"] = predictions.confidence.astype(np.float32)
-    else:
-        fields = {"labels": name_lists(predictions.present, classes)}
-    fields["novelty"] = predictions.novelty.astype(np.float32)
-    probabilities = predictions.probabilities.T.astype(np.float32)
-    fields |= zip(class_fields("p_", classes), probabilities, strict=True)
-    if metadata.sets:
-        possible = metadata.sets.add(predictions)
-        fields["possible"] = name_lists(possible, classes)
-        fields["possible_count"] = possible.sum(axis=1, dtype=np.int32)
-    return fields
 
 
 def _check_cell_count(output: Path, metadata: MapMetadata) -> None:

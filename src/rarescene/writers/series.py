@@ -15,8 +15,7 @@ from rarescene.mapping.summary import ClassCounts
 from rarescene.notices import warning
 from rarescene.spreadsheets import csv_rows
 from rarescene.writers.base import PredictionMetadata, Writer
-from rarescene.writers.geopackage import prediction_fields
-from rarescene.writers.tables import prediction_cells, prediction_headings
+from rarescene.writers.tables import prediction_cells, prediction_fields, prediction_headings
 
 
 class SeriesTableWriter(Writer[PredictedSeries]):

@@ -1,4 +1,4 @@
-"""Writing a CSV table with a row for each image."""
+"""The columns that hold a prediction, and writing a CSV table with a row for each image."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -6,14 +6,14 @@ from contextlib import ExitStack
 import numpy as np
 
 from rarescene.io.output_files.drafts import Destination
-from rarescene.io.output_files.fields import class_fields, name_lists, path_in_table
+from rarescene.io.output_files.fields import class_fields, label_fields, name_lists, path_in_table
 from rarescene.mapping.images import PredictedImages
 from rarescene.mapping.summary import ClassCounts
 from rarescene.samples import Predictions
 from rarescene.spreadsheets import csv_rows
 from rarescene.writers.base import PredictionMetadata, Writer
 
-_DECIMALS = 6
+DECIMALS = 6
 
 
 class ImageTableWriter(Writer[PredictedImages]):
@@ -65,5 +65,25 @@ def prediction_cells(
     return zip(*columns, strict=True)
 
 
+def prediction_fields(
+    predictions: Predictions, metadata: PredictionMetadata
+) -> dict[str, np.ndarray]:
+    """Return the fields that describe predictions: class, confidence, novelty and probabilities."""
+    classes = metadata.model.classes
+    if predictions.present is None:
+        fields = label_fields(predictions.labels, classes)
+        fields["confidence"] = predictions.confidence.astype(np.float32)
+    else:
+        fields = {"labels": name_lists(predictions.present, classes)}
+    fields["novelty"] = predictions.novelty.astype(np.float32)
+    probabilities = predictions.probabilities.T.astype(np.float32)
+    fields |= zip(class_fields("p_", classes), probabilities, strict=True)
+    if metadata.sets:
+        possible = metadata.sets.add(predictions)
+        fields["possible"] = name_lists(possible, classes)
+        fields["possible_count"] = possible.sum(axis=1, dtype=np.int32)
+    return fields
+
+
 def _decimals(values: np.ndarray) -> list[str]:
-    return [f"{value:.{_DECIMALS}f}" for value in values]
+    return [f"{value:.{DECIMALS}f}" for value in values]

@@ -8,13 +8,12 @@ from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 
 import numpy as np
-import shapely
 
 from rarescene.errors import OutputError
 from rarescene.formatting import listed
 from rarescene.io.output_files.drafts import Destination
 from rarescene.io.output_files.fields import distinct
-from rarescene.io.output_files.vector_layer import MOST_FIELDS, VectorLayer
+from rarescene.io.output_files.vector_layer import MOST_FIELDS, VectorLayer, geometry_type
 from rarescene.mapping.summary import ClassCounts
 from rarescene.mapping.windows import PredictedWindow
 from rarescene.postprocess.zonal_statistics import ZonalStatistics
@@ -22,11 +21,6 @@ from rarescene.spreadsheets import csv_rows
 from rarescene.writers.base import MapMetadata, Writer
 
 _ROWS_AT_ONCE = 4096
-_GEOMETRY_TYPES = {
-    (shapely.GeometryType.POLYGON,): "Polygon",
-    (shapely.GeometryType.MULTIPOLYGON,): "MultiPolygon",
-    (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON): "MultiPolygon",
-}
 
 
 class ZoneWriter(Writer[PredictedWindow]):
@@ -89,11 +83,7 @@ class ZoneLayerWriter(ZoneWriter):
 
     def _store(self, fields: dict[str, np.ndarray]) -> None:
         file = self._zones.file
-        present = file.geometries[~shapely.is_missing(file.geometries)]
-        type_ids = tuple(np.unique(shapely.get_type_id(present)).tolist())
-        kind = _GEOMETRY_TYPES.get(type_ids, "Unknown")
-        if kind != "Unknown" and shapely.has_z(present).any():
-            kind += " Z"
+        kind = geometry_type(file.geometries)
         *_, key, geometry = distinct([*fields, "fid", "geom"])
         layer = VectorLayer(self.draft, "zones", kind, file.layer.crs, file.key or key, geometry)
         layer.append(file.geometries, fields)

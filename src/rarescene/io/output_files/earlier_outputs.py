@@ -34,6 +34,7 @@ _COLUMNS = {
     "zones": rf".*?(?P<own>(?:\0label{_COPY}\0code{_COPY})?\0mapped_share{_COPY}\0mapped_ha{_COPY}"
     + rf"{_EACH.format('share')}{_EACH.format('ha')})",
     "points": r"\0id\0label\0(?:longitude\0latitude|x\0y)\0stratum\0weight\0stratum_ha\0map_digest",
+    "predictions": r"(?!)",  # a user's own columns may have been edited, so only a checksum tells
     "strata": r"\0name\0code\0cell_size\0cells\0hectares\0points\0map_digest",
 }
 LAYERS = tuple(kind for kind in _COLUMNS if kind != "images")

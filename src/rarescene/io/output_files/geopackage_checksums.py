@@ -30,6 +30,10 @@ _METADATA_TABLES = {
         md_file_id INTEGER NOT NULL REFERENCES gpkg_metadata(id),
         md_parent_id INTEGER REFERENCES gpkg_metadata(id)""",
 }
+# GDAL leaves this table out of a file that has no geometry.
+_EXTENSIONS = """table_name TEXT, column_name TEXT, extension_name TEXT NOT NULL,
+    definition TEXT NOT NULL, scope TEXT NOT NULL,
+    CONSTRAINT ge_tce UNIQUE (table_name, column_name, extension_name)"""
 _METADATA_EXTENSION = "http://www.geopackage.org/spec120/#extension_metadata"
 _ROWS_AT_ONCE = 4096
 
@@ -48,6 +52,7 @@ def layer_provenance(database: sqlite3.Connection, name: str) -> Provenance:
 
 def store_checksums(database: sqlite3.Connection, names: Sequence[str]) -> None:
     """Store the checksums of these layers, which marks them as rarescene's."""
+    database.execute(f"CREATE TABLE IF NOT EXISTS main.gpkg_extensions ({_EXTENSIONS})")
     for table, columns in _METADATA_TABLES.items():
         if not table_exists(database, table):
             database.execute(f"CREATE TABLE main.{table} ({columns})")

@@ -30,7 +30,8 @@ def drop_layer(database: sqlite3.Connection, name: str) -> None:
         database.execute(f"DROP TABLE IF EXISTS main.{quoted([f'rtree_{name}_{geometry}'])}")
     database.execute(f"DROP TABLE main.{name}")
     for table in reversed(_SYSTEM_TABLES):
-        database.execute(f"DELETE FROM main.{table} WHERE lower(table_name) = ?", [name])
+        if table_exists(database, table):
+            database.execute(f"DELETE FROM main.{table} WHERE lower(table_name) = ?", [name])
 
 
 def copy_layer(database: sqlite3.Connection, name: str) -> None:
@@ -53,7 +54,8 @@ def copy_layer(database: sqlite3.Connection, name: str) -> None:
         _create_from_draft(database, "table", index)
         database.execute(f"INSERT INTO main.{index} SELECT * FROM draft.{index}")
     for table in _SYSTEM_TABLES:
-        columns = column_names(database, table, "draft")
+        if not (columns := column_names(database, table, "draft")):  # if it has no geometry
+            continue
         taken = ", ".join(str(srs_id) if column == "srs_id" else column for column in columns)
         database.execute(
             f"INSERT INTO main.{table} ({', '.join(columns)}) "

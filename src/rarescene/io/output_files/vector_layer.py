@@ -1,7 +1,7 @@
 """Writing the layer of a new GeoPackage a batch at a time, and verifying the finished file."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +15,25 @@ from rarescene.io.output_files.drafts import WriteError
 
 MOST_FIELDS = 1998  # SQLite has 2,000 columns, with the key and the geometry
 
+_KINDS = shapely.GeometryType
+_GEOMETRY_TYPES = {
+    (_KINDS.POINT,): "Point",
+    (_KINDS.MULTIPOINT,): "MultiPoint",
+    (_KINDS.LINESTRING,): "LineString",
+    (_KINDS.MULTILINESTRING,): "MultiLineString",
+    (_KINDS.LINESTRING, _KINDS.MULTILINESTRING): "MultiLineString",
+    (_KINDS.POLYGON,): "Polygon",
+    (_KINDS.MULTIPOLYGON,): "MultiPolygon",
+    (_KINDS.POLYGON, _KINDS.MULTIPOLYGON): "MultiPolygon",
+}
+
+
+def geometry_type(geometries: np.ndarray) -> str:
+    """GDAL's name for the type of a layer that holds these geometries."""
+    present = geometries[~shapely.is_missing(geometries)]
+    kind = _GEOMETRY_TYPES.get(tuple(np.unique(shapely.get_type_id(present)).tolist()), "Unknown")
+    return f"{kind} Z" if kind != "Unknown" and shapely.has_z(present).any() else kind
+
 
 @dataclass
 class VectorLayer:
@@ -22,14 +41,15 @@ class VectorLayer:
 
     path: Path
     name: str
-    geometry_type: str
+    geometry_type: str | None  # None for a table without geometry
     crs: str | None
     key_column: str = "fid"  # a field of this name gives the features their ids
     geometry_column: str = "geom"
+    in_utc: Sequence[str] = ()  # the fields of times that are in UTC, and not local
     count: int = 0
     geometry_count: int = 0  # features with a geometry
 
-    def append(self, geometries: np.ndarray, fields: dict[str, np.ndarray]) -> None:
+    def append(self, geometries: np.ndarray | None, fields: dict[str, np.ndarray]) -> None:
         """Append features. Masked values become nulls."""
         with _as_write_errors():
             write_layer(
@@ -42,7 +62,11 @@ class VectorLayer:
                 append=self.count > 0,
                 key_column=self.key_column,
                 geometry_column=self.geometry_column,
+                in_utc=self.in_utc,
             )
+        if geometries is None:
+            self.count += len(next(iter(fields.values())))
+            return
         self.count += len(geometries)
         has_geometry = ~shapely.is_missing(geometries) & ~shapely.is_empty(geometries)
         self.geometry_count += int(has_geometry.sum())
@@ -58,7 +82,9 @@ class VectorLayer:
         with _as_write_errors(), closing(sqlite3.connect(self.path)) as database:
             (integrity,) = database.execute("PRAGMA quick_check").fetchone()
             (rows,) = database.execute(f"SELECT count(*) FROM {self.name}").fetchone()
-            (indexed,) = database.execute(f"SELECT count(*) FROM {index}").fetchone()
+            indexed = 0
+            if self.geometry_type:
+                (indexed,) = database.execute(f"SELECT count(*) FROM {index}").fetchone()
         if (integrity, rows, indexed) != ("ok", self.count, self.geometry_count):
             raise WriteError("The file does not read back as written")
 
