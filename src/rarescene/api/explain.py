@@ -23,6 +23,7 @@ def explain(
     classes: str | Sequence[str] = (),
     cells: int | None = None,
     id_field: str | None = None,
+    layer: str | None = None,
     encoding: str | None = None,
     no_adapt: bool = False,
     overwrite: bool = False,
@@ -30,7 +31,8 @@ def explain(
 ) -> Explanations:
     """Show where in a chip the evidence for a class lies, and which training chips are similar.
 
-    For a time series, say which dates and bands matter.
+    For a time series, say which dates and bands matter. For a table of features or covariates, say
+    how far each variable moved the probability.
 
     Parameters
     ----------
@@ -38,20 +40,23 @@ def explain(
         A trained model, or its folder.
     *inputs : path
         Images, or folders or tables of them. With `at`, the files of one raster. For a model
-        of a time series, its rasters or tables.
+        of a time series or of variables, its rasters or tables.
     output : path, optional
         A folder to write report.html, explanation.json and the heat maps to.
     at : str, (x, y), path, or a sequence of these, optional
         The places on the raster to explain. Each is "X,Y" or a pair, in the raster's coordinates
-        or as longitude and latitude, or a file of points. In a table of series, the ids of
-        samples. Without it, a series is explained from samples drawn at random.
+        or as longitude and latitude, or a file of points. In a table, the ids of samples or,
+        of features, rows such as "row 12". Without it, a series or a model of variables is
+        explained from samples drawn at random.
     classes : str or sequence of str, optional
         The classes to explain, by name or code. By default the predicted ones.
     cells : int, optional
         The number of cells along a heat map's side, from 2 to 32. More take longer. For a time
         series, the number of periods.
     id_field : str, optional
-        In a table of series, the column that names each sample.
+        In a table, the column that names each sample.
+    layer : str, optional
+        The sheet or layer that holds the table.
     no_adapt : bool, default False
         Do not adapt a series of another year to the model's, as for `predict`.
     overwrite : bool, default False
@@ -74,7 +79,7 @@ def explain(
     Explanations
         `chips` has an entry for each image or place, with its `labels`, its `probabilities`, the
         `evidence` for each explained class in log-odds, and `similar` training chips. For
-        several samples of a time series, `overall` and `classes` have the mean evidence.
+        several samples of a time series or of variables, `overall` and `classes` have the means.
 
     Examples
     --------
@@ -93,6 +98,7 @@ def explain(
             classes=classes,
             cells=cells,
             id_field=id_field,
+            layer=layer,
             no_adapt=no_adapt,
             overwrite=overwrite,
         )

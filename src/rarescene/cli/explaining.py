@@ -15,7 +15,7 @@ app = Typer()
 
 
 @app.command(epilog="Example: rarescene explain model scene.tif --at -78.64,35.78 -o why")
-@also_takes({"id_field": shared.LABELLED["id_field"], **shared.INPUTS})
+@also_takes({key: shared.LABELLED[key] for key in ("id_field", "layer")} | shared.INPUTS)
 def explain(
     context: Context,
     model: shared.ModelFolder,
@@ -27,7 +27,7 @@ def explain(
         list[str] | None,
         Option(
             metavar="X,Y|FILE|ID",
-            help="A place on the raster, a file of points, or an id in a table. Repeatable.",
+            help="A place on the raster, a file of points, or a table's id or row. Repeatable.",
         ),
     ] = None,
     classes: Annotated[
@@ -43,7 +43,7 @@ def explain(
     overwrite: shared.Overwrite = False,
     **_: object,
 ) -> None:
-    """Show where, or on which dates, the evidence for a class lies, and similar training chips."""
+    """Show which places, dates or variables speak for a class, and similar training samples."""
     found = rarescene.explain(model, *data, **keywords(context.params))
     if as_json:
         show_json(found)

@@ -12,6 +12,7 @@ from rarescene.explanation.model_input import ModelInput, shown_side
 from rarescene.explanation.periods import SeasonParts
 from rarescene.explanation.results import BandEvidence, Evidence, Explanation, SimilarChip
 from rarescene.io.output_files.fields import distinct
+from rarescene.model.examples import Examples
 from rarescene.model.model import Model
 from rarescene.report.seasonal_curves import CurveBands, is_drawn_as_curve, labelled_values
 from rarescene.samples import Predictions
@@ -36,21 +37,20 @@ class Explainer:
         self.season_parts = None
         if model.imagery.season:
             self.season_parts = SeasonParts(model, None if self.draws_heat else cells)
-        self.requested = list(dict.fromkeys(map(self._index_of, classes)))
+        self.requested = class_indices(model, classes)
 
     def explain(self, name: str, given: ModelInput) -> Explanation:
         """Explain the model's prediction for one input."""
         names = self.model.classes.names
         predictions = given.predict(self.model)
         probabilities = predictions.probabilities[0]
-        labels = _labels(predictions)
-        classes = self.requested or labels[:_MOST_LABELS] or [int(predictions.labels[0])]
+        classes = explained_classes(self.requested, predictions)
         heats = np.empty((len(classes), 0, 0))
         if self.draws_heat:
             heats = evidence.rounded(evidence.heat_maps(self.model, given, classes, self.cells))
         return Explanation(
             name=name,
-            labels=[names[index] for index in labels],
+            labels=[names[index] for index in predicted_labels(predictions)],
             probabilities=dict(zip(names, probabilities.tolist(), strict=True)),
             novelty=predictions.novelty[0],
             evidence=[
@@ -76,14 +76,6 @@ class Explainer:
         bands = CurveBands(self.model.imagery)
         medians = np.median(bands.curves(values), axis=0).astype(float).round(_CURVE_DIGITS)
         return dict(zip(distinct(bands.names), medians.tolist(), strict=True))
-
-    def _index_of(self, asked: str) -> int:
-        """The index of a class, given by its name or else by its code in a map."""
-        classes, wanted = self.model.classes, fold_name(str(asked))
-        for spellings in (list(map(fold_name, classes.names)), list(map(str, classes.codes))):
-            if wanted in spellings:
-                return spellings.index(wanted)
-        raise InputError(f"The model has no class '{asked}'. {suggest(str(asked), classes.names)}")
 
     def _peak(self, heat: np.ndarray) -> tuple[float, float] | None:
         if heat.max(initial=0) <= 0:
@@ -117,7 +109,7 @@ class Explainer:
         ]
 
     def _similar(self, given: ModelInput, classes: Sequence[int]) -> list[SimilarChip]:
-        """The most similar training examples, plus the most similar one of each explained class."""
+        """The training examples whose features are most like the chip's."""
         model = self.model
         examples = model.record.examples if model.record else None
         if examples is None:
@@ -126,20 +118,45 @@ class Explainer:
         width = sum(features.shape[1] for features in encoded)
         if (len(examples.axes), examples.targets.shape[1]) != (width, len(model.classes)):
             raise damaged_record_error("its example chips do not match its encoders or classes")
-        similarities = examples.similarities(encoded)[0]
-        order = np.argsort(-similarities, kind="stable")
-        shown = np.arange(len(order)) < _SIMILAR
-        for index in classes:
-            shown[np.flatnonzero(examples.targets[order, index])[:1]] = True
-        return [
-            SimilarChip(
-                example=row,
-                name=examples.names[row],
-                labels=[model.classes.names[at] for at in np.flatnonzero(examples.targets[row])],
-                similarity=round(similarities[row], evidence.DIGITS),
-            )
-            for row in order[shown].tolist()
-        ]
+        return most_similar(model, examples, examples.similarities(encoded)[0], classes)
+
+
+def most_similar(
+    model: Model, examples: Examples, similarities: np.ndarray, classes: Sequence[int]
+) -> list[SimilarChip]:
+    """The most similar training examples, plus the most similar one of each explained class."""
+    order = np.argsort(-similarities, kind="stable")
+    shown = np.arange(len(order)) < _SIMILAR
+    for index in classes:
+        shown[np.flatnonzero(examples.targets[order, index])[:1]] = True
+    return [
+        SimilarChip(
+            example=row,
+            name=examples.names[row],
+            labels=[model.classes.names[at] for at in np.flatnonzero(examples.targets[row])],
+            similarity=round(similarities[row], evidence.DIGITS),
+        )
+        for row in order[shown].tolist()
+    ]
+
+
+def class_indices(model: Model, asked: Sequence[str]) -> list[int]:
+    """The indices of some classes, each given by its name or else by its code in a map."""
+
+    def index_of(name: str) -> int:
+        classes, wanted = model.classes, fold_name(name)
+        for spellings in (list(map(fold_name, classes.names)), list(map(str, classes.codes))):
+            if wanted in spellings:
+                return spellings.index(wanted)
+        raise InputError(f"The model has no class '{name}'. {suggest(name, classes.names)}")
+
+    return list(dict.fromkeys(index_of(str(each)) for each in asked))
+
+
+def explained_classes(requested: list[int], predictions: Predictions) -> list[int]:
+    """The classes that were asked for, or else those that the first chip is predicted as."""
+    labels = predicted_labels(predictions)[:_MOST_LABELS]
+    return requested or labels or [int(predictions.labels[0])]
 
 
 def damaged_record_error(reason: str) -> ModelError:
@@ -147,7 +164,7 @@ def damaged_record_error(reason: str) -> ModelError:
     return ModelError(f"The training record is damaged: {reason}. Copy it again, or train again.")
 
 
-def _labels(predictions: Predictions) -> list[int]:
+def predicted_labels(predictions: Predictions) -> list[int]:
     """The predicted class indices of the first chip, the likeliest first."""
     if predictions.present is None:
         return [int(predictions.labels[0])]

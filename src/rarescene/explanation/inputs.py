@@ -1,4 +1,4 @@
-"""The chips to explain: image files, places on a raster, or samples of a table of series.
+"""The chips to explain: image files, places on a raster, or samples of a table.
 
 All are checked before any work.
 """
@@ -10,6 +10,7 @@ from itertools import islice
 
 import numpy as np
 
+from rarescene.datasets.feature_tables.kinds import are_feature_tables
 from rarescene.datasets.images.folders import files_passed_over, list_images, no_images_error
 from rarescene.datasets.input_kinds import find_rasters, name_inputs
 from rarescene.datasets.rasters.raster_chips import RasterChips
@@ -17,6 +18,7 @@ from rarescene.datasets.series.columns import are_series_tables
 from rarescene.datasets.series.table_chips import TableChips, read_series_tables
 from rarescene.errors import InputError
 from rarescene.explanation.places import Place, locate
+from rarescene.explanation.table_rows import TableRows
 from rarescene.formatting import count, listing
 from rarescene.imagery import Imagery
 from rarescene.io.findings import Findings
@@ -43,7 +45,7 @@ class InputChips:
     source: ChipSource
     files: Sequence[PathLike]
     notices: list[str]
-    drawn: bool = False  # at random from a series, so only a few of them are shown one by one
+    drawn: bool = False  # at random, so only a few of them are shown one by one
 
     @property
     def rows(self) -> list[int]:
@@ -58,20 +60,27 @@ def open_input_chips(
     model: Model,
     options: PixelOptions,
     id_field: str | None,
+    layer: str | None,
 ) -> Iterator[InputChips]:
-    """Open the chips to explain. With `places`, or for a model of series, the inputs are the files
-    of one raster, unless they are tables of series. Otherwise each image is a chip."""
+    """Open the chips to explain. With `places`, or for a model of series or of variables, the
+    inputs are tables or the files of one raster. Otherwise each image is a chip."""
     imagery = model.imagery
     if not inputs:
         raise InputError("There is nothing to explain. Name images, or a raster with --at.")
-    if are_series_tables(inputs):
-        yield _table_samples(inputs, places, imagery, DataOptions(**options, id_field=id_field))
+    of_tables = DataOptions(**options, id_field=id_field, layer=layer)
+    if are_feature_tables(inputs, of_tables, imagery):
+        yield _feature_rows(inputs, places, imagery, of_tables)
         return
-    if id_field is not None:
-        raise InputError(
-            "--id-field is for a table of series, and this data is none. Leave it out."
-        )
-    if not places and not imagery.season:
+    if are_series_tables(inputs, layer):
+        yield _table_samples(inputs, places, imagery, of_tables)
+        return
+    for option, given in (("--id-field", id_field), ("--layer", layer)):
+        if given is not None:
+            raise InputError(
+                f"{option} is for a table of series or of features, and this data is none. Leave "
+                "it out."
+            )
+    if not places and not (imagery.season or imagery.tabular):
         yield _images(inputs, model, options)
         return
     advice = "Leave out --at to explain each image."
@@ -79,6 +88,8 @@ def open_input_chips(
         advice = "Explain one image at a time."
     if imagery.season:
         advice = "The model is of a time series. Give dated rasters, or a table of series."
+    if imagery.tabular:
+        advice = "The model reads variables. Give a table of them, or a raster for each."
     paths, notices = find_rasters(inputs, [options.get("mask")], advice)
     with open_source(paths, options, like=imagery) as raster:
         if not places:
@@ -96,13 +107,14 @@ def open_input_chips(
 
 
 def _random_pixels(raster: RasterSource, imagery: Imagery, notices: list[str]) -> InputChips:
-    """Valid pixels from all over a series of rasters."""
+    """Valid pixels from all over a raster."""
     pixels = ground_points(raster.overview())[:_MOST_DRAWN].astype(int)
     source = RasterChips(raster, imagery, np.unique(pixels, axis=0))
     names = {row: source.name(row) for row, key in enumerate(source.keys()) if key}
     if not names:
         raise InputError(f"{raster.name} has no valid pixel to explain. Check --nodata and --mask.")
-    notices.append(f"{len(names):,} pixels are drawn at random. Name places with --at X,Y.")
+    noun = "places" if imagery.tabular else "pixels"
+    notices.append(f"{len(names):,} {noun} are drawn at random. Name places with --at X,Y.")
     return InputChips(names, source, raster.files, notices + raster.notices, drawn=True)
 
 
@@ -121,23 +133,43 @@ def _table_samples(
     rows = _rows_named(table, places, source) if places else np.flatnonzero(table.faults == "")
     if faulty := 0 if places else int((table.faults != "").sum()):
         findings.notices.append(f"Left out, as they get no prediction: {count(faulty, 'sample')}.")
+    return _of_table(table, rows, inputs, findings.notices, "samples")
+
+
+def _feature_rows(
+    inputs: Sequence[PathLike], places: Sequence[Place], imagery: Imagery, options: DataOptions
+) -> InputChips:
+    """The rows of tables of features that `places` name, or else all of them."""
+    findings = Findings()
+    table = TableRows(inputs, options, imagery, findings)
+    rows = table.named(_as_ids(places)) if places else range(len(table.chips))
+    return _of_table(table.chips, np.array(rows), inputs, findings.notices, "rows")
+
+
+def _of_table(
+    table: ChipSource, rows: np.ndarray, files: Sequence[PathLike], notices: list[str], noun: str
+) -> InputChips:
+    """These rows of a table or, if they are very many, some drawn at random."""
     if drawn := len(rows) > MAX_EXPLAINED:
-        findings.notices.append(
-            f"Of {len(rows):,} samples, a few of each class are shown. Name others with --at ID."
+        notices.append(
+            f"Of {len(rows):,} {noun}, a few of each class are shown. Name others with --at ID."
         )
         rows = np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_DRAWN_ROWS])
-    names = {row: table.name(row) for row in rows.tolist()}
-    return InputChips(names, table, inputs, findings.notices, drawn)
+    return InputChips({row: table.name(row) for row in rows.tolist()}, table, files, notices, drawn)
+
+
+def _as_ids(places: Sequence[Place]) -> list[str]:
+    """What `at` names in a table, where a pair of numbers is two ids."""
+    return [
+        str(each).strip() for place in places for each in np.atleast_1d(np.array(place, object))
+    ]
 
 
 def _rows_named(table: TableChips, places: Sequence[Place], source: str) -> np.ndarray:
     """The samples with these ids or, in a table without ids, these coordinates."""
     ids = [table.ids[row] or table.place_name(row).replace(" ", "") for row in range(len(table))]
-    asked = [
-        str(each).strip() for place in places for each in np.atleast_1d(np.array(place, object))
-    ]
     rows: list[int] = []
-    for wanted in dict.fromkeys(asked):
+    for wanted in dict.fromkeys(_as_ids(places)):
         found = [row for row, own in enumerate(ids) if own in (wanted, wanted.replace(" ", ""))]
         if not found:
             raise InputError(

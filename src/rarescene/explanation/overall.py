@@ -29,7 +29,8 @@ def rows_by_prediction(model: Model, chips: InputChips) -> dict[int, list[int]]:
 def rows_to_show(by_class: dict[int, list[int]], requested: list[int]) -> list[int]:
     """A few chips of each requested class or, if none is predicted, of each class."""
     classes = [index for index in requested if index in by_class] or list(by_class)
-    return [row for at in classes for row in _drawn(by_class[at], _SHOWN_PER_CLASS)][:MAX_EXPLAINED]
+    rows = [row for at in classes for row in drawn_rows(by_class[at], _SHOWN_PER_CLASS)]
+    return rows[:MAX_EXPLAINED]
 
 
 def mean_evidence(
@@ -39,11 +40,10 @@ def mean_evidence(
     the mean of each class that is to be explained."""
     model, parts = explainer.model, explainer.season_parts
     assert parts
-    budget = _ALL_SCENES if model.imagery.fits_backbone else _ALL_CLASSES
-    most = int(np.clip(budget // len(by_class), 1, _PER_CLASS))
+    most = rows_per_class(model, len(by_class))
     means, classes = [], []
     for index, rows in track(list(by_class.items()), "Weighing dates and bands"):
-        pixels, name = chips.source.read(_drawn(rows, most)), model.classes.names[index]
+        pixels, name = chips.source.read(drawn_rows(rows, most)), model.classes.names[index]
         means.append(np.mean([parts.drops(chip, [index])[0] for chip in pixels], axis=0))
         values = labelled_values(pixels, model.imagery)
         classes.append(
@@ -63,6 +63,12 @@ def mean_evidence(
     return overall, [each for at, each in zip(by_class, classes, strict=True) if at in wanted]
 
 
-def _drawn(rows: list[int], most: int) -> list[int]:
+def rows_per_class(model: Model, class_count: int) -> int:
+    """How many samples go into each class's mean."""
+    budget = _ALL_SCENES if model.imagery.fits_backbone else _ALL_CLASSES
+    return int(np.clip(budget // class_count, 1, _PER_CLASS))
+
+
+def drawn_rows(rows: list[int], most: int) -> list[int]:
     """A fixed random choice of rows, in their order."""
     return [rows[at] for at in np.sort(np.random.default_rng(0).permutation(len(rows))[:most])]

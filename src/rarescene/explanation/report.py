@@ -30,7 +30,7 @@ class ExplanationReport:
         self._heats: list[list[str]] = []
         self._examples: dict[int, str] = {}
         self._as_curves = is_drawn_as_curve(model.imagery)
-        if folder and not self._as_curves:
+        if folder and not (self._as_curves or model.imagery.tabular):
             (folder / _HEAT_MAPS).mkdir()
 
     def add(self, explanation: Explanation, chip: Image.Image) -> None:
@@ -71,6 +71,7 @@ class ExplanationReport:
             "example_count": len(examples.names) if examples else 0,
             "colours": colours_by_name(self._model.classes),
             "centre_marked": self._framed and not self._as_curves,
+            "as_rows": self._model.imagery.tabular,
             "as_curves": self._as_curves,
             "figures": SeasonFigures(self._model) if self._model.imagery.season else None,
             "full_scale": full_scale,

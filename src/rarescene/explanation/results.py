@@ -1,6 +1,7 @@
 """What `explain` returns, and writes to explanation.json.
 
-Evidence is in log-odds: a part with evidence 1 makes the class's odds e times higher.
+Evidence is in log-odds: a part with evidence 1 makes the class's odds e times higher. The
+variables of a table or of covariates have changes of probability instead, which add up.
 """
 
 import datetime
@@ -10,6 +11,7 @@ from PIL import Image
 from pydantic import BaseModel, PrivateAttr
 
 from rarescene.displayed import Displayed
+from rarescene.evaluation.variables import Value
 from rarescene.model.model import Model
 
 DECISIVE = 0.5  # log-odds
@@ -32,12 +34,20 @@ class PeriodEvidence(BaseModel):
     by_band: list[float]  # in the order of `bands`, whose undated ones come last and have none
 
 
+class VariableEvidence(BaseModel):
+    """How far one variable moves the probability of a class."""
+
+    name: str
+    value: Value  # in a class's mean, the median or the commonest; in the overall mean, None
+    change: float
+
+
 class SeasonEvidence(BaseModel):
     """The evidence in the periods and bands of a time series."""
 
     sentence: str
-    periods: list[PeriodEvidence]
-    bands: list[BandEvidence]  # each on all dates
+    periods: list[PeriodEvidence] = []
+    bands: list[BandEvidence] = []  # each on all dates
 
 
 class MeanEvidence(SeasonEvidence):
@@ -46,6 +56,7 @@ class MeanEvidence(SeasonEvidence):
     label: str | None  # None for the mean over all classes
     samples: int
     curves: dict[str, list[float]] = {}  # the samples' median, by band
+    variables: list[VariableEvidence] = []  # in place of periods and bands; the largest first
 
 
 class Evidence(BaseModel):
@@ -53,12 +64,14 @@ class Evidence(BaseModel):
 
     label: str
     probability: float
-    heat: list[list[float]]  # cells in rows, from the upper left; none for a pixel's series
-    peak: tuple[float, float] | None  # row and column in the chip's pixels; None without support
-    bands: list[BandEvidence]  # empty for grey and colour photos
+    heat: list[list[float]] = []  # cells in rows, from the upper left; none for a pixel or row
+    peak: tuple[float, float] | None = None  # row and column in the chip; None without support
+    bands: list[BandEvidence] = []  # empty for grey and colour photos
     picture: str | None = None  # the PNG, relative to the output folder
     periods: list[PeriodEvidence] = []  # of a time series
-    sentence: str | None = None  # on its periods and bands
+    sentence: str | None = None  # on its periods and bands, or its variables
+    baseline: float | None = None  # the probability that the changes of `variables` start from
+    variables: list[VariableEvidence] = []  # of a table or of covariates; the largest first
 
     @property
     def strongest(self) -> float:
@@ -78,6 +91,7 @@ class SimilarChip(BaseModel):
     name: str
     labels: list[str]
     similarity: float  # 1 for the same features
+    values: dict[str, Value] = {}  # of a table or of covariates
 
 
 class Explanation(BaseModel):
@@ -108,6 +122,6 @@ class Explanations(Displayed, BaseModel):
     cell_edges: list[int]  # the pixels at which a heat map's cells start, and where the last ends
     notices: list[str]
     dates: list[datetime.date] = []  # of a time series' steps, in the year of training
-    overall: MeanEvidence | None = None  # of a time series with several samples
+    overall: MeanEvidence | None = None  # of several samples of a time series or of variables
     classes: list[MeanEvidence] = []  # likewise
     _pictures: ChipPictures = PrivateAttr(default_factory=ChipPictures)

@@ -16,6 +16,7 @@ from rarescene.explanation.overall import mean_evidence, rows_by_prediction, row
 from rarescene.explanation.places import Place, as_places, is_file
 from rarescene.explanation.report import ExplanationReport
 from rarescene.explanation.results import Explanations
+from rarescene.explanation.rows import RowExplainer
 from rarescene.formatting import listed
 from rarescene.io.archives.paths import user_text
 from rarescene.io.findings import Findings
@@ -28,9 +29,6 @@ from rarescene.outputs import PathLike, new_folder
 from rarescene.pipeline.adaptation import adapt, check_adapts
 from rarescene.progress import log_notices, track
 
-_NO_EXAMPLES = "No similar training chips are shown, since this model keeps none."
-_NO_RECORD = f"No similar training chips are shown, since {RECORD_MISSING}."
-
 
 def explain_chips(
     model: Model | PathLike,
@@ -42,10 +40,11 @@ def explain_chips(
     classes: str | Sequence[str],
     cells: int | None,
     id_field: str | None,
+    layer: str | None,
     no_adapt: bool,
     overwrite: bool,
 ) -> Explanations:
-    """Explain images or places. The arguments are those of `rarescene.explain`."""
+    """Explain images, places or rows. The arguments are those of `rarescene.explain`."""
     check_keywords(options, PixelOptions.__optional_keys__)
     places = as_places(at)
     protected = [*inputs, *(str(place) for place in places if is_file(place)), options.get("mask")]
@@ -55,10 +54,13 @@ def explain_chips(
     if options.get("nodata") is None:
         options["nodata"] = model.nodata
     check_adapts(model, no_adapt)
-    explainer = Explainer(model, [classes] if isinstance(classes, str) else classes, cells)
+    kind = RowExplainer if model.imagery.tabular else Explainer
+    explainer = kind(model, [classes] if isinstance(classes, str) else classes, cells)
 
     with ExitStack() as stack:
-        chips = stack.enter_context(open_input_chips(inputs, places, model, options, id_field))
+        chips = stack.enter_context(
+            open_input_chips(inputs, places, model, options, id_field, layer)
+        )
         if not no_adapt and isinstance(chips.source, RasterChips) and model.reference_year:
             chips.notices.extend(adapt(cast("SeriesSource", chips.source.raster), model))
         report = None
@@ -67,43 +69,73 @@ def explain_chips(
             folder = new_folder(output, "explanation", overwrite=overwrite, inputs=kept)
             report = ExplanationReport(model, stack.enter_context(folder))
         findings = Findings(chips.notices)
-        shorten_paths(findings, [options.get("mask"), *(inputs if model.imagery.season else ())])
+        has_means = bool(model.imagery.season) or (model.imagery.tabular and not places)
+        are_named = model.imagery.season or model.imagery.tabular
+        shorten_paths(findings, [options.get("mask"), *(inputs if are_named else ())])
         found = Explanations(
             chips=[],
             chip_size=shown_side(model),
-            cell_edges=explainer.edges.tolist() if explainer.draws_heat else [],
+            cell_edges=[],
             notices=[*findings.notices, *_notices_on_examples(model)],
         )
-        shown = _add_means(found, explainer, chips) if model.imagery.season else chips.rows
+        shown = _add_means(found, explainer, chips) if has_means else chips.rows
         log_notices(found.notices)
         found._pictures.model = model
-        for index in track(shown, "Explaining"):
-            given = ModelInput.read(model, chips.source, index)
-            found.chips.append(explainer.explain(user_text(chips.names[index]), given))
-            chip = given.pixels[:, shown_span(model), shown_span(model)]
-            found._pictures.chips.append(Image.fromarray(model.imagery.picture(chip)))
-            if report:
-                report.add(found.chips[-1], found._pictures.chips[-1])
+        if isinstance(explainer, RowExplainer):
+            for index in track(shown, "Explaining"):
+                row = chips.source.read([index])[0, :, 0, 0]
+                found.chips.append(explainer.explain(user_text(chips.names[index]), row))
+        else:
+            _add_chips(found, explainer, chips, shown, report)
         if report:
             report.write(found)
     return found
 
 
-def _add_means(found: Explanations, explainer: Explainer, chips: InputChips) -> list[int]:
-    """Add what holds for all samples of a series. Returns the chips to explain one by one."""
+def _add_chips(
+    found: Explanations,
+    explainer: Explainer,
+    chips: InputChips,
+    shown: Sequence[int],
+    report: ExplanationReport | None,
+) -> None:
+    """Explain chips of imagery one by one, and draw their pictures."""
     model = explainer.model
-    assert model.imagery.season
-    found.dates = list(model.imagery.season.dates)
+    found.cell_edges = explainer.edges.tolist() if explainer.draws_heat else []
+    found.dates = list(model.imagery.season.dates) if model.imagery.season else []
+    for index in track(shown, "Explaining"):
+        given = ModelInput.read(model, chips.source, index)
+        found.chips.append(explainer.explain(user_text(chips.names[index]), given))
+        chip = given.pixels[:, shown_span(model), shown_span(model)]
+        found._pictures.chips.append(Image.fromarray(model.imagery.picture(chip)))
+        if report:
+            report.add(found.chips[-1], found._pictures.chips[-1])
+
+
+def _add_means(
+    found: Explanations, explainer: Explainer | RowExplainer, chips: InputChips
+) -> list[int]:
+    """Add what holds for all samples. Returns the chips to explain one by one."""
+    model = explainer.model
     if len(chips.rows) == 1:
         return chips.rows
     by_class = rows_by_prediction(model, chips)
-    found.overall, found.classes = mean_evidence(explainer, chips, by_class)
+    if isinstance(explainer, RowExplainer):
+        found.overall, found.classes = explainer.mean_evidence(chips, by_class)
+    else:
+        found.overall, found.classes = mean_evidence(explainer, chips, by_class)
     if absent := [model.classes.names[at] for at in explainer.requested if at not in by_class]:
         found.notices.append(f"No sample is predicted as {listed(absent)}, so there is no mean.")
     return rows_to_show(by_class, explainer.requested) if chips.drawn else chips.rows
 
 
 def _notices_on_examples(model: Model) -> list[str]:
-    if not model.record:
-        return [_NO_RECORD]
-    return [] if model.record.examples else [_NO_EXAMPLES]
+    if model.record and model.record.examples:
+        return []
+    reason = "this model keeps none" if model.record else RECORD_MISSING
+    if not model.imagery.tabular:
+        return [f"No similar training chips are shown, since {reason}."]
+    return [
+        f"No similar training rows are shown, since {reason}. Changes are measured from made-up "
+        "rows within each variable's range."
+    ]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from rarescene.evaluation.variables import value_text
 from rarescene.formatting import count, decimal, in_points, percent, points, seconds, span
 from rarescene.notices import is_warning, unmarked
 from rarescene.report.importance_section import lay_out_importance
@@ -47,6 +48,7 @@ def environment() -> Environment:
         short_name=_short_name,
         thousands="{:,}".format,
         unmarked=unmarked,
+        value=value_text,
     )
     environment.tests["warning"] = is_warning
     return environment

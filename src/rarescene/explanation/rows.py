@@ -1,0 +1,176 @@
+"""Explaining a model of variables: what moved a row's probability, and similar training rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rarescene.errors import InputError
+from rarescene.evaluation.variables import Value, as_written, value_text, variable_names
+from rarescene.explanation.explainer import (
+    class_indices,
+    damaged_record_error,
+    explained_classes,
+    most_similar,
+    predicted_labels,
+)
+from rarescene.explanation.inputs import InputChips
+from rarescene.explanation.overall import drawn_rows, rows_per_class
+from rarescene.explanation.results import (
+    Evidence,
+    Explanation,
+    MeanEvidence,
+    SimilarChip,
+    VariableEvidence,
+)
+from rarescene.explanation.shapley import ShapleySampler
+from rarescene.formatting import listed, percent, points
+from rarescene.model.model import Model
+from rarescene.progress import track
+
+_DIGITS = 5
+_MOST_NAMED = 3
+_WORTH_NAMING, _SHARE_OF_LARGEST = 0.005, 0.1  # a change of probability
+_SETS_OF_STARTS = 2  # that the rows of one class go through between them, for its mean
+
+
+class RowExplainer:
+    """Explains rows, or places on covariates, with one model. `classes` are the classes to explain,
+    by default the predicted ones."""
+
+    def __init__(self, model: Model, classes: Sequence[str], cells: int | None) -> None:
+        if cells is not None:
+            raise InputError(
+                "--cells sets the size of a heat map, and a model of variables has none. Leave it "
+                "out."
+            )
+        self.model, self.requested = model, class_indices(model, classes)
+        self._names = variable_names(model.imagery)
+        self._examples = model.record.examples if model.record else None
+        self._kept = targets = None
+        if examples := self._examples:
+            targets, values, missing = examples.targets, examples.values, examples.missing
+            widths = (len(self._names), len(model.classes))
+            if values is None or missing is None or (values.shape[1], targets.shape[1]) != widths:
+                raise damaged_record_error("its example rows do not match its variables or classes")
+            self._kept = np.where(missing, np.nan, values)
+        self._sampler = ShapleySampler(model, self._kept, targets)
+
+    def explain(self, name: str, row: np.ndarray) -> Explanation:
+        """Explain the prediction for one row's (variables,) values."""
+        names = self.model.classes.names
+        predictions = self.model.classify(row[None, :, None, None])
+        probabilities, found = predictions.probabilities[0], self._sampler.changes(row)
+        classes, evidence = explained_classes(self.requested, predictions), []
+        for index in classes:
+            variables = self._variables(found.changes[:, index], row)
+            sentence = (
+                f"{names[index]} goes from {percent(found.baseline[index])} on average to "
+                f"{percent(probabilities[index])}. {_describe(variables, with_values=True)}"
+            )
+            evidence.append(
+                Evidence(
+                    label=names[index],
+                    probability=probabilities[index],
+                    baseline=round(found.baseline[index], _DIGITS),
+                    variables=variables,
+                    sentence=sentence,
+                )
+            )
+        return Explanation(
+            name=name,
+            labels=[names[index] for index in predicted_labels(predictions)],
+            probabilities=dict(zip(names, probabilities.tolist(), strict=True)),
+            novelty=predictions.novelty[0],
+            evidence=evidence,
+            similar=self._similar(row, found.sway, classes),
+        )
+
+    def mean_evidence(
+        self, chips: InputChips, by_class: dict[int, list[int]]
+    ) -> tuple[MeanEvidence, list[MeanEvidence]]:
+        """What the variables do for the class that rows are predicted as: the mean over the
+        classes, and the mean of each class that is to be explained."""
+        means, classes, most = [], [], rows_per_class(self.model, len(by_class))
+        for index, every in track(list(by_class.items()), "Weighing variables"):
+            rows = chips.source.read(drawn_rows(every, most))[:, :, 0, 0]
+            share = min(_SETS_OF_STARTS / len(rows), 1)
+            found = [self._sampler.changes(row, share, turn) for turn, row in enumerate(rows)]
+            means.append(np.mean([each.changes[:, index] for each in found], axis=0))
+            variables, name = self._variables(means[-1], self._typical(rows)), self._class(index)
+            sentence = f"Where {name} is predicted: {_describe(variables, with_values=True)}"
+            classes.append(
+                MeanEvidence(label=name, samples=len(rows), sentence=sentence, variables=variables)
+            )
+        variables = self._variables(np.mean(means, axis=0))
+        overall = MeanEvidence(
+            label=None,
+            samples=sum(each.samples for each in classes),
+            sentence=f"Over all predicted classes: {_describe(variables, with_values=False)}",
+            variables=variables,
+        )
+        wanted = self.requested or by_class
+        return overall, [each for at, each in zip(by_class, classes, strict=True) if at in wanted]
+
+    def _class(self, index: int) -> str:
+        return self.model.classes.names[index]
+
+    def _values(self, row: np.ndarray) -> dict[str, Value]:
+        return dict(zip(self._names, map(as_written, self.model.imagery.bands, row), strict=True))
+
+    def _variables(
+        self, changes: np.ndarray, row: np.ndarray | None = None
+    ) -> list[VariableEvidence]:
+        """Each variable with its change and its value in the row, the largest change first."""
+        values = {} if row is None else self._values(row)
+        rounded = (changes.round(_DIGITS) + 0.0).tolist()  # without negative zeros
+        found = [
+            VariableEvidence(name=name, value=values.get(name), change=change)
+            for name, change in zip(self._names, rounded, strict=True)
+        ]
+        return sorted(found, key=lambda each: -abs(each.change))
+
+    def _typical(self, rows: np.ndarray) -> np.ndarray:
+        """The median of each amount and the commonest of each category, or NaN if most lack it."""
+        typical = np.full(rows.shape[1], np.nan)
+        for at, (band, column) in enumerate(zip(self.model.imagery.bands, rows.T, strict=True)):
+            if 2 * len(known := column[np.isfinite(column)]) >= len(column):
+                codes, counts = np.unique(known, return_counts=True)
+                typical[at] = codes[counts.argmax()] if band.categories else np.median(known)
+        return typical
+
+    def _similar(
+        self, row: np.ndarray, sway: np.ndarray, classes: Sequence[int]
+    ) -> list[SimilarChip]:
+        """The kept rows with the highest similarity of Gower (1971). Each variable is weighted by
+        its `sway`, so that one which the model ignores plays no part."""
+        kept, imagery = self._kept, self.model.imagery
+        if kept is None or self._examples is None:
+            return []
+        apart = (np.abs(kept - row.astype(float)) / imagery.scaling.low_and_span()[1].ravel()).clip(
+            0, 1
+        )
+        apart = np.where(
+            [band.categories is not None for band in imagery.bands], kept != row, apart
+        )
+        apart = np.where(np.isnan(kept + row), np.isnan(kept) != np.isnan(row), apart)
+        similarities = 1 - np.average(apart, axis=1, weights=sway + 1e-12)
+        similar = most_similar(self.model, self._examples, similarities, classes)
+        for each in similar:
+            each.values = self._values(kept[each.example])
+        return similar
+
+
+def _describe(variables: Sequence[VariableEvidence], with_values: bool) -> str:
+    """Name the few variables that raise the probability most, and those that lower it most."""
+    least = max(_WORTH_NAMING, _SHARE_OF_LARGEST * abs(variables[0].change))
+
+    def named(sign: int) -> str:
+        return listed(
+            f"{each.name}{f' = {value_text(each.value)}' * with_values} ({points(each.change)})"
+            for each in [one for one in variables if sign * one.change >= least][:_MOST_NAMED]
+        )
+
+    parts = [
+        f"{verb} by {text}" for verb, text in (("raised", named(1)), ("lowered", named(-1))) if text
+    ]
+    return f"It is {', and '.join(parts)}." if parts else "No single variable moves it much."
