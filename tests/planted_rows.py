@@ -24,7 +24,7 @@ def planted_columns(sizes=(150, 60, 12), seed=0):
     columns = {
         "noise": rng.normal(size=count),
         "height": height.round(2),
-        "serial": rng.permutation(count).astype(float),
+        "lottery": rng.integers(10**6, size=count).astype(float),
         "rock": rock,
         "height_srtm": (height + rng.normal(scale=0.1, size=count)).round(2),
         "surveyor": np.char.add("s", rng.integers(count // 4, size=count).astype(str)),

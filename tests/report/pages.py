@@ -1,5 +1,6 @@
 """Reading a report back as a browser would."""
 
+import re
 from html.parser import HTMLParser
 
 ODD_NAMES = ["<script>alert(1)</script>", '"><b x="$\\alpha$', "森林 & غابة", "../../CON"]
@@ -17,7 +18,8 @@ class ParsedReport(HTMLParser):
         self._pieces.append(" " if tag in ("td", "th", "b") else "")
 
     def handle_data(self, data):
-        self._pieces.append(data)
+        if self.lasttag != "style":
+            self._pieces.append(data)
 
     def all(self, wanted):
         return [attributes for tag, attributes in self.tags if tag == wanted]
@@ -28,3 +30,10 @@ class ParsedReport(HTMLParser):
         assert all(image["src"].startswith("data:image/") for image in self.all("img"))
         drawn = [one for tag in ("circle", "path", "polyline", "i") for one in self.all(tag)]
         assert not any("nan" in str(one) or "inf" in str(one) for one in drawn)
+
+
+def assert_speaks_of_variables(text):
+    found = re.findall(
+        r".{0,40}\b(?:chips?|bands?|pixels?|rgb|images?|imagery)\b.{0,20}", text, re.I
+    )
+    assert not found, found
