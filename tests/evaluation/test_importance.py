@@ -44,7 +44,7 @@ def test_a_deciding_column_drops_every_class_to_chance_whatever_its_size():
     assert (found.probability, key.name) == (1, "key")
     assert (key.drop, key.balanced_accuracy_drop) == pytest.approx((0.75, 0.75), abs=0.01)
     assert [one.drop for one in key.classes.values()] == pytest.approx([0.75] * 4, abs=0.01)
-    assert (noise.drop, noise.interval, noise.is_clear) == (0, (0, 0), False)
+    assert (noise.drop, noise.interval, noise.significant) == (0, (0, 0), False)
 
 
 def test_intervals_cover_zero_for_noise_that_the_model_uses():
@@ -77,7 +77,7 @@ def test_intervals_count_groups_and_not_rows():
 def test_a_class_of_one_sample_has_no_interval():
     samples = table((20, 20, 1))
     key = measure_importance(samples, model_of(samples, by_key(3)), 0).ranking[0]
-    assert key.classes["class 2"].interval is None and key.is_clear
+    assert key.classes["class 2"].interval is None and key.significant
 
 
 def test_work_is_bounded_and_keeps_the_rare_class(monkeypatch):

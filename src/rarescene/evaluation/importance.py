@@ -31,6 +31,7 @@ _ROW_COST = 50
 _FEWEST_DRAWS, _MOST_DRAWS, _MOST_REPEATS = 200, 6000, 20  # draws for a variable; of one row
 _DRAWS_PER_ROW = 5  # on average, in a small table
 _VALUES_AT_ONCE = 2**20
+_FALSE_FINDINGS = 0.05  # the chance that any of the useless variables is called significant
 _DIGITS = 5
 
 
@@ -39,11 +40,7 @@ class Drop(BaseModel):
 
     drop: float
     interval: Interval | None  # 95%; None with fewer than two independent samples
-
-    @property
-    def is_clear(self) -> bool:
-        """Whether the drop is more than chance would give."""
-        return self.interval is not None and self.interval[0] > 0
+    significant: bool  # above 0 by more than chance would give, among so many variables
 
 
 class VariableImportance(Drop):
@@ -96,7 +93,7 @@ def measure_importance(
         return None
     with single_threaded():  # the products are too small to share among threads
         scores = draws.scores([[], *shuffled])
-    (probability, right), means = scores[0], _ClassMeans(draws, samples)
+    (probability, right), means = scores[0], _ClassMeans(draws, len(correlated.sets))
     names, classes = variable_names(samples.imagery), samples.classes.names
     alone = {
         each: _rounded(means.overall(probability - after))
@@ -212,10 +209,12 @@ class _ClassMeans:
     """Means over the draws of each class, with intervals that count independent groups.
 
     A group sways a mean both through its own rows and as a donor to others. The variance is the sum
-    of the squares of these influences, as for a two-sample U-statistic.
+    of the squares of these influences, as for a two-sample U-statistic. Significance is
+    by Bonferroni's rule, for the number of `tests`.
     """
 
-    def __init__(self, draws: _Draws, samples: Samples) -> None:
+    def __init__(self, draws: _Draws, tests: int) -> None:
+        samples, self._level = draws.samples, min(_FALSE_FINDINGS / tests, TAILS[0])
         self._classes, self._class_of = np.unique(samples.labels[draws.rows], return_inverse=True)
         self._sizes = np.bincount(self._class_of)
         self._row_of = np.unique(draws.rows, return_inverse=True)[1]
@@ -246,7 +245,7 @@ class _ClassMeans:
         influence = np.bincount(self._pair_of, parts)
         variances = np.bincount(self._pair_class, influence**2)
         by_class = {
-            int(index): _drop(mean, variance, count - 1)
+            int(index): self._drop(mean, variance, count - 1)
             for index, mean, variance, count in zip(
                 self._classes, means, variances, counts, strict=True
             )
@@ -255,16 +254,18 @@ class _ClassMeans:
         # Welch and Satterthwaite's degrees of freedom, but no more than there are groups.
         pooled = variances.sum() ** 2 / max((variances**2 / freedom).sum(), 1e-300)
         most = min(self._pair_group.max(), (counts - 1).sum())
-        return _drop(means.mean(), variance, min(max(pooled, 1), most)), by_class
+        return self._drop(means.mean(), variance, min(max(pooled, 1), most)), by_class
 
-
-def _drop(mean: float, variance: float, freedom: float) -> Drop:
-    """A mean with Student's interval."""
-    if freedom < 1:
-        return Drop(drop=_rounded(mean), interval=None)
-    reach = stdtrit(freedom, TAILS[1]) * np.sqrt(variance)
-    interval = _rounded(max(mean - reach, -1)), _rounded(min(mean + reach, 1))
-    return Drop(drop=_rounded(mean), interval=interval)
+    def _drop(self, mean: float, variance: float, freedom: float) -> Drop:
+        """A mean with Student's interval."""
+        if freedom < 1:
+            return Drop(drop=_rounded(mean), interval=None, significant=False)
+        reach, by_chance = stdtrit(freedom, [TAILS[1], 1 - self._level]) * np.sqrt(variance)
+        return Drop(
+            drop=_rounded(mean),
+            interval=(_rounded(max(mean - reach, -1)), _rounded(min(mean + reach, 1))),
+            significant=_rounded(mean - by_chance) > 0,
+        )
 
 
 def _rounded(value: float) -> float:

@@ -38,7 +38,7 @@ def as_written(band: Band, number: float) -> Value:
 
 
 def value_text(value: Value) -> str:
-    """A value for people to read. An amount keeps five digits, or all before the point."""
+    """A value for people to read. An amount keeps four digits, or all before the point."""
     if value is None or isinstance(value, str):
         return "missing" if value is None else value
-    return f"{value:z,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:z.5g}"
+    return f"{value:z,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:z.4g}"

@@ -54,7 +54,7 @@ def lay_out_importance(importance: Importance, order: Sequence[str]) -> Importan
 
 def describe_importance(importance: Importance) -> str:
     """Name the variables that matter most."""
-    clear = [each for each in importance.ranking if each.is_clear][:_MOST_NAMED]
+    clear = [each for each in importance.ranking if each.significant][:_MOST_NAMED]
     if not clear:
         return "These labels do not show that any one variable helps the model."
     return f"The model relies most on {listed(each.name for each in clear)}."

@@ -177,7 +177,14 @@ def _places_chart(samples: Samples, colours: Mapping[str, str]) -> Chart | None:
     labels = ("Longitude", "Latitude") if in_degrees else ("x", "y")
     x, y = map(_map_axis, labels, middle - reach / unit, middle + reach / unit)
     width, height = reach * min(_MAP_WIDTH / reach[0], _MAP_HEIGHT / reach[1])
-    chart = Chart("Where the rows lie", x, y, dots, width=0, height=0)
+    title = (
+        f"{len(points):,} of the {len(samples):,} rows"
+        if len(points) < len(samples)
+        else "All rows"
+    )
+    if len(samples) > _MOST_DOTS:
+        title += ", drawn from each class in turn"
+    chart = Chart(title, x, y, dots, width=0, height=0)
     margins = chart.left - chart.right, chart.top - chart.bottom
     return replace(chart, width=round(width) + margins[0], height=round(height) + margins[1])
 
