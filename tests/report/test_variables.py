@@ -69,5 +69,5 @@ def test_a_wide_table_with_empty_and_constant_columns_stays_short(tmp_path):
     page = ParsedReport(tmp_path / "report.html")
     page.assert_safe_and_offline()
     assert len(page.all("figure")) == 24 and len(summary.lines()) < 80
-    assert [bold["title"] for bold in page.all("b") if "title" in bold][0] == "v150"
+    assert next(bold["title"] for bold in page.all("b") if "title" in bold) == "v150"
     assert "no values" in page.text and "always 1" in page.text

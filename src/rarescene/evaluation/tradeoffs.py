@@ -25,7 +25,7 @@ def trade_off(requested: AnyMetrics, baseline: AnyMetrics) -> Table:
                 rows.append(_row(f"{name}: {figure} ({accuracy} accuracy)", *values))
     return Table(
         title="What your decision rule gains and costs",
-        caption="The same held-out chips, decided without and with your minimum recalls or costs. "
+        caption="The same held-out labels, decided without and with your minimum recalls or costs. "
         "Figures of classes that did not change are left out.",
         columns=["Figure", "Without", "With", "Change"],
         rows=rows,
@@ -33,12 +33,12 @@ def trade_off(requested: AnyMetrics, baseline: AnyMetrics) -> Table:
 
 
 def members_table(fused: AnyMetrics, members: Mapping[str, AnyMetrics]) -> Table:
-    """Compare each member of a model alone with their fusion, on the same chips."""
+    """Compare each member of a model alone with their fusion, on the same samples."""
     figures = fused.LEADING
     named = [*members.items(), ("The model", fused)]
     return Table(
         title="The members beside the model",
-        caption="Each member alone, calibrated and deciding as the model does, on the same chips.",
+        caption="Each member alone, calibrated and deciding as the model does, on the same labels.",
         columns=["Member", *figures.values()],
         rows=[[name, *(f"{getattr(found, f):.1%}" for f in figures)] for name, found in named],
     )

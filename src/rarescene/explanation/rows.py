@@ -65,7 +65,7 @@ class RowExplainer:
             variables = self._variables(found.changes[:, index], row)
             sentence = (
                 f"{names[index]} goes from {percent(found.baseline[index])} on average to "
-                f"{percent(probabilities[index])}. {_describe(variables, with_values=True)}"
+                f"{percent(probabilities[index])}. It {_describe(variables, with_values=True)}"
             )
             evidence.append(
                 Evidence(
@@ -96,8 +96,9 @@ class RowExplainer:
             share = min(_SETS_OF_STARTS / len(rows), 1)
             found = [self._sampler.changes(row, share, turn) for turn, row in enumerate(rows)]
             means.append(np.mean([each.changes[:, index] for each in found], axis=0))
-            variables, name = self._variables(means[-1], self._typical(rows)), self._class(index)
-            sentence = f"Where {name} is predicted: {_describe(variables, with_values=True)}"
+            variables = self._variables(means[-1], self._typical(rows))
+            name = self.model.classes.names[index]
+            sentence = f"Where {name} is predicted, it {_describe(variables, with_values=True)}"
             classes.append(
                 MeanEvidence(label=name, samples=len(rows), sentence=sentence, variables=variables)
             )
@@ -105,14 +106,11 @@ class RowExplainer:
         overall = MeanEvidence(
             label=None,
             samples=sum(each.samples for each in classes),
-            sentence=f"Over all predicted classes: {_describe(variables, with_values=False)}",
+            sentence=f"The predicted class's probability {_describe(variables, with_values=False)}",
             variables=variables,
         )
         wanted = self.requested or by_class
         return overall, [each for at, each in zip(by_class, classes, strict=True) if at in wanted]
-
-    def _class(self, index: int) -> str:
-        return self.model.classes.names[index]
 
     def _values(self, row: np.ndarray) -> dict[str, Value]:
         return dict(zip(self._names, map(as_written, self.model.imagery.bands, row), strict=True))
@@ -161,16 +159,14 @@ class RowExplainer:
 
 
 def _describe(variables: Sequence[VariableEvidence], with_values: bool) -> str:
-    """Name the few variables that raise the probability most, and those that lower it most."""
-    least = max(_WORTH_NAMING, _SHARE_OF_LARGEST * abs(variables[0].change))
-
-    def named(sign: int) -> str:
-        return listed(
-            f"{each.name}{f' = {value_text(each.value)}' * with_values} ({points(each.change)})"
-            for each in [one for one in variables if sign * one.change >= least][:_MOST_NAMED]
-        )
-
-    parts = [
-        f"{verb} by {text}" for verb, text in (("raised", named(1)), ("lowered", named(-1))) if text
-    ]
-    return f"It is {', and '.join(parts)}." if parts else "No single variable moves it much."
+    """Say of a probability which few variables raise it most, and which lower it most."""
+    least, parts = max(_WORTH_NAMING, _SHARE_OF_LARGEST * abs(variables[0].change)), []
+    unit = " points"  # is written once
+    for verb, sign in (("raised", 1), ("lowered", -1)):
+        named = []
+        for each in [one for one in variables if sign * one.change >= least][:_MOST_NAMED]:
+            value = f" = {value_text(each.value)}" if with_values else ""
+            named.append(f"{each.name}{value} ({points(each.change)}{unit})")
+            unit = ""
+        parts += [f"{verb} by {listed(named)}"] if named else []
+    return f"is {', and '.join(parts) or 'hardly moved by any one variable'}."

@@ -136,11 +136,9 @@ class Summary(Displayed, BaseModel):
         return f"{text}."
 
     def _describe_variables(self, names: list[str]) -> str:
-        text = count(len(self.bands), "variable") + (f" ({listed(names, 12)})" if names else "")
+        text = count(len(self.bands), "variable") + (f" ({listed(names, 8)})" if names else "")
         if self.pixel_size:
             text += f", on a grid of {describe_pixel(self.pixel_size, self.pixel_aspect, 4)}"
-        if self.categorical:
-            text += f", with categories in {listed(self.categorical)}"
         return f"{text}."
 
     def describe_dates(self) -> str:

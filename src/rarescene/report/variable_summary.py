@@ -34,7 +34,7 @@ class Distribution(BaseModel):
     def describe(self) -> str:
         """The range of an amount, or the commonest categories."""
         if self.categories:
-            return f"{len(self.categories):,}: {listing(self.categories, 5)}"
+            return listing(self.categories, 6)
         if self.percentiles is None:
             return "no values"
         low, high, median = map(value_text, (self.minimum, self.maximum, self.percentiles[50]))
