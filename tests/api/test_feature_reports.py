@@ -95,8 +95,17 @@ def test_explain_names_the_variables_of_each_class(work, model, tmp_path):
     page.assert_safe_and_offline()
     assert_speaks_of_variables(page.text)
     assert ROCK in page.text and not page.all("img") and len(found.chips) == 9
-    assert {each.name for each in (tmp_path / "why").iterdir()} >= {"explanation.json"}
+    assert found.importance is None and not found.notices
     assert not (tmp_path / "why" / "heat-maps").exists()
+
+
+def test_explain_ranks_the_variables_of_training_rows_by_held_out_importance(work, model, tmp_path):
+    found = rarescene.explain(model, work / "plots.csv", classes="peat", output=tmp_path / "why")
+    assert found.importance.model_dump(mode="json") == model.metrics["importance"]
+    assert [(each.label, each.variables[0].name) for each in found.classes] == [("peat", ROCK)]
+    assert [row.labels for row in found.chips] == [["peat"]] * 2
+    text = ParsedReport(tmp_path / "why" / "report.html").text
+    assert "trained on 182 of these 182" in text and "Which variables matter" in text
 
 
 def test_explain_accounts_for_a_rows_whole_probability(work, model):

@@ -186,7 +186,8 @@ def cache(clear: Annotated[bool, Option("--clear", help="Empty it.")] = False) -
 
 def _show_model(model: "rarescene.Model", output: str) -> None:
     show([*metric_lines(model.metrics), *_report_line(output), f"Model:  {output}"])
-    show([f"Record: {_record_of(output)} (private: pictures and places of the training samples)"])
+    kept = "values" if model.imagery.tabular else "pictures"
+    show([f"Record: {_record_of(output)} (private: {kept} and places of the training samples)"])
 
 
 def _record_of(model: str) -> Path:

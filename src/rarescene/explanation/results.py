@@ -11,6 +11,7 @@ from PIL import Image
 from pydantic import BaseModel, PrivateAttr
 
 from rarescene.displayed import Displayed
+from rarescene.evaluation.importance import Importance
 from rarescene.evaluation.variables import Value
 from rarescene.model.model import Model
 
@@ -124,4 +125,6 @@ class Explanations(Displayed, BaseModel):
     dates: list[datetime.date] = []  # of a time series' steps, in the year of training
     overall: MeanEvidence | None = None  # of several samples of a time series or of variables
     classes: list[MeanEvidence] = []  # likewise
+    # For training rows, the model's held-out importance, from which the means are then taken.
+    importance: Importance | None = None
     _pictures: ChipPictures = PrivateAttr(default_factory=ChipPictures)

@@ -14,23 +14,20 @@ from rarescene.explanation.explainer import (
     predicted_labels,
 )
 from rarescene.explanation.inputs import InputChips
-from rarescene.explanation.overall import drawn_rows, rows_per_class
 from rarescene.explanation.results import (
     Evidence,
     Explanation,
-    MeanEvidence,
     SimilarChip,
     VariableEvidence,
 )
 from rarescene.explanation.shapley import ShapleySampler
 from rarescene.formatting import listed, percent, points
 from rarescene.model.model import Model
-from rarescene.progress import track
+from rarescene.samples import Chip, digest_of
 
 _DIGITS = 5
 _MOST_NAMED = 3
 _WORTH_NAMING, _SHARE_OF_LARGEST = 0.005, 0.1  # a change of probability
-_SETS_OF_STARTS = 2  # that the rows of one class go through between them, for its mean
 
 
 class RowExplainer:
@@ -53,19 +50,19 @@ class RowExplainer:
             if values is None or missing is None or (values.shape[1], targets.shape[1]) != widths:
                 raise damaged_record_error("its example rows do not match its variables or classes")
             self._kept = np.where(missing, np.nan, values)
-        self._sampler = ShapleySampler(model, self._kept, targets)
+        self.sampler = ShapleySampler(model, self._kept, targets)
 
     def explain(self, name: str, row: np.ndarray) -> Explanation:
         """Explain the prediction for one row's (variables,) values."""
         names = self.model.classes.names
         predictions = self.model.classify(row[None, :, None, None])
-        probabilities, found = predictions.probabilities[0], self._sampler.changes(row)
+        probabilities, found = predictions.probabilities[0], self.sampler.changes(row)
         classes, evidence = explained_classes(self.requested, predictions), []
         for index in classes:
-            variables = self._variables(found.changes[:, index], row)
+            variables = self.variables(found.changes[:, index], row)
             sentence = (
                 f"{names[index]} goes from {percent(found.baseline[index])} on average to "
-                f"{percent(probabilities[index])}. It {_describe(variables, with_values=True)}"
+                f"{percent(probabilities[index])}. It {describe_changes(variables, True)}"
             )
             evidence.append(
                 Evidence(
@@ -85,37 +82,17 @@ class RowExplainer:
             similar=self._similar(row, found.sway, classes),
         )
 
-    def mean_evidence(
-        self, chips: InputChips, by_class: dict[int, list[int]]
-    ) -> tuple[MeanEvidence, list[MeanEvidence]]:
-        """What the variables do for the class that rows are predicted as: the mean over the
-        classes, and the mean of each class that is to be explained."""
-        means, classes, most = [], [], rows_per_class(self.model, len(by_class))
-        for index, every in track(list(by_class.items()), "Weighing variables"):
-            rows = chips.source.read(drawn_rows(every, most))[:, :, 0, 0]
-            share = min(_SETS_OF_STARTS / len(rows), 1)
-            found = [self._sampler.changes(row, share, turn) for turn, row in enumerate(rows)]
-            means.append(np.mean([each.changes[:, index] for each in found], axis=0))
-            variables = self._variables(means[-1], self._typical(rows))
-            name = self.model.classes.names[index]
-            sentence = f"Where {name} is predicted, it {_describe(variables, with_values=True)}"
-            classes.append(
-                MeanEvidence(label=name, samples=len(rows), sentence=sentence, variables=variables)
-            )
-        variables = self._variables(np.mean(means, axis=0))
-        overall = MeanEvidence(
-            label=None,
-            samples=sum(each.samples for each in classes),
-            sentence=f"The predicted class's probability {_describe(variables, with_values=False)}",
-            variables=variables,
-        )
-        wanted = self.requested or by_class
-        return overall, [each for at, each in zip(by_class, classes, strict=True) if at in wanted]
+    def trained_on(self, chips: InputChips) -> int:
+        """How many of the rows are training rows, as far as the training record tells."""
+        if not self.model.record:
+            return 0
+        keys = map(digest_of, chips.source.read(chips.rows))
+        return int(self.model.record.holds([Chip(chips.source, 0, key) for key in keys]).sum())
 
     def _values(self, row: np.ndarray) -> dict[str, Value]:
         return dict(zip(self._names, map(as_written, self.model.imagery.bands, row), strict=True))
 
-    def _variables(
+    def variables(
         self, changes: np.ndarray, row: np.ndarray | None = None
     ) -> list[VariableEvidence]:
         """Each variable with its change and its value in the row, the largest change first."""
@@ -126,15 +103,6 @@ class RowExplainer:
             for name, change in zip(self._names, rounded, strict=True)
         ]
         return sorted(found, key=lambda each: -abs(each.change))
-
-    def _typical(self, rows: np.ndarray) -> np.ndarray:
-        """The median of each amount and the commonest of each category, or NaN if most lack it."""
-        typical = np.full(rows.shape[1], np.nan)
-        for at, (band, column) in enumerate(zip(self.model.imagery.bands, rows.T, strict=True)):
-            if 2 * len(known := column[np.isfinite(column)]) >= len(column):
-                codes, counts = np.unique(known, return_counts=True)
-                typical[at] = codes[counts.argmax()] if band.categories else np.median(known)
-        return typical
 
     def _similar(
         self, row: np.ndarray, sway: np.ndarray, classes: Sequence[int]
@@ -158,7 +126,7 @@ class RowExplainer:
         return similar
 
 
-def _describe(variables: Sequence[VariableEvidence], with_values: bool) -> str:
+def describe_changes(variables: Sequence[VariableEvidence], with_values: bool) -> str:
     """Say of a probability which few variables raise it most, and which lower it most."""
     least, parts = max(_WORTH_NAMING, _SHARE_OF_LARGEST * abs(variables[0].change)), []
     unit = " points"  # is written once

@@ -16,6 +16,7 @@ from rarescene.explanation.overall import mean_evidence, rows_by_prediction, row
 from rarescene.explanation.places import Place, as_places, is_file
 from rarescene.explanation.report import ExplanationReport
 from rarescene.explanation.results import Explanations
+from rarescene.explanation.row_means import held_out_importance, mean_changes, means_of_importance
 from rarescene.explanation.rows import RowExplainer
 from rarescene.formatting import listed
 from rarescene.io.archives.paths import user_text
@@ -78,6 +79,10 @@ def explain_chips(
             cell_edges=[],
             notices=[*findings.notices, *_notices_on_examples(model)],
         )
+        if isinstance(explainer, RowExplainer) and (trained := explainer.trained_on(chips)):
+            found.notices.append(_on_training_rows(trained, len(chips.rows)))
+            if has_means and len(chips.rows) > 1:
+                found.importance = held_out_importance(model, trained / len(chips.rows))
         shown = _add_means(found, explainer, chips) if has_means else chips.rows
         log_notices(found.notices)
         found._pictures.model = model
@@ -120,13 +125,26 @@ def _add_means(
     if len(chips.rows) == 1:
         return chips.rows
     by_class = rows_by_prediction(model, chips)
-    if isinstance(explainer, RowExplainer):
-        found.overall, found.classes = explainer.mean_evidence(chips, by_class)
+    requested = [model.classes.names[at] for at in explainer.requested]
+    if found.importance:
+        means = means_of_importance(found.importance, requested or model.classes.names)
+    elif isinstance(explainer, RowExplainer):
+        means = mean_changes(explainer, chips, by_class)
     else:
-        found.overall, found.classes = mean_evidence(explainer, chips, by_class)
-    if absent := [model.classes.names[at] for at in explainer.requested if at not in by_class]:
-        found.notices.append(f"No sample is predicted as {listed(absent)}, so there is no mean.")
+        means = mean_evidence(explainer, chips, by_class)
+    found.overall, found.classes = means
+    if absent := [name for name in requested if name not in {each.label for each in found.classes}]:
+        lack = "No held-out sample is of" if found.importance else "No sample is predicted as"
+        found.notices.append(f"{lack} {listed(absent)}, so there is no mean.")
     return rows_to_show(by_class, explainer.requested) if chips.drawn else chips.rows
+
+
+def _on_training_rows(trained: int, rows: int) -> str:
+    which = "this sample" if rows == 1 else f"{trained:,} of these {rows:,} samples"
+    return (
+        f"The model was trained on {which}. It may know such a sample by heart, and is then surer "
+        "than of a new one, and gives every variable some credit."
+    )
 
 
 def _notices_on_examples(model: Model) -> list[str]:

@@ -48,7 +48,7 @@ def lay_out_importance(importance: Importance, order: Sequence[str]) -> Importan
         high=max(*ends, 0.01),
         classes=classes,
         columns=columns,
-        deepest=max(*cells, 0.05),
+        deepest=max([*cells, 0.05]),
     )
 
 
