@@ -81,7 +81,7 @@ def _figures(stored: Mapping[str, Any], names: Iterable[str], **values: object) 
         **{"title": "", "reads": "", "recipe": "", "keys": ()} | values,
         results=results,
         names=names,
-        unmeasured=listed({*stored.get("unmeasured", {}).values()}) or "it has no metrics.json",
+        unmeasured=listed({*stored.get("unmeasured", {}).values()}) or "it holds no figures",
         colours=_colours(names),
         evaluation={"suspects": ()},
         record_name=None,
