@@ -134,7 +134,7 @@ def _(found: Explanations) -> str | None:
     if len(found.chips) > _MOST_EXPLAINED:
         rest = f"These are the first {_MOST_EXPLAINED} of {len(found.chips)}. The report that "
         shown.notices = [*shown.notices, f"{rest}is written to an output has them all."]
-    return fragment("explanation.html", **report.page(shown))
+    return fragment("explanation.html", **report.page(shown), folded=("class-",))
 
 
 _html.register(PredictionSummary, summary_as_html)

@@ -12,7 +12,10 @@ from markupsafe import Markup
 from rarescene.report.page import environment
 
 # Users' text is escaped by now, so every tag is a template's own.
-_SECTION = re.compile(r'<section(?: id="([^"]*)")?>\s*<h2>(.*?)</h2>(.*?)</section>', re.DOTALL)
+_SECTION = re.compile(
+    r'<section(?: id="([^"]*)")?>\s*(?:<p [^>]*>([^\n]*?)</p>\s*)?<h2>(.*?)</h2>(.*?)</section>',
+    re.DOTALL,
+)
 # An id would not be unique among a notebook's results, and a link would lead to no file.
 _OF_A_PAGE = re.compile(r' (?:id|href)="[^"]*"')
 _STYLE = re.compile(r"<style>(.*?)</style>", re.DOTALL)
@@ -22,8 +25,8 @@ _INDENT = re.compile(r"(<pre.*?</pre>)|\n\s+", re.DOTALL)
 def fragment(template: str, **values: object) -> str:
     """Return HTML that needs no other file, and whose styles hold only inside it.
 
-    Of the template's sections, those whose id or heading is among the value `folded` start closed,
-    and those among `left_out` are dropped.
+    Of the template's sections, those whose id starts with, or whose heading is, one of the value
+    `folded` start closed. Those whose id is among `left_out` are dropped.
     """
     html = _environment().get_template(template).render({"folded": (), "left_out": ()} | values)
     html = _INDENT.sub(lambda found: found[1] or "\n", html)
@@ -32,10 +35,11 @@ def fragment(template: str, **values: object) -> str:
 
 def _arranged(html: str, folded: tuple[str, ...], left_out: tuple[str, ...]) -> Markup:
     def arrange(section: re.Match[str]) -> str:
-        name, heading, body = section.groups()
+        name, preface, heading, body = section.groups("")
         if name in left_out:
             return ""
-        state = "" if name in folded or heading in folded else " open"
+        state = "" if name.startswith(folded) or heading in folded else " open"
+        heading = f'<span class="soft">{preface}</span> {heading}' if preface else heading
         return f'<details class="section"{state}><summary>{heading}</summary>{body}</details>'
 
     return Markup(_OF_A_PAGE.sub("", _SECTION.sub(arrange, _STYLE.sub("", html))))
