@@ -9,6 +9,7 @@ import pytest
 import rarescene
 from rarescene.cli.printing import metric_lines
 from rarescene.errors import InputError
+from tests.labelled_files import point, write_features, write_raster
 from tests.planted_rows import CLASSES, planted_columns
 from tests.report.pages import ParsedReport, assert_speaks_of_variables
 
@@ -143,3 +144,25 @@ def test_a_number_is_an_id_where_the_table_has_ids(model, tmp_path):
 def test_explain_refuses_options_for_imagery(work, model, option):
     with pytest.raises(InputError, match=f"--{next(iter(option)).replace('_', '-')}"):
         rarescene.explain(model, work / "plots.csv", **option)
+
+
+def test_labels_over_covariates_keep_their_map_and_explain_a_place(tmp_path):
+    rng = np.random.default_rng(0)
+    layers = {
+        name: rng.uniform(0, 99, (30, 30)).astype("float32") for name in ("elevation", "slope")
+    }
+    paths = [write_raster(tmp_path / f"{name}.tif", pixels) for name, pixels in layers.items()]
+    cells = [(row, column) for row in range(1, 30, 3) for column in range(1, 30, 3)]
+    features = [(point(*at), "scree" if layers["slope"][at] > 60 else "meadow") for at in cells]
+    labels = write_features(tmp_path / "plots.geojson", features)
+    model = rarescene.train(*paths, labels=labels, output=tmp_path / "model", recipe="no-remedy")
+    assert [one["significant"] for one in model.metrics["importance"]["ranking"]] == [True, False]
+    page = ParsedReport(tmp_path / "model-training-record" / "report.html")
+    assert len(page.all("img")) == 1 and "The picture shows elevation" in page.text
+
+    steepest = np.unravel_index(layers["slope"].argmax(), (30, 30))
+    (place,) = rarescene.explain(model, *paths, at=point(*steepest).coords[0]).chips
+    first = place.evidence[0].variables[0]
+    assert (place.labels, first.name, place.evidence[0].heat) == (["scree"], "slope", [])
+    assert first.value == pytest.approx(layers["slope"].max())
+    assert rarescene.explain(model, *paths).overall.variables[0].name == "slope"

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+import rarescene
 from rarescene.report.dataset_summary import summarise_with_values
 from rarescene.report.inspection import write_inspection
 from tests.planted_rows import dataset_of, planted_columns
@@ -71,3 +72,10 @@ def test_a_wide_table_with_empty_and_constant_columns_stays_short(tmp_path):
     assert len(page.all("figure")) == 24 and len(summary.lines()) < 80
     assert next(bold["title"] for bold in page.all("b") if "title" in bold) == "v150"
     assert "no values" in page.text and "always 1" in page.text
+
+
+def test_a_column_that_was_shifted_to_keep_its_digits_is_shown_as_written(tmp_path):
+    rows = "".join(f"{'ab'[at % 2]},{1_700_000_000 + at * 7 % 20}.5\n" for at in range(20))
+    (tmp_path / "t.csv").write_text(f"label,seconds\n{rows}")
+    seconds = rarescene.inspect(tmp_path / "t.csv").variables["seconds"]
+    assert (seconds.minimum, seconds.maximum) == (1_700_000_000.5, 1_700_000_019.5)

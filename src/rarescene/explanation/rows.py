@@ -90,7 +90,8 @@ class RowExplainer:
         return int(self.model.record.holds([Chip(chips.source, 0, key) for key in keys]).sum())
 
     def _values(self, row: np.ndarray) -> dict[str, Value]:
-        return dict(zip(self._names, map(as_written, self.model.imagery.bands, row), strict=True))
+        imagery = self.model.imagery
+        return {name: as_written(imagery, at, row[at]) for at, name in enumerate(self._names)}
 
     def variables(
         self, changes: np.ndarray, row: np.ndarray | None = None

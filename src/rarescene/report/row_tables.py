@@ -45,7 +45,7 @@ def list_rows(
     ):
         label, cells = samples.classes.listed(targets) or "none", {}
         for name, at in columns.items():
-            value = as_written(imagery.bands[at], values[at])
+            value = as_written(imagery, at, values[at])
             cells[name] = Cell(value_text(value))
             if usual := variables[name].classes.get(label):
                 hint = f"Usual for {label}: {usual.describe_usual()}"

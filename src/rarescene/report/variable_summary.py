@@ -1,5 +1,6 @@
 """What each variable of a table, or of a stack of covariates, holds: in all, and class by class."""
 
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -14,7 +15,7 @@ from rarescene.evaluation.variables import (
     variable_names,
 )
 from rarescene.formatting import count, listing, percent
-from rarescene.imagery import Band
+from rarescene.imagery import Imagery
 from rarescene.samples import Samples
 
 _PERCENTILES = (10, 25, 50, 75, 90)
@@ -38,7 +39,8 @@ class Distribution(BaseModel):
         if self.percentiles is None:
             return "no values"
         low, high, median = map(value_text, (self.minimum, self.maximum, self.percentiles[50]))
-        return f"always {low}" if low == high else f"{low} to {high}, median {median}"
+        is_constant = self.minimum == self.maximum
+        return f"always {low}" if is_constant else f"{low} to {high}, median {median}"
 
     def describe_usual(self) -> str:
         """The values that most of the samples have."""
@@ -77,24 +79,21 @@ class CorrelatedVariables(BaseModel):
 
 def summarise_variables(samples: Samples) -> dict[str, VariableSummary]:
     """Read the samples' values, and summarise each variable."""
-    values, bands = samples.values(), samples.imagery.bands
+    values, imagery = samples.values(), samples.imagery
     rows_of = {
         samples.classes.names[index]: np.flatnonzero(samples.targets[:, index])
         for index in np.flatnonzero(samples.counts)
     }
     associations = _class_associations(samples, values)
     summaries = {}
-    for at, name in enumerate(variable_names(samples.imagery)):
-        band, column = bands[at], np.ascontiguousarray(values[:, at])
-        categories = category_names(band)
+    for at, name in enumerate(variable_names(imagery)):
+        column = np.ascontiguousarray(values[:, at])
+        distribution = partial(_distribution, imagery, at, category_names(imagery.bands[at]))
         summaries[name] = VariableSummary(
-            **dict(_distribution(band, categories, column)),
-            kind="amount" if band.categories is None else "categories",
+            **dict(distribution(column)),
+            kind="amount" if imagery.bands[at].categories is None else "categories",
             class_association=associations[at],
-            classes={
-                label: _distribution(band, categories, column[rows])
-                for label, rows in rows_of.items()
-            },
+            classes={label: distribution(column[rows]) for label, rows in rows_of.items()},
         )
     return summaries
 
@@ -130,20 +129,22 @@ def variable_lines(
     return lines
 
 
-def _distribution(band: Band, categories: dict[int, str], column: np.ndarray) -> Distribution:
+def _distribution(
+    imagery: Imagery, variable: int, categories: dict[int, str], column: np.ndarray
+) -> Distribution:
     known = column[np.isfinite(column)]
     missing_share = 1 - len(known) / len(column)
-    if band.categories is not None:
+    if imagery.bands[variable].categories is not None:
         codes, sizes = np.unique(known.astype(int), return_counts=True)
         counts: dict[str, int] = {}
-        for code, size in sorted(zip(codes.tolist(), sizes.tolist(), strict=True), key=_by_size):
-            name = categories.get(code, str(code))
-            counts[name] = counts.get(name, 0) + size
+        for at in np.argsort(-sizes, kind="stable"):
+            name = categories.get(codes[at], str(codes[at]))
+            counts[name] = counts.get(name, 0) + int(sizes[at])
         return Distribution(missing_share=missing_share, categories=counts)
     if not len(known):
         return Distribution(missing_share=missing_share)
     found = np.percentile(known.astype(float), (0, *_PERCENTILES, 100))
-    minimum, *percentiles, maximum = (as_written(band, each) for each in found)
+    minimum, *percentiles, maximum = (as_written(imagery, variable, each) for each in found)
     return Distribution.model_validate(
         {
             "missing_share": missing_share,
@@ -152,10 +153,6 @@ def _distribution(band: Band, categories: dict[int, str], column: np.ndarray) ->
             "percentiles": dict(zip(_PERCENTILES, percentiles, strict=True)),
         }
     )
-
-
-def _by_size(category: tuple[int, int]) -> int:
-    return -category[1]
 
 
 def _class_associations(samples: Samples, values: np.ndarray) -> list[float | None]:
