@@ -31,13 +31,22 @@ def csv_rows(path: Path, header: Iterable[str]) -> Iterator[Callable[[Iterable[o
 
         def write(row: Iterable[object]) -> None:
             cells: list[Any] = list(row)
-            try:  # one search clears most rows, which is several times quicker
-                is_plain = not _ANY_FORMULA.search("\0".join(["", *cells, ""]))
-            except TypeError:
-                is_plain = False
-            if not is_plain:
-                cells = [as_text(cell) if isinstance(cell, str) else cell for cell in cells]
-            writer.writerow(cells)
+            if line := _plain_line(cells):
+                file.write(line + writer.dialect.lineterminator)
+            else:
+                writer.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in cells)
 
         write(header)
         yield write
+
+
+def _plain_line(cells: list[Any]) -> str | None:
+    """A row as a line of CSV, if it is all text that needs neither quotes nor an apostrophe. Most
+    rows are, and this is several times quicker than looking at each cell."""
+    try:
+        marked = "\0".join(["", *cells, ""])
+    except TypeError:
+        return None
+    if any(mark in marked for mark in ',"\r\n') or marked.count("\0") != len(cells) + 1:
+        return None
+    return None if _ANY_FORMULA.search(marked) else marked[1:-1].replace("\0", ",")
