@@ -295,6 +295,10 @@ def test_models_refuse_input_of_another_kind(model, text, tmp_path):
     for ending, words in ((".csv", "each pixel"), (".xlsx", "only for a table")):
         with pytest.raises(InputError, match=words):
             predicted(model, raster, ending)
+    with pytest.raises(InputError, match="the other inputs are not"):
+        rarescene.predict(model, raster, text, output=tmp_path / "c.tif")
+    with pytest.raises(InputError, match="does not exist"):
+        predicted(model, tmp_path / "lost.parquet", ".xlsx")
     with pytest.raises(InputError, match="one at a time"):
         rarescene.predict(model, text, save(tmp_path / "b.csv", TEXT), output=tmp_path / "c.csv")
 

@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from rarescene.datasets.input_kinds import are_photos, name_inputs
+from rarescene.datasets.input_kinds import VECTOR_SUFFIXES, are_photos, name_inputs
 from rarescene.datasets.series.columns import are_series_tables
 from rarescene.errors import InputError
 from rarescene.formatting import listing
 from rarescene.imagery import Imagery
+from rarescene.io.gdal import is_remote
 from rarescene.io.images.listing import is_image
+from rarescene.io.options import DataOptions
+from rarescene.io.tables import is_table
 from rarescene.mapping.predict_options import PredictOptions
 from rarescene.outputs import PathLike
+from rarescene.urls import suffix_of
 
 
 def is_feature_table(inputs: Sequence[PathLike], options: PredictOptions, like: Imagery) -> bool:
@@ -18,9 +22,21 @@ def is_feature_table(inputs: Sequence[PathLike], options: PredictOptions, like: 
     if not like.tabular and all(path.is_dir() or is_image(path) for path in map(Path, inputs)):
         return False
     from rarescene.datasets.feature_tables.kinds import are_feature_tables  # slow to import
+    from rarescene.io.parquet import is_parquet
 
     if like.tabular:
-        return are_feature_tables(inputs, {"layer": options.get("layer")}, like)
+        for path in inputs:
+            is_rows = is_table(path) or is_parquet(path) or suffix_of(path) in VECTOR_SUFFIXES
+            if is_rows and not is_remote(str(path)) and not Path(path).exists():
+                raise InputError(f"{path} does not exist. Check the path.")
+        reading: DataOptions = {"layer": options.get("layer")}
+        tables = [path for path in inputs if are_feature_tables([path], reading, like)]
+        if 0 < len(tables) < len(inputs):
+            raise InputError(
+                f"{tables[0]} is a table of features, and the other inputs are not. Give the table "
+                "for a label for each row, or the rasters for a map."
+            )
+        return bool(tables)
     if not are_series_tables(inputs) and are_feature_tables(inputs, {}):
         takes = "a series of rasters, or a table with the columns id and date"
         raise InputError(
@@ -39,8 +55,9 @@ def check_takes_imagery(inputs: Sequence[PathLike], like: Imagery, one_label_eac
     variables = listing(name or f"band {n}" for n, name in enumerate(like.band_names, 1))
     if are_photos(inputs):
         raise InputError(
-            f"The model takes variables ({variables}), and {name_inputs(inputs)} holds photos. "
-            "Give it a table with those columns or rasters with those layers, or train on photos."
+            f"The model takes variables ({variables}), and {name_inputs(inputs)} is neither a "
+            "table nor georeferenced. Name a table with those columns, or rasters with those "
+            "layers. For photos, train on photos."
         )
     if one_label_each:
         raise InputError(

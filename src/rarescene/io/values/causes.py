@@ -110,6 +110,12 @@ def _cause(ranges: Ranges, margin: float, fits: float = _FITS) -> str | None:
 
 def _refusal(ranges: Ranges, dtype: str, where: str) -> InputError:
     cause = _cause(ranges, margin=2) or "One of them may lack its scale and offset."
+    if ranges.like.tabular:
+        return InputError(
+            f"In {ranges.source}, the values of {ranges.names} reach about "
+            f"{ranges.found_sizes.max():,.5g}, and in training {ranges.trained_sizes.max():,.5g}. "
+            f"{cause} Rescale them, or train on values of this kind."
+        )
     return InputError(
         f"{ranges.source} holds {dtype} values up to about {ranges.found_sizes.max():,.5g}{where}, "
         f"but the model's imagery holds {ranges.like.dtype} values up to about "
