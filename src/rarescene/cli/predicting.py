@@ -21,11 +21,18 @@ def predict(
     data: Annotated[
         list[str],
         Argument(
-            metavar="INPUT", help="Images, folders, a table of images or of series, or rasters."
+            metavar="INPUT",
+            help="Images, folders, rasters, or a table of features, images or series.",
         ),
     ],
     output: Annotated[
-        str, Option("--output", "-o", metavar="FILE", help="A .csv table, a .tif map or a .gpkg.")
+        str,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .csv, .xlsx or .parquet table, a .tif map or a .gpkg.",
+        ),
     ],
     stride: Annotated[
         int | None, Option(metavar="PIXELS", help="A cell's side. Smaller gives a finer map.")
@@ -36,7 +43,7 @@ def predict(
         Option(metavar="FILE", help="Give each polygon its classes' shares and hectares."),
     ] = None,
     layer: Annotated[
-        str | None, Option(metavar="NAME", help="The layer that holds the zones.")
+        str | None, Option(metavar="NAME", help="The layer or sheet of the zones, or of a table.")
     ] = None,
     min_area: Annotated[
         float | None,
@@ -58,7 +65,7 @@ def predict(
     overwrite: shared.Overwrite = False,
     **_: object,
 ) -> None:
-    """Classify images into a table, or rasters into a map, polygons or figures per zone."""
+    """Classify images or rows into a table, or rasters into a map, polygons or figures per zone."""
     show(prediction_lines(rarescene.predict(model, *data, **keywords(context.params))))
 
 
@@ -80,7 +87,7 @@ def finding_lines(summary: Any) -> list[str]:
     if summary.unfamiliar_share is not None:
         lines.append(f"Unlike anything in training: {percent(summary.unfamiliar_share)}")
     if summary.failed:
-        lines.append(f"Could not be read: {summary.failed:,}")
+        lines.append(f"Got no label: {summary.failed:,}")
     return lines
 
 
