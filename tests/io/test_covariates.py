@@ -17,6 +17,7 @@ from rarescene.io.value_checks import rows_in_units_of
 from rarescene.notices import is_warning
 from tests.io.test_variables import netcdf
 from tests.pixel_files import NORTH, WEST, north_up, said, trained_on, whole, write
+from tests.product_files import counts, landsat, landsat_numbers, safe
 
 RANDOM = np.random.default_rng(0)
 LAYERS = {
@@ -261,6 +262,35 @@ def test_a_sensors_bands_are_found_by_what_they_measure_and_converted(tmp_path):
     converted, notices = rows_in_units_of(like, rows, "rows.csv")
     assert_allclose(converted, pixels.reshape(5, -1).T, rtol=1e-5)
     assert len(notices) == 1
+
+
+def product_model(**columns):
+    return table_of({name: np.resize(values, 999) for name, values in columns.items()})
+
+
+@pytest.mark.parametrize("brighter", [0, 700])
+def test_harmonised_counts_get_no_offset_although_the_samples_are_brighter(tmp_path, brighter):
+    product, names = safe(tmp_path, suffix=".tif"), {"B2": "B02", "B4": "B04", "B8": "B08"}
+    like = product_model(
+        **{name: [counts(b), counts(b) + 2 * brighter] for name, b in names.items()}
+    )
+    pixels, _ = whole(product, like)
+    assert_allclose(pixels[:, 4:], [counts(band)[4:] for band in names.values()], rtol=1e-5)
+
+
+def test_a_landsats_columns_map_its_product_and_other_columns_do_not(tmp_path):
+    numbers = {f"SR_B{number}": landsat_numbers(number) for number in (2, 3, 4, 5)}
+    product = landsat(tmp_path / "scene")
+    pixels, _ = whole(list(product.iterdir()), product_model(**numbers))
+    assert_allclose(pixels[:, 3:, :-1], np.stack([*numbers.values()])[:, 3:, :-1], rtol=1e-5)
+    with pytest.raises(InputError, match="no layer called a, c, d"):
+        whole(list(product.iterdir()), product_model(**dict.fromkeys("acdefhi", STACK)))
+
+
+def test_the_grid_is_that_of_training_on_the_folder(tmp_path):
+    paths = files(tmp_path)[::-1]
+    write(paths[0], LAYERS["rain"], transform=north_up(west=WEST + 3))
+    assert whole(paths, LIKE)[1].grid == whole(paths)[1].grid
 
 
 def test_a_few_rows_may_hold_any_values():

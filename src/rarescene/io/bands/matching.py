@@ -144,7 +144,10 @@ class _Matching:
         is_doubtful = any(map(band_number, unused)) and any(
             pairs != positions for pairs in self._pairs_by_sensor()
         )
-        if is_doubtful and not all(band.sensor for band in self.expected if band_number(band)):
+        is_unknown = not all(band.sensor for band in self.expected if band_number(band))
+        # Columns such as SR_B2 to SR_B5 tell of a Landsat, but not of which.
+        is_unknown |= self.by_name_only and any(map(_has_bare_number, self.expected))
+        if is_doubtful and is_unknown:
             return warning(
                 f"The sensor of {self.owner} is unknown, and is taken to be that of {self.source}: "
                 f"{self._stand_for(positions)}. If it was another, choose with --bands."
@@ -257,7 +260,7 @@ class _Matching:
         return InputError(
             f"{self.source} has no layer called {_list(missing)}, which the model needs. {has}"
             "Give a file or a band description of each name, or name the layers with --bands in "
-            f"the order of the model's {_list(self.expected)}."
+            f"the order of the model's {_list(self.expected)}. Or train again without it."
         )
 
     def _refusal(self, reason: str) -> InputError:

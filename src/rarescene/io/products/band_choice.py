@@ -7,7 +7,7 @@ from rarescene.errors import InputError
 from rarescene.formatting import listed
 from rarescene.imagery import Band
 from rarescene.io.bands import choosing
-from rarescene.io.bands.matching import match_bands, select_bands
+from rarescene.io.bands.matching import match_bands, match_variables, select_bands
 from rarescene.io.bands.names import FileBand
 from rarescene.io.bands.pairing import pair_bands
 from rarescene.io.products.product import Product
@@ -16,16 +16,20 @@ Wanted = Sequence[int | str] | None
 
 
 def choose_product_bands(
-    products: Sequence[Product], wanted: Wanted, expected: Sequence[Band] | None
+    products: Sequence[Product],
+    wanted: Wanted,
+    expected: Sequence[Band] | None,
+    are_variables: bool = False,
 ) -> tuple[list[list[int]], list[str]]:
     """For each product, the positions of the same bands in one order. Also returns notices.
 
     They are those that the user `wanted` or a model `expected`, or else those that all have.
+    `are_variables` says that the model is one of variables.
     """
     first, *others = products
     notices = []
     if wanted or expected:
-        positions, notice = _select(first, wanted, expected)
+        positions, notice = _select(first, wanted, expected, are_variables)
     else:
         positions, notice = _shared(first, others)
     chosen, own = [positions], first.file_bands()
@@ -35,7 +39,7 @@ def choose_product_bands(
             matched, _ = match_bands(offered, bands, product.id, owner=first.id)
             chosen.append([offered[at].number - 1 for at in matched])
         else:
-            matched, other_notice = _select(product, None, expected)
+            matched, other_notice = _select(product, None, expected, are_variables)
             chosen.append(matched)
             notices.append(other_notice)
     return chosen, [text for text in dict.fromkeys([notice, *notices]) if text]
@@ -58,10 +62,13 @@ def _offered(product: Product, wanted: Wanted, expected: Sequence[Band] | None) 
 
 
 def _select(
-    product: Product, wanted: Wanted, expected: Sequence[Band] | None
+    product: Product, wanted: Wanted, expected: Sequence[Band] | None, are_variables: bool
 ) -> tuple[list[int], str | None]:
     offered = product.file_bands() if wanted else _offered(product, None, expected)
-    positions, notice = select_bands(offered, wanted, expected, product.id)
+    if are_variables and expected and not wanted:
+        positions, notice = match_variables(offered, expected, product.id)
+    else:
+        positions, notice = select_bands(offered, wanted, expected, product.id)
     return [offered[at].number - 1 for at in positions], notice
 
 

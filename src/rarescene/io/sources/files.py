@@ -81,6 +81,10 @@ def open_files(
     tiles, band_notices = choose_bands(arranged.tiles, options, like)
 
     stacks = [tile.files for tile in tiles]
+    if like and like.tabular:  # the first file has a say in the grid, but the first column has none
+        order = {file: place for place, file in enumerate(files)}
+        places = np.argsort([order[file] for file in stacks[0]]).tolist()
+        stacks = [[own[at] for at in places] if len(own) == len(places) else own for own in stacks]
     if arranged.has_uneven_layers:
         native = shared_grid(stacks)
     else:

@@ -124,7 +124,8 @@ def product_tiles(
 
     Only the files of the bands that `options` name, or that are `expected`, are opened.
     """
-    chosen, matching = choose_product_bands(products, options.get("bands"), expected)
+    are_variables = bool(like and like.tabular)
+    chosen, matching = choose_product_bands(products, options.get("bands"), expected, are_variables)
     check_chip_limits(len(chosen[0]), 1)
     products, tiles = _distinct_tiles(products, chosen, options, like)
     return tiles, [*_notices(products, tiles, options, like, expected), *matching]

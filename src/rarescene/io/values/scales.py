@@ -13,6 +13,7 @@ from rarescene.io.values.ranges import CLOSE, Ranges
 COUNTS = 10_000  # what providers multiply reflectance and indices by, to store whole numbers
 SENTINEL_2, LANDSAT = Linear(0.0001, -0.1), Linear(0.0000275, -0.2)  # counts to reflectance
 LARGEST_FRACTION = 2.5  # reflectance and indices stay below
+_DARKEST = -0.02  # reflectance; atmospheric correction overshoots a little over water
 PAST_8_BITS = 280  # with room for the overshoot of a resampled 8-bit image
 
 
@@ -60,7 +61,11 @@ def _readings(ranges: Ranges) -> Iterator[_Reading]:
         yield _Reading(own, reason)
         yield _Reading(own.times(COUNTS), reason)
     elif own != Linear() and trained == Linear():
-        yield _Reading(own.inverse(), "the training imagery had such numbers, without the scale")
+        # A table's rows are not spread as the pixels are, so their fit says little of an offset.
+        # But numbers that would be negative reflectance cannot have it.
+        if not (ranges.like.tabular and own.offset and _darkest(ranges, own) < _DARKEST):
+            reason = "the training imagery had such numbers, without the scale"
+            yield _Reading(own.inverse(), reason)
     elif own == Linear() and trained != Linear() and _are_counts(ranges):
         yield _Reading(trained, "they are stored as in training, but lack its scale and offset")
     if _are_counts(ranges) and size <= LARGEST_FRACTION:
@@ -72,6 +77,11 @@ def _readings(ranges: Ranges) -> Iterator[_Reading]:
         for product, tags in (("Sentinel-2", SENTINEL_2), ("Landsat Collection 2", LANDSAT)):
             step = Linear(own.scale / tags.scale, (own.offset - tags.offset) / tags.scale)
             yield _Reading(step, f"the model was trained on counts like those of {product}", False)
+
+
+def _darkest(ranges: Ranges, tags: Linear) -> float:
+    """The lowest of training's ranges, if its values were stored numbers with these tags."""
+    return float(ranges.trained.min()) * tags.scale + tags.offset
 
 
 def _best_reading(ranges: Ranges, single_image: bool) -> _Reading | None:

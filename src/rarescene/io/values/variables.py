@@ -14,6 +14,7 @@ from rarescene.io.values.ranges import CLOSE, Ranges
 
 _ROUGHLY = 0.35  # the misfit up to which a mistake's undoing gives the values of training
 _MARGIN = 0.1  # of the spread in training, by which a median may lie outside that range
+_LARGE_FACTOR = 100
 _FAR = 20  # spreads; other ground that lies so far off does not fit a mistake closely by chance
 
 # What would undo a mistake, and its description.
@@ -44,13 +45,17 @@ def stored_number_conversion(ranges: Ranges) -> Conversion:
     """Convert a variable whose scale only one side declares, if the other has its stored numbers.
     Programs that sample a layer into a table often leave the scale out."""
     conversion = Conversion()
-    for variable in _each(ranges, _is_outside(ranges)):
+    for variable in _each(ranges, ranges.misfits > CLOSE):
         own, trained = (
             Linear(band.scale, band.offset) for band in (*variable.bands, *variable.trained_bands)
         )
         step = own.inverse() if trained == Linear() else trained
         is_one_sided = (own == Linear()) != (trained == Linear())
-        if is_one_sided and variable.after(step).misfit < min(_ROUGHLY, variable.misfit / 2):
+        converted = variable.after(step)
+        # Other ground can be ten times as high, so a small factor must fit better than a large one.
+        is_large = max(step.scale, 1 / step.scale) >= _LARGE_FACTOR
+        fits = converted.misfit < _ROUGHLY or (is_large and not _is_outside(converted).any())
+        if is_one_sided and fits and converted.misfit < variable.misfit / 2:
             conversion += variable.conversion(
                 step,
                 f"The values of {variable.names} were converted ({step}): one side has the stored "
