@@ -77,7 +77,7 @@ def test_test_chips_are_taken_out_of_training(photos, tmp_path, caplog):
     test = write_photos(tmp_path / "test", (4, 4, 4), seed=1)
     (test / "class0" / "again.png").write_bytes((photos / "class0" / "0.png").read_bytes())
     rarescene.compare(photos, test=test, recipes=["smote"], settings=QUICK, repeats=1)
-    assert "1 training chips repeat" in caplog.text
+    assert "1 training samples repeat" in caplog.text
 
 
 def test_a_group_in_the_test_table_is_taken_out_of_training(photos, tmp_path, caplog):
@@ -93,7 +93,7 @@ def test_a_group_in_the_test_table_is_taken_out_of_training(photos, tmp_path, ca
         "repeats": 1,
     }
     rarescene.compare(tmp_path / "train.csv", **options)
-    assert "20 training chips repeat, overlap or share a group" in caplog.text
+    assert "20 training samples repeat, overlap or share a group" in caplog.text
 
 
 def test_every_output_says_which_rows_did_not_run_as_named(tmp_path):

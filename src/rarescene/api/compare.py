@@ -9,7 +9,7 @@ from rarescene.comparison.inputs import read_comparison_data
 from rarescene.comparison.plan import (
     Variations,
     plan_recipes,
-    with_baseline,
+    with_baselines,
     with_self_training_pairs,
 )
 from rarescene.comparison.results import Comparison
@@ -53,7 +53,8 @@ def compare(
         A test set to use instead of folds: a folder or table or, for a raster, a second label file.
     recipes : list of str or Path
         The names or files of the recipes to compare. By default ten quick recipes and a plain
-        random forest; with `vary`, "no-remedy"; and otherwise with `unlabelled`, "auto".
+        random forest, which for a table of features also comes with SMOTE and beside gradient
+        boosting; with `vary`, "no-remedy"; and otherwise with `unlabelled`, "auto".
     vary : mapping or list of str
         Values to try, as `{"resample": ["smote", "adasyn"]}` or `["resample=smote,adasyn"]`. Each
         recipe is run with each combination.
@@ -109,7 +110,7 @@ def compare(
             data, test, sources, plan.recipes.values(), options, output, seed
         )
         if default_set:
-            plan = with_baseline(plan, loaded.are_pixels, control)
+            plan = with_baselines(plan, loaded, control)
         trials = make_trials(loaded, plan.validation.folds, seed, repeats, imbalance_ratios)
         comparison = run_comparison(runner, plan, loaded, trials, folder)
     runner.discard_cached_results()

@@ -16,7 +16,7 @@ Data = Annotated[
     list[str],
     Argument(
         metavar="DATA",
-        help="A folder per class, a table of images or of series, or rasters with --labels.",
+        help="A folder per class, a table of images, features or series, or rasters with --labels.",
     ),
 ]
 ModelFolder = Annotated[str, Argument(metavar="MODEL", help="A folder that `train` wrote.")]
@@ -72,8 +72,8 @@ LABELLED = {
     ),
     "class_field": _reading(str, "NAME", "The field or column that holds the class."),
     "layer": _reading(str, "NAME", "The layer or sheet that holds the labels."),
-    "id_field": _reading(str, "NAME", "In a table of series, the column that names each sample."),
-    "features": _reading(str, "LIST", "In a table of series, the columns to use: NDVI,EVI."),
+    "id_field": _reading(str, "NAME", "In a table, the column that names each sample."),
+    "features": _reading(str, "LIST", "In a table, the columns to use: slope,NDVI."),
     "label_separator": _reading(str, "TEXT", "What stands between several labels in a cell: ';'."),
     "min_cover": _reading(float, "SHARE", "Give a chip every class that covers this much: 0.1."),
     "unit": _reading(str, "pixel|scene", "What a label on a raster describes. By default a pixel."),
@@ -81,7 +81,7 @@ LABELLED = {
         int, "PIXELS", "A chip's side. From 32, a label describes the whole chip."
     ),
     "rgb": _reading(str, "LIST", "The bands that are red, green and blue: 4,3,2."),
-    "categorical": _reading(str, "LIST", "Bands whose values are codes, not amounts: geology."),
+    "categorical": _reading(str, "LIST", "Layers or columns of codes, not amounts: geology."),
     **INPUTS,
     "skip_bad": Annotated[
         bool | None,

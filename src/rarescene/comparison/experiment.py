@@ -42,7 +42,7 @@ def run_comparison(
     report.html there."""
     protocol = describe_protocol(plan.validation, *trials[0].split, data.test)
     if data.pool:
-        protocol += f" Self-training drew on {len(data.pool):,} unlabelled chips."
+        protocol += f" Self-training drew on {len(data.pool):,} unlabelled samples."
 
     jobs = product(trials, plan.recipes.items())
     runs = runner.run_all([(name, recipe, trial) for trial, (name, recipe) in jobs])
@@ -54,6 +54,9 @@ def run_comparison(
         comparison.notices.insert(0, warning(on_queue_picks(picked, labels)))
     if folder:
         write_results(runs, folder / "results.csv")
-        timing = "Seconds leave out frozen features of the original chips, which are shared."
-        write_comparison(comparison, f"{protocol} {timing}", folder / "report.html")
+        if not data.samples.imagery.tabular:
+            protocol += (
+                " Seconds leave out frozen features of the original chips, which are shared."
+            )
+        write_comparison(comparison, protocol, folder / "report.html")
     return comparison

@@ -28,7 +28,8 @@ class ComparisonData:
 
     @property
     def are_pixels(self) -> bool:
-        """Whether the samples come from a raster or a table of series, rather than from images."""
+        """Whether the samples come from a raster or a table of series, rather than from
+        images or a table of features."""
         return self.datasets[0].overview is not None or self.samples.imagery.season is not None
 
 
@@ -84,8 +85,8 @@ def _training_without_leaks(test: Samples, samples: Samples) -> Samples:
         )
     if not kept.all():
         log.warning(
-            f"{(~kept).sum():,} training chips repeat, overlap or share a group with test chips, "
-            "and are left out."
+            f"{(~kept).sum():,} training samples repeat, overlap or share a group with test "
+            "samples, and are left out."
         )
     return samples.take(kept)
 

@@ -6,6 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from rarescene.comparison.inputs import ComparisonData
 from rarescene.errors import RecipeError, suggest
 from rarescene.outputs import PathLike
 from rarescene.recipe.files import CONTROL, Overrides, load_recipe, self_trained
@@ -81,17 +82,28 @@ def plan_recipes(
     return ComparisonPlan({CONTROL: plain, **recipes}, CONTROL)
 
 
-def with_baseline(plan: ComparisonPlan, are_pixels: bool, control: str | None) -> ComparisonPlan:
-    """Add a plain random forest to the default set of recipes.
+def with_baselines(
+    plan: ComparisonPlan, data: ComparisonData, control: str | None
+) -> ComparisonPlan:
+    """Add a plain random forest to the default set of recipes. For rows of variables, add too what
+    their users would try next: the forest with SMOTE, and gradient boosting.
 
     The forest reads the bands of single pixels, or else the features that the other recipes share.
-    Settings of other stages do not apply to it.
+    Settings of other stages do not apply to the baselines.
     """
-    first = next(iter(plan.recipes.values()))
-    name = "pixel-forest" if are_pixels else "random-forest"
+    first, tabular = next(iter(plan.recipes.values())), data.samples.imagery.tabular
+    are_pixels = data.are_pixels and not tabular
     shared = {"validation": first.validation} | ({} if are_pixels else {"encode": first.encode})
-    forest = _with_folds_and_shares(first, name).model_copy(update=shared)
-    return ComparisonPlan({**plan.recipes, name: forest}, control or plan.control)
+
+    def baseline(name: str) -> Recipe:
+        return _with_folds_and_shares(first, name).model_copy(update=shared)
+
+    forest = "pixel-forest" if are_pixels else "random-forest"
+    added = {forest: baseline(forest)}
+    if tabular:
+        added[f"{forest} + smote"] = load_recipe(added[forest], {"resample": "smote"})
+        added["gradient-boosting"] = baseline("gradient-boosting")
+    return ComparisonPlan(plan.recipes | added, control or plan.control)
 
 
 def with_self_training_pairs(plan: ComparisonPlan) -> ComparisonPlan:

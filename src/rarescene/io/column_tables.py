@@ -23,6 +23,7 @@ class ColumnTable:
     # Of a CSV file or a workbook, as in `PackedTable`.
     as_written: Callable[[], Iterator[list[Any]]] | None = None
     delimiter: str | None = None
+    joined: Callable[[str], str] | None = None
     layer: str | None = None  # of a vector file
 
     def __len__(self) -> int:

@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections.abc import Sequence
 
+import numpy as np
 import shapely
 from shapely.errors import ShapelyError
 from shapely.geometry import shape
@@ -33,6 +35,18 @@ def parse_geometry(cell: str) -> tuple[shapely.Geometry, str | None]:
     if geometry is None:
         raise ValueError("It is no geometry.")
     return geometry, f"EPSG:{code}" if code else None
+
+
+def plain_points(cells: Sequence[str]) -> np.ndarray:
+    """The points among many cells that are WKT or GeoJSON and name no coordinate system, and None
+    for any other cell. This is far quicker than `parse_geometry`."""
+    wkt = [cell if cell.startswith("POINT") else None for cell in cells]
+    members = [cell if '"Point"' in cell and '"crs"' not in cell else None for cell in cells]
+    shapes = shapely.from_wkt(np.array(wkt, object), on_invalid="ignore")
+    others = shapely.from_geojson(np.array(members, object), on_invalid="ignore")
+    shapes = np.where(shapely.is_missing(shapes), others, shapes)
+    shapes[shapely.is_empty(shapes)] = None
+    return shapes
 
 
 def _from_geojson(members: dict) -> tuple[shapely.Geometry, str | None]:

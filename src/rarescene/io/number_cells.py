@@ -1,5 +1,6 @@
 """A table's column of measurements as numbers."""
 
+import io
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -7,6 +8,7 @@ from contextlib import suppress
 import numpy as np
 
 from rarescene.errors import InputError
+from rarescene.io.packed_columns import BETWEEN_CELLS
 
 _BLANKS = frozenset(
     {"", "-", "--", "–", "—", ".", "?", "na", "n/a", "n.a.", "<na>", "nan", "null", "<null>"}
@@ -27,7 +29,9 @@ def is_blank(cell: str) -> bool:
 
 def is_word(cell: str) -> bool:
     """Whether a cell is neither a number, in any way of writing one, nor blank."""
-    return not is_blank(cell) and _number(cell, {ord(","): None, ord("."): None}) is None
+    if is_blank(cell) or _THOUSANDS.fullmatch(cell) or _THOUSANDS_BY_POINTS.fullmatch(cell):
+        return False
+    return _number(cell, {ord(","): "."}) is None
 
 
 def holds_numbers(cells: Sequence[str]) -> bool:
@@ -45,6 +49,23 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
+def plain_numbers(joined: str, mark: str | None) -> np.ndarray | None:
+    """The numbers of a packed column, if each cell is empty, NA or a number with the table's
+    decimal `mark`. This is several times quicker than `parse_numbers`, which reads any other."""
+    from arro3.core import DataType, Field, Schema
+    from arro3.io import read_csv
+
+    if any(character in joined for character in ('"', "\n", "\r", "." if mark == "," else ",")):
+        return None
+    text = f"\n{joined}\n".replace(BETWEEN_CELLS, "\n").replace(",", ".")
+    for blank in ("\n\n", "\nNA\n"):  # twice, as neighbours share a line end
+        text = text.replace(blank, "\nnan\n").replace(blank, "\nnan\n")
+    schema, stream = Schema([Field("value", DataType.float64())]), io.BytesIO(text.encode())
+    with suppress(Exception):  # arro3 has no class of its own for errors
+        return read_csv(stream, schema, has_header=False).read_all()["value"].to_numpy()
+    return None
+
+
 def parse_numbers(
     cells: Sequence[str], where: Callable[[int], str], mark: str | None = None
 ) -> np.ndarray:
@@ -58,7 +79,7 @@ def parse_numbers(
             return np.array(filled, np.float64)
     marks = _separators(filled, mark)
     with suppress(ValueError):
-        plain = "\0".join(filled).translate(marks).split("\0")
+        plain = BETWEEN_CELLS.join(filled).translate(marks).split(BETWEEN_CELLS)
         return np.array(plain, np.float64).reshape(len(cells))
     distinct = dict.fromkeys(cells)
     numbers = {cell: np.nan if is_blank(cell) else _number(cell, marks) for cell in distinct}
@@ -92,6 +113,8 @@ def _number(cell: str, marks: dict[int, str | None]) -> float | None:
     text = cell.translate(marks)
     with suppress(ValueError):
         return float(text)
+    text = _GROUPING.sub("", text).replace("−", "-")
     with suppress(ValueError):
-        return float(_GROUPING.sub("", text).replace("−", "-"))
+        # A spreadsheet shows 0.12 as 12%, and exports what it shows.
+        return float(f"{text[:-1].strip()}e-2" if text.endswith("%") else text)
     return None

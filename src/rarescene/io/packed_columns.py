@@ -5,7 +5,7 @@ from typing import TypeVar
 
 Column = TypeVar("Column")
 
-_BETWEEN_CELLS = "\0"  # which cleaning has removed from every cell
+BETWEEN_CELLS = "\0"  # which cleaning has removed from every cell
 _CELLS_IN_A_BLOCK = 20_000
 
 
@@ -45,10 +45,14 @@ class PackedCells:
 
     def column(self, index: int) -> list[str]:
         """The cells of one column."""
+        return self.joined(index).split(BETWEEN_CELLS)
+
+    def joined(self, index: int) -> str:
+        """The cells of one column as one string."""
         self._pack()
-        return _BETWEEN_CELLS.join(self._blocks[index]).split(_BETWEEN_CELLS)
+        return BETWEEN_CELLS.join(self._blocks[index])
 
     def _pack(self) -> None:
         for blocks, cells in zip(self._blocks, zip(*self._waiting, strict=True), strict=False):
-            blocks.append(_BETWEEN_CELLS.join(cells))
+            blocks.append(BETWEEN_CELLS.join(cells))
         self._waiting = []

@@ -18,6 +18,7 @@ from rarescene.outputs import PathLike
 from rarescene.urls import suffix_of
 
 PARQUET_SUFFIXES = (".parquet", ".geoparquet", ".parq", ".pq")
+_ENDING = b"PAR1"
 _BATCH_ROWS = 16_384
 
 
@@ -58,14 +59,17 @@ def read_arrow_table(path: Path) -> Any:
     batches, rows = [], 0
     try:
         with path.open("rb") as file:
+            file.seek(max(path.stat().st_size - len(_ENDING), 0))
+            if file.read() != _ENDING:  # arro3 would print a trace of its own
+                raise ValueError("it is cut short, or is of another format")
             reader = arro3.io.read_parquet(file, batch_size=_BATCH_ROWS)
             schema = reader.schema
             for batch in reader:
                 batches.append(batch)
                 check_table_size(path, rows := rows + batch.num_rows, batch.num_columns)
-    except InputError:
+    except (InputError, KeyboardInterrupt, SystemExit):
         raise
-    except Exception as error:  # arro3 has no class of its own for errors
+    except BaseException as error:  # arro3 reports a damaged file by a panic, which is no Exception
         raise InputError(
             f"{path} is not a readable Parquet file ({error}). Export it again, as one file."
         ) from error

@@ -14,7 +14,7 @@ from rarescene.formatting import listing
 from rarescene.io import headings
 from rarescene.io.coordinates import parse_coordinate
 from rarescene.io.crs import LON_LAT
-from rarescene.io.geometry_cells import parse_geometry
+from rarescene.io.geometry_cells import parse_geometry, plain_points
 from rarescene.io.tables import Layout, TextTable, read_table
 
 _LAYOUT = Layout(
@@ -110,9 +110,10 @@ def _holds_more_than_points(cells: list[str]) -> bool:
 
 
 def _geometries(path: Path, table: TextTable, heading: str) -> tuple[np.ndarray, str | None]:
-    shapes, systems = np.full(len(table.rows), None), set()
+    shapes = plain_points(table.columns[heading])
+    systems: set[str | None] = set() if shapely.is_missing(shapes).all() else {None}
     for place, cell in enumerate(table.columns[heading]):
-        if cell.lower() in _BLANKS:
+        if shapes[place] is not None or cell.lower() in _BLANKS:
             continue
         try:
             shape, crs = parse_geometry(cell)

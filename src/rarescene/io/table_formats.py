@@ -68,6 +68,7 @@ def _read_text(path: Path, sheet: str | None, wanted: Sequence[str]) -> ColumnTa
         partial(_numbered, "row", numbers),
         as_written=table.as_written,
         delimiter=table.delimiter,
+        joined=table.joined,
     )
 
 

@@ -73,6 +73,7 @@ class PackedTable:
     # Reads the file again, and yields the header and then each row, with cells as they are stored.
     as_written: Callable[[], Iterator[list[Any]]]
     delimiter: str | None  # of a CSV file
+    joined: Callable[[str], str]  # from a heading to its column, as in `PackedCells.joined`
 
 
 def is_table(path: PathLike) -> bool:
@@ -366,4 +367,9 @@ def _collect(
         kept, blanks = {start, *numbers}, [""] * len(headings)
         return ((cells + blanks)[: len(headings)] for at, cells in stored() if at in kept)
 
-    return PackedTable(LazyColumns(columns), numbers, frozenset(repeated), as_written, delimiter)
+    def joined(heading: str) -> str:
+        return body.joined(headings.index(heading))
+
+    return PackedTable(
+        LazyColumns(columns), numbers, frozenset(repeated), as_written, delimiter, joined
+    )

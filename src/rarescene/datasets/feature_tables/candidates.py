@@ -15,6 +15,7 @@ from rarescene.datasets.feature_tables.labelled_table import LabelledTable, name
 from rarescene.datasets.feature_tables.roles import imagery_advice
 from rarescene.errors import InputError
 from rarescene.formatting import listed
+from rarescene.io.bands.choosing import listed as listed_names
 from rarescene.io.column_tables import ColumnTable
 from rarescene.io.findings import Findings
 from rarescene.io.options import DataOptions
@@ -25,9 +26,13 @@ _CELLS_SAMPLED = 20
 
 def named_columns(table: ColumnTable, options: DataOptions) -> NamedColumns:
     """The headings that --features and --categorical name."""
-    source, names = table.source, table.columns
-    features = named_headings(options.get("features") or (), names, source, "--features")
-    categorical = named_headings(options.get("categorical") or (), names, source, "--categorical")
+    features, categorical = (
+        named_headings(listed_names(names or ()), table.columns, table.source, option)
+        for option, names in (
+            ("--features", options.get("features")),
+            ("--categorical", options.get("categorical")),
+        )
+    )
     if features and (unused := [name for name in categorical if name not in features]):
         raise InputError(
             f"--categorical names '{unused[0]}', which is not among --features. Add it there, or "

@@ -14,7 +14,13 @@ from rarescene.errors import InputError, suggest
 from rarescene.io.bands.choosing import listed
 from rarescene.io.column_tables import ColumnTable
 from rarescene.io.label_keys import label_key
-from rarescene.io.number_cells import decimal_mark, holds_numbers, is_blank, parse_numbers
+from rarescene.io.number_cells import (
+    decimal_mark,
+    holds_numbers,
+    is_blank,
+    parse_numbers,
+    plain_numbers,
+)
 
 _ROWS_SAMPLED = 200
 _TRUTH_VALUES = {"true": "1", "false": "0"}
@@ -64,6 +70,8 @@ class ColumnReader:
 
     def read(self, heading: str) -> Column:
         """A column as numbers if it holds numbers, and else as words."""
+        if (numbers := self._plain_numbers(heading)) is not None:
+            return numbers
         stored = self.table.columns[heading]
         if heading in self.table.categorical or stored.dtype.kind not in "iufOUST":
             return as_words(stored)
@@ -82,6 +90,8 @@ class ColumnReader:
 
     def numbers(self, heading: str) -> np.ndarray:
         """A column that must hold numbers. True is 1 and false is 0."""
+        if (numbers := self._plain_numbers(heading)) is not None:
+            return numbers
         stored = self.table.columns[heading]
         if stored.dtype.kind in "iufb":
             return _as_floats(stored)
@@ -93,6 +103,10 @@ class ColumnReader:
     def words(self, heading: str) -> Words:
         """A column as text, in which 1.10 and 1.1 differ."""
         return as_words(self.table.columns[heading])
+
+    def _plain_numbers(self, heading: str) -> np.ndarray | None:
+        joined = self.table.joined
+        return plain_numbers(joined(heading), self._mark) if joined else None
 
     def _parse(self, cells: Sequence[str], heading: str) -> np.ndarray:
         return parse_numbers(cells, partial(self.table.cell_name, heading), self._mark)

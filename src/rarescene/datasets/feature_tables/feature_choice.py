@@ -15,6 +15,7 @@ from rarescene.datasets.feature_tables.columns import (
     heading_words,
 )
 from rarescene.datasets.feature_tables.giveaways import TrainingLabels, gives_class_away
+from rarescene.datasets.feature_tables.roles import ID, Roles
 from rarescene.datasets.feature_tables.variables import stray_word_error
 from rarescene.errors import InputError
 from rarescene.formatting import count, listed, listing
@@ -31,6 +32,7 @@ _BOOKKEEPING = re.compile(
     r"|random|fold|pickedby|notes?|comments?|remarks?|altitudemode|tessellate|extrude|draworder"
 )
 _DATE_HEADINGS = {*headings.TIMES, "timestamp"} - {"start", "end"}  # which may be of a season
+_DATE_WORDS = {"date", "time", "datum", "fecha", "millis", "epoch"}
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:[\d.]+)?( ?[AP]M)?", re.IGNORECASE)
 _MANY_CATEGORIES = 20
 _MOST_CODES = 20  # a column of more whole numbers is not suspected of holding codes
@@ -113,13 +115,17 @@ def _reason_by_heading(heading: str, column: Column) -> str | None:
     name, words = plain(heading), heading_words(heading)
     if name in _DATE_HEADINGS:
         return _DATES
+    if isinstance(column, np.ndarray) and _DATE_WORDS.intersection(words):
+        ends = distinct_values(column)
+        if len(ends) and all(is_date(f"{end:.0f}") for end in ends[[0, -1]]):  # such as 20240201
+            return _DATES
     if _BOOKKEEPING.fullmatch(name):
         return _ID
     if isinstance(column, np.ndarray) and not are_whole(column):
         return None
     # A column such as geology_code or curve_number is a feature, unless its values say otherwise.
     is_id = is_identifier(heading) and words[-1] not in ("code", "number", "num")
-    return _ID if is_id or name in ("index", "fid", "objectid") else None
+    return _ID if is_id or name == "index" or (name in ID and name.endswith("id")) else None
 
 
 def _reason_by_values(
@@ -154,13 +160,19 @@ def _are_serial_numbers(distinct: np.ndarray, cells: int) -> bool:
     return bool(cells**2 / (2 * span) > _EXPECTED_TIES or 10 <= cells == span)
 
 
-def describe_features(bands: Sequence[Band], values: np.ndarray, findings: Findings) -> None:
+def describe_features(
+    bands: Sequence[Band], values: np.ndarray, roles: Roles, findings: Findings
+) -> None:
     """Say which columns are amounts and which are categories, and which amounts may be codes."""
     amounts = [band.name for band in bands if band.categories is None]
     coded = [f"{band.name} ({len(band.categories)})" for band in bands if band.categories]
     parts = [f"{count(len(amounts), 'column')} of numbers ({listing(amounts)})"] if amounts else []
     parts += [f"the categories of {listed(coded, 16)}"] if coded else []
-    findings.notices.append(f"The features are {' and '.join(parts)}.")
+    others = [*roles.places, *roles.ids, *filter(None, [roles.group, roles.split])]
+    findings.notices.append(
+        f"The features are {' and '.join(parts)}."
+        + (f" Rows are placed or named by {listed(others)}." if others else "")
+    )
     codes = [
         str(band.name)
         for band, column in zip(bands, values.T, strict=True)

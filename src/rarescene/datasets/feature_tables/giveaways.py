@@ -44,6 +44,26 @@ class TrainingLabels:
 def gives_class_away(heading: str, column: Column, training: TrainingLabels) -> Verdict | None:
     """Whether a column is certain to have been made from the class, or only suspect."""
     values = np.nan_to_num(as_numbered(column)[training.rows], nan=np.inf)
+    verdict = _by_values(heading, column, values, training)
+    return verdict or ("suspect" if _is_blank_by_class(np.isinf(values), training) else None)
+
+
+def _is_blank_by_class(blank: np.ndarray, training: TrainingLabels) -> bool:
+    """Whether a column is filled in for some classes and for no row of the others."""
+    if (
+        blank.all()
+        or not blank.any()
+        or np.isin(training.labels[blank], training.labels[~blank]).any()
+    ):
+        return False
+    firsts = np.unique(training.units, return_index=True)[1]
+    return _chance(training.labels[firsts], blank[firsts]) < _BY_CHANCE
+
+
+def _by_values(
+    heading: str, column: Column, values: np.ndarray, training: TrainingLabels
+) -> Verdict | None:
+    """The verdict on a column by its `values` in training, in which infinity is a blank."""
     distinct, value_of = np.unique(values, return_inverse=True)
     classes, class_of = np.unique(training.labels, return_inverse=True)
     is_text, filled = isinstance(column, Words), np.isfinite(distinct)

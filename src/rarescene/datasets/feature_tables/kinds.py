@@ -31,7 +31,7 @@ from rarescene.io.tables import is_table, read_headings
 from rarescene.outputs import PathLike
 
 _IMAGES = Layout(headings.PATH + headings.ANNOTATIONS, "a column of paths")
-_NEARLY_ALL = 0.8
+_NEARLY_ALL, _BY_CHANCE = 0.8, 0.01
 
 
 def are_feature_tables(
@@ -73,8 +73,8 @@ def _is_feature_table(path: PathLike, options: DataOptions, like: Imagery | None
     if not find(names, DATE):
         return True
     status = Path(path).stat()
-    version = status.st_mtime_ns, status.st_size
-    return not _is_series(Path(path).resolve(), version, sheet, options.get("id_field"))
+    version = Path(path).resolve(), status.st_mtime_ns, status.st_size
+    return not _is_series(Path(path), version, sheet, options.get("id_field"))
 
 
 def _has_paths(path: Path, names: list[str], sheet: str | None) -> bool:
@@ -97,15 +97,12 @@ def _is_series(path: Path, version: object, sheet: str | None, id_field: str | N
 
 
 def recurs_over_dates(reader: ColumnReader, id_field: str | None) -> bool:
-    """Whether most rows belong to samples that have rows on several dates. Where nothing
-    names a sample, the sign is that date after date has equally many rows."""
+    """Whether most rows belong to samples that have rows on several dates."""
     days = _days(reader)
     if days is None:
         return False
     if not (keys := list(_samples(reader, id_field))):
-        rows = np.unique(days, return_counts=True)[1]
-        as_before = (rows[1:] == rows[:-1]) & (rows[1:] > 1)
-        return bool(len(rows) >= FEWEST_DATES and as_before.mean() > _NEARLY_ALL)
+        return _are_series_without_ids(reader, days)
     for samples in keys:
         known = ~np.isnan(samples + days)
         if known.any():
@@ -114,6 +111,24 @@ def recurs_over_dates(reader: ColumnReader, id_field: str | None) -> bool:
             if 2 * (np.bincount(sample[firsts])[sample] > 1).sum() > len(days):
                 return True
     return False
+
+
+def _are_series_without_ids(reader: ColumnReader, days: np.ndarray) -> bool:
+    """Whether date after date has equally many rows, and their values follow the season."""
+    from scipy.stats import kruskal
+
+    order = np.argsort(days)
+    _, starts, rows = np.unique(days[order], return_index=True, return_counts=True)
+    as_before = (rows[1:] == rows[:-1]) & (rows[1:] > 1)
+    if len(rows) < FEWEST_DATES or as_before.mean() < _NEARLY_ALL:
+        return False
+    columns = (each for each in map(reader.read, reader.table.columns) if not isinstance(each, Words))
+    chances = [
+        kruskal(*np.split(np.nan_to_num(column[order]), starts[1:])).pvalue
+        for column in columns
+        if len(distinct_values(column)) > len(rows)
+    ]
+    return any(chance * len(chances) < _BY_CHANCE for chance in chances)
 
 
 def _days(reader: ColumnReader) -> np.ndarray | None:
@@ -133,7 +148,7 @@ def _samples(reader: ColumnReader, id_field: str | None) -> Iterator[np.ndarray]
     if own := id_field and find_heading(id_field, names):
         yield reader.words(own).numbered
         return
-    places = [reader.words(name).numbered for name in place_headings(names)]
+    places = [reader.words(name).numbered for name in place_headings(reader, names)]
     places = [each for each in places if len(distinct_values(each))]
     for name in names:
         # A column such as site, where rows have places of their own, names a region.

@@ -10,11 +10,12 @@ from rarescene.datasets.feature_tables.columns import (
     Column,
     ColumnReader,
     Words,
-    are_whole,
     as_words,
     distinct_values,
 )
 from rarescene.datasets.feature_tables.roles import (
+    FEWEST_IDS,
+    SURELY_CLASS,
     Roles,
     find_class_column,
     find_roles,
@@ -30,8 +31,6 @@ from rarescene.io.images.reader import IMAGE_SUFFIXES
 from rarescene.io.label_keys import label_key, whole_number
 from rarescene.io.number_cells import is_blank, is_word
 from rarescene.io.options import DataOptions
-
-_FEWEST_IDS = 5  # fewer values make too few folds, and are seldom the ids of samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,13 +66,14 @@ def read_labelled(
     }
     label = roles.label
     if label is None:
-        claimed = {*as_text, *(options.get("features") or ())}
+        named = (*as_text, *(options.get("features") or ()))
+        claimed = {name for name in named if plain(name) not in SURELY_CLASS}
         choices = {name: column for name, column in columns.items() if name not in claimed}
         label = find_class_column(source, choices, classes)
         if plain(label) not in headings.CLASS + headings.CODE:
             findings.notices.append(f"{source}: the classes are taken from '{label}'.")
     columns.pop(label, None)
-    labels = _without_nodata(reader.words(label), options.get("nodata"))
+    labels = reader.words(label)
     _check_labels(source, label, labels, list(table.columns))
 
     cells = {
@@ -95,13 +95,6 @@ def _no_header(source: str) -> InputError:
         f"{source} has no header row. Add one with a name for each column, such as path and label "
         "for images."
     )
-
-
-def _without_nodata(labels: Words, nodata: float | None) -> Words:
-    if nodata is None:
-        return labels
-    cells = ["" if whole_number(cell) == nodata else cell for cell in labels.cells]
-    return Words(cells, labels.positions)
 
 
 def _filled(words: Words) -> list[str]:
@@ -126,14 +119,16 @@ def _ids(
 ) -> list[str]:
     """Each row's id, from the first column of ids in which some recur."""
     for heading in roles.ids:
+        column = reader.read(heading)
+        values = column.positions if isinstance(column, Words) else column
+        if not is_named and len(np.unique(values, equal_nan=False)) == len(values):
+            continue
         words = Words.of(_filled(reader.words(heading)))
         distinct, rows = len(distinct_values(words.numbered)), (~np.isnan(words.numbered)).sum()
         if not is_named:
-            numbers = reader.read(heading)
-            is_measured = isinstance(numbers, np.ndarray) and not are_whole(numbers)
-            if distinct == rows or is_measured:
+            if distinct == rows:
                 continue
-            if distinct < _FEWEST_IDS or one_to_one(words, labels):
+            if distinct < FEWEST_IDS or one_to_one(words, labels):
                 findings.notices.append(
                     f"'{heading}' has only {count(distinct, 'value')}, so it is not taken to name "
                     "samples. To keep the rows of each together, name it with --id-field."

@@ -22,6 +22,7 @@ from rarescene.datasets.feature_tables.feature_choice import (
     describe_features,
 )
 from rarescene.datasets.feature_tables.giveaways import TrainingLabels
+from rarescene.datasets.feature_tables.kinds import recurs_over_dates
 from rarescene.datasets.feature_tables.labelled_table import LabelledTable, read_labelled
 from rarescene.datasets.feature_tables.places import RowPlaces, join_places, read_places
 from rarescene.datasets.feature_tables.reading import open_for_model, rows_for_model
@@ -39,6 +40,7 @@ from rarescene.io.findings import Findings
 from rarescene.io.label_keys import label_key
 from rarescene.io.options import DataOptions
 from rarescene.io.table_formats import read_column_table
+from rarescene.io.tables import is_table
 from rarescene.model_selection.grouping import connected_groups
 from rarescene.outputs import PathLike
 
@@ -124,6 +126,11 @@ def _check_options(source: str, options: DataOptions) -> None:
 def _read_for_training(path: PathLike, options: DataOptions, findings: Findings) -> _Part:
     wanted = filter(None, [options.get("class_field")])
     reader = ColumnReader(read_column_table(path, options.get("layer"), list(wanted)))
+    if not is_table(path) and recurs_over_dates(reader, options.get("id_field")):
+        raise InputError(
+            f"{path} has several dates for each sample. A table of series is read from CSV or "
+            "xlsx: save it as one. To take each row for a sample, remove the column of dates."
+        )
     named = named_columns(reader.table, options)
     own = options | {"features": named.features}
     table = read_labelled(reader, own, None, findings, as_text=named.categorical)
@@ -194,7 +201,7 @@ def _features(
     chosen, left_out = choose_features(source, columns, training, seen, named, nodata, findings)
     check_has_features(tables[0], columns, chosen, left_out, named)
     bands, values = make_bands(source, {name: columns[name] for name in chosen}, seen, nodata)
-    describe_features(bands, values[seen], findings)
+    describe_features(bands, values[seen], tables[0].roles, findings)
     return bands, values
 
 

@@ -1,6 +1,7 @@
 """Where the rows of a table of features lie."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,12 +9,14 @@ import numpy as np
 import shapely
 from rasterio.crs import CRS
 
-from rarescene.datasets.feature_tables.columns import ColumnReader, heading_words
+from rarescene.datasets.feature_tables.columns import ColumnReader, Words, heading_words
 from rarescene.io import headings
 from rarescene.io.crs import LON_LAT, to_lon_lat
 from rarescene.io.findings import Findings
+from rarescene.io.geometry_cells import parse_geometry
 from rarescene.io.headings import find, plain
 from rarescene.io.nodata import SENTINELS
+from rarescene.io.number_cells import is_blank
 from rarescene.io.point_tables import places_in
 from rarescene.io.tables import TextTable
 from rarescene.notices import warning
@@ -27,6 +30,7 @@ _ABBREVIATED = {"e": "x", "east": "x", "n": "y", "north": "y"}
 _NEUTRAL = {"utm", "wgs", "etrs", "nad", "epsg", "gk", "gps", "coord", "coords", "coordinate"}
 _NEUTRAL |= {"point", "centroid", "centre", "center", "plot", "site", "pos", "map", "proj"}
 _NEUTRAL |= {"m", "deg", "degrees", "dd", "dec", "decimal"}
+_CELLS_SAMPLED = 10
 _USUAL = {
     "lon": headings.LONGITUDE,
     "lat": headings.LATITUDE,
@@ -72,24 +76,43 @@ def coordinate_headings(names: Iterable[str]) -> tuple[str, str] | None:
     return None
 
 
-def place_headings(names: Iterable[str]) -> list[str]:
-    """The headings of all columns of coordinates or geometry. A lone x or y is none."""
+def place_headings(reader: ColumnReader, names: Iterable[str]) -> list[str]:
+    """Those of some headings that are of coordinates or geometry.
+
+    A lone x or y is none. Nor is a column called geo that holds the geology, or one called northing
+    that holds the cosine of the aspect.
+    """
     axes = {name: axis_of(name) for name in names}
     paired = {"x", "y"} <= set(axes.values())
-    return [
-        name
-        for name, axis in axes.items()
-        if plain(name) in headings.GEOMETRY or (axis and (paired or len(plain(name)) > 1))
-    ]
+    found = []
+    for name, axis in axes.items():
+        if plain(name) in headings.GEOMETRY:
+            is_place = _holds_geometry(reader.words(name))
+        elif plain(name) in ("easting", "northing"):
+            values = reader.read(name)
+            is_place = isinstance(values, Words) or not 0 < np.abs(np.nan_to_num(values)).max() <= 1
+        else:
+            is_place = bool(axis) and (paired or len(plain(name)) > 1)
+        found += [name] * is_place
+    return found
 
 
-def read_places(reader: ColumnReader, others: Iterable[str], nodata: float | None) -> RowPlaces:
+def _holds_geometry(column: Words) -> bool:
+    cells = [cell for cell in column.cells[:_CELLS_SAMPLED] if not is_blank(cell)]
+    for cell in cells:
+        with suppress(ValueError):
+            parse_geometry(cell)
+            return True
+    return not cells
+
+
+def read_places(reader: ColumnReader, others: Collection[str], nodata: float | None) -> RowPlaces:
     """Each row's place, or the centre of its polygon: from the table's own geometry, or else from
     columns that are not among `others`."""
     table = reader.table
     if table.shapes is not None and np.isfinite(points := _centres(table.shapes)).any():
         return _places(points, table.crs)
-    names = [name for name in table.columns if name not in set(others)]
+    names = place_headings(reader, (name for name in table.columns if name not in others))
     used = {}
     if pair := coordinate_headings(names):
         usual = ("lon", "lat") if axis_of(pair[0]) == "lon" else ("x", "y")

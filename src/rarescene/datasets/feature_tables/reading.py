@@ -47,10 +47,10 @@ def rows_for_model(
     """The rows with the bands of a model, and the headings of the columns that those are."""
     table, nodata = reader.table, options.get("nodata")
     headings = match_headings(table, like.bands, findings)
-    label = find_roles(table, options, headings).label
     values = values_like(reader, headings, like.bands, nodata, findings, bool(like.pixel_size))
     values, notices = rows_in_units_of(like, values, table.source)
     findings.notices += notices
+    label = find_roles(table, options, headings).label
     places = read_places(reader, [*headings, *filter(None, [label])], nodata)
     name = partial(name_row, table.source, table.row_name)
     rows = FeatureRows(like.bands, values, name, places.coordinates, places.crs, places.in_degrees)

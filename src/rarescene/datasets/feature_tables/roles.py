@@ -8,6 +8,7 @@ import numpy as np
 from rarescene.classes import Classes
 from rarescene.datasets.feature_tables.columns import (
     Column,
+    ColumnReader,
     Words,
     are_whole,
     as_numbered,
@@ -31,9 +32,12 @@ from rarescene.io.series_headings import SAMPLE_ID
 from rarescene.limits import MAX_CLASSES
 
 # Each is in the form that `plain` gives, and the least ambiguous come first.
-ID = (*SAMPLE_ID[:1], "profileid", "stationid", *SAMPLE_ID[1:], "profile", "station")
+_THINGS = ("profile", *(name for name in SAMPLE_ID if not name.endswith("id")), "station")
+_NUMBERED = (f"{thing}{ending}" for ending in ("id", "no", "nr", "number") for thing in _THINGS)
+ID = ("id", *_NUMBERED, "uid", "fid", "objectid", *_THINGS)
+FEWEST_IDS = 5  # fewer values make too few folds, and are seldom the ids of samples
 _LABEL = ("label", "class", "classname", "labelname", "classlabel", "labels", "target", "y")
-_SURELY_CLASS = (*_LABEL, "classid", "classcode", "classvalue", "labelid")
+SURELY_CLASS = (*_LABEL, "classid", "classcode", "classvalue", "labelid")
 _MOST_CODES = 30  # a column of more whole numbers is not taken for the class unless it says so
 
 
@@ -55,7 +59,8 @@ class Roles:
 
 
 def find_roles(table: ColumnTable, options: DataOptions, features: Collection[str] = ()) -> Roles:
-    """Tell the columns' roles by their headings. `features` are known to be features."""
+    """Tell the columns' roles. `features` are known to be features."""
+    reader = ColumnReader(table)
 
     def named(name: str | None, option: str) -> str | None:
         if name is None:
@@ -68,14 +73,24 @@ def find_roles(table: ColumnTable, options: DataOptions, features: Collection[st
     if label and label == own_id:
         raise InputError(f"--class-field and --id-field both name '{label}'. Change one.")
     others = [name for name in table.columns if name not in (label, own_id, *features)]
-    usual = sorted((name for name in others if plain(name) in ID), key=lambda n: ID.index(plain(n)))
+    usual = sorted(
+        (name for name in others if _is_id(reader, name)), key=lambda n: ID.index(plain(n))
+    )
     return Roles(
-        places=tuple(place_headings(others)),
+        places=tuple(place_headings(reader, others)),
         ids=(own_id,) if own_id else tuple(usual),
         group=find(others, headings.GROUP),
         split=find(others, headings.SPLIT),
         label=label,
     )
+
+
+def _is_id(reader: ColumnReader, heading: str) -> bool:
+    """A column such as site or field holds ids only if it has several values, and no fractions."""
+    if plain(heading) not in ID or plain(heading) not in _THINGS:
+        return plain(heading) in ID
+    values = as_numbered(reader.read(heading))
+    return are_whole(values) and len(distinct_values(values)) >= FEWEST_IDS
 
 
 def find_class_column(source: str, columns: Mapping[str, Column], classes: Classes | None) -> str:
@@ -88,8 +103,8 @@ def find_class_column(source: str, columns: Mapping[str, Column], classes: Class
     filled = {name: column for name, column in columns.items() if not is_empty(column)}
     possible = [name for name, column in filled.items() if _could_be_class(name, column)]
     usual = [name for name in filled if plain(name) in headings.CLASS + headings.CODE]
-    choices = [name for name in filled if plain(name) in _SURELY_CLASS]
-    if not choices and not find(columns, _SURELY_CLASS):
+    choices = [name for name in filled if plain(name) in SURELY_CLASS]
+    if not choices and not find(columns, SURELY_CLASS):
         words = [name for name in possible if isinstance(filled[name], Words)]
         choices = list(dict.fromkeys(usual + (words if usual else possible)))
     if classes:
@@ -97,7 +112,7 @@ def find_class_column(source: str, columns: Mapping[str, Column], classes: Class
         scores = {name: _known_classes(filled[name], classes) for name in sorted(every)}
         best = max(scores.values(), default=(0, 0))
         matching = [name for name, score in scores.items() if score == best and any(best)]
-        if best[0] or not find(choices, _SURELY_CLASS):
+        if best[0] or not find(choices, SURELY_CLASS):
             choices = matching or choices
     has_amounts = any(
         name not in possible for name in filled if not isinstance(filled[name], Words)
