@@ -15,7 +15,7 @@ def table_of_frame(frame: Any, source: str = "the data frame") -> ColumnTable:
     names = [str(name).strip() for name in frame.columns]
     if twice := [name for name in set(names) if names.count(name) > 1]:
         raise InputError(f"{source} has two columns called '{min(twice)}'. Rename or remove one.")
-    series = {name: frame.iloc[:, at] for at, name in enumerate(names)}
+    series = dict(zip(names, (column for _, column in frame.items()), strict=True))
     geometries = [name for name in names if series[name].dtype.name == "geometry"]
     shapes, crs = None, None
     if geometries:
@@ -45,7 +45,9 @@ def _as_array(series: Any) -> np.ndarray:
     if dtype.kind == "f":
         return series.to_numpy(getattr(dtype, "numpy_dtype", np.float64), na_value=np.nan)
     if dtype.kind in "iub" and hasattr(dtype, "numpy_dtype"):
-        return np.ma.array(series.to_numpy(dtype.numpy_dtype, na_value=0), mask=null)
+        return np.ma.array(
+            series.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0)), mask=null
+        )
     if dtype.kind == "M":  # with a time zone
         return series.to_numpy("datetime64[us]")
     cells = series.to_numpy(object, copy=True)

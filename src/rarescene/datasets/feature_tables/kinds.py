@@ -122,7 +122,9 @@ def _are_series_without_ids(reader: ColumnReader, days: np.ndarray) -> bool:
     as_before = (rows[1:] == rows[:-1]) & (rows[1:] > 1)
     if len(rows) < FEWEST_DATES or as_before.mean() < _NEARLY_ALL:
         return False
-    columns = (each for each in map(reader.read, reader.table.columns) if not isinstance(each, Words))
+    columns = (
+        each for each in map(reader.read, reader.table.columns) if not isinstance(each, Words)
+    )
     chances = [
         kruskal(*np.split(np.nan_to_num(column[order]), starts[1:])).pvalue
         for column in columns
