@@ -42,6 +42,7 @@ _DEFAULT_COLOURS = (
     "#4e79a7", "#f28e2b", "#59a14f", "#e15759", "#b07aa1", "#edc948",
     "#76b7b2", "#9c755f", "#ff9da7", "#5b4b9a", "#a0cbe8", "#8c2d4f",
 )  # fmt: skip
+_ONE_CLASS, _REST = "#c8352e", "#e8e6e1"  # the one class stands out from a pale ground
 _MIN_DISTANCE = 0.085  # two patches this far apart are told apart at a glance
 _LIGHTNESS = (0.33, 0.91)  # black is for outlines, and white for missing data
 _MOST_CHROMA = 0.15  # past it colours glare
@@ -64,6 +65,8 @@ _TO_OKLAB = np.array(
 
 def class_colours(classes: Classes) -> list[Colour]:
     """Return each class's colour as 8-bit red, green and blue."""
+    if classes.one_class:
+        return [_convention(classes.names[0]) or _from_hex(_ONE_CLASS), _from_hex(_REST)]
     return list(_colours(classes.names))
 
 

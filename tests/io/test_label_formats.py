@@ -230,9 +230,9 @@ def test_folders_called_train_and_test_are_a_split(tmp_path):
     assert columns == {"split": ["train"] * 4 + ["test"] * 4, "folder": LABELS}
 
 
-def test_placemarks_that_tell_no_class_are_refused(read, tmp_path):
-    with pytest.raises(InputError, match="only the class 'My Places'"):
-        read(placemarks(tmp_path / "l.kml", [], "<name>{n}</name>"))
+def test_placemarks_that_tell_no_class_are_one_class(ruler, tmp_path):
+    dataset = load_ground(ruler, placemarks(tmp_path / "l.kml", [], "<name>{n}</name>"))
+    assert dataset.samples.classes.names == ("My Places", "other")
 
 
 @pytest.mark.parametrize(("folder", "name"), [("{0}", "Untitled Placemark"), ("Survey", "{0} {1}")])

@@ -5,6 +5,7 @@ from typing import Unpack
 from rarescene.cluster import connect
 from rarescene.evaluation.metrics import Metrics
 from rarescene.evaluation.multilabel_metrics import LabelMetrics
+from rarescene.evaluation.one_class_metrics import OneClassMetrics
 from rarescene.io.encoding import text_encoding
 from rarescene.io.options import DataOptions, label_files
 from rarescene.model.model import Model
@@ -26,7 +27,7 @@ def evaluate(
     no_adapt: bool = False,
     overwrite: bool = False,
     **options: Unpack[DataOptions],
-) -> Metrics | LabelMetrics:
+) -> Metrics | LabelMetrics | OneClassMetrics:
     """Measure a trained model on other labelled data.
 
     Samples that lie on or beside the model's training samples, or are copies of them, are left out.
@@ -50,8 +51,9 @@ def evaluate(
 
     Returns
     -------
-    Metrics or LabelMetrics
+    Metrics, LabelMetrics or OneClassMetrics
         The contents of metrics.json. A model with several labels per chip gives `LabelMetrics`.
+        A model of one class gives `OneClassMetrics`, unless other classes are labelled too.
 
     Examples
     --------

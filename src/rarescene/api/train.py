@@ -1,5 +1,6 @@
 """`train`: from labelled data to a model and its report."""
 
+from collections.abc import Sequence
 from typing import Unpack
 
 from rarescene.cluster import connect
@@ -9,11 +10,14 @@ from rarescene.io.options import DataOptions, label_files
 from rarescene.model.model import Model
 from rarescene.outputs import PathLike, protect_inputs
 from rarescene.pipeline.archive_inputs import takes_archives
+from rarescene.pipeline.background import read_background
 from rarescene.pipeline.fit_stages import PipelineFitter
+from rarescene.pipeline.one_class_run import OneClassRun
 from rarescene.pipeline.reading import log_summary, read_dataset
 from rarescene.pipeline.training_run import TrainingRun, optional_model_folders
 from rarescene.pipeline.unlabelled import Unlabelled, paths_of, read_pool
 from rarescene.recipe.files import Overrides, RecipeLike, file_of, load_recipe, self_trained
+from rarescene.recipe.one_class import check_recall, refuse_recall
 
 
 @takes_archives
@@ -23,6 +27,7 @@ def train(
     recipe: RecipeLike = "auto",
     settings: Overrides = (),
     unlabelled: Unlabelled = None,
+    recall: float | None = None,
     seed: int = 0,
     scheduler: str | None = None,
     overwrite: bool = False,
@@ -43,7 +48,11 @@ def train(
     settings : mapping or list of str
         Changes to the recipe, as `{"decide.favour_rare": 0.5}` or `["decide.favour_rare=0.5"]`.
     unlabelled : str, Path or list of these, optional
-        Folders, tables or rasters without labels, to self-train on.
+        Folders, tables or rasters without labels, to self-train on. Where only one class is
+        labelled, they are background to compare it with.
+    recall : float, optional
+        Where only one class is labelled, the share of it that the map is to find, such as 0.9. By
+        default the threshold balances misses and false alarms.
     seed : int
         The same seed gives the same result.
     scheduler : str, optional
@@ -107,8 +116,7 @@ def train(
     """
     chosen, sources = load_recipe(recipe, settings), paths_of(unlabelled)
     chosen.require_installed()
-    if sources:
-        chosen = self_trained(chosen)
+    check_recall(recall)
     inputs = [*data, *sources, *label_files(options), file_of(recipe)]
     with (
         text_encoding(options.get("encoding"), inputs),
@@ -117,15 +125,25 @@ def train(
     ):
         dataset = read_dataset(data, options, output, seed, unlabelled=sources, recipes=[chosen])
         log_summary(dataset)
-        chosen = chosen.resolve(dataset.samples)
-        pool = read_pool(sources, [chosen], [dataset], options, seed)
-        if output is not None:
-            protect_inputs(output, pool.files)
-        fitter = PipelineFitter(chosen, seed, FeatureStore(), pool.chips)
-        run = TrainingRun.of(fitter, dataset)
+        run: TrainingRun
+        if dataset.samples.classes.one_class:
+            pool = read_background(dataset, sources, options, seed)
+            _protect(output, pool.files)
+            run = OneClassRun.against(pool.chips, dataset, chosen, recall, seed)
+        else:
+            refuse_recall(recall, dataset.samples.classes)
+            chosen = (self_trained(chosen) if sources else chosen).resolve(dataset.samples)
+            pool = read_pool(sources, [chosen], [dataset], options, seed)
+            _protect(output, pool.files)
+            run = TrainingRun.of(PipelineFitter(chosen, seed, FeatureStore(), pool.chips), dataset)
         model, nodata = run.model(), options.get("nodata")
         if nodata is not None:
             model = model.model_copy(update={"nodata": nodata})
         if folders:
             run.write(model, folders)
     return model
+
+
+def _protect(output: PathLike | None, files: Sequence[PathLike]) -> None:
+    if output is not None:
+        protect_inputs(output, files)

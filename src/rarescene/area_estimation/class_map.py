@@ -14,6 +14,7 @@ from rasterio.io import DatasetReader
 from rasterio.windows import Window
 from shapely.errors import ShapelyError
 
+from rarescene.classes import REST_TAG
 from rarescene.datasets.labels.legend import label_key
 from rarescene.errors import InputError
 from rarescene.io.bands.code_names import category_names
@@ -56,6 +57,7 @@ class ClassMap:
         self.cell_size = math.sqrt(abs(self.transform.determinant))
         self.files: list[str] = []
         self.record_id: str | None = None  # of the training record of the model that made it
+        self.rest: str | None = None  # on a map of one class, the class of all else
         self.windows = [
             Window(
                 left,
@@ -228,11 +230,12 @@ def open_class_map(path: PathLike, nodata: float | None = None) -> Iterator[Clas
         _check(source, dataset)
         with reading(source):
             legend, files = category_names(dataset, None), files_of(dataset)
-            record_id = dataset.tags().get(RECORD_TAG)
+            record_id, rest = map(dataset.tags().get, (RECORD_TAG, REST_TAG))
             if resists_windows(dataset):
                 dataset = stack.enter_context(tiled_copy(dataset))
         class_map = ClassMap(without_keys(source), dataset, legend, nodata)
         class_map.files, class_map.record_id = files, record_id
+        class_map.rest = rest if rest in class_map.names else None
         yield class_map
 
 
@@ -243,7 +246,7 @@ def _check(source: str, dataset: DatasetReader) -> None:
             "Areas need one band, with one class code in each cell. For one label of several, "
             "save its band as a map of 0 and 1."
         )
-    if dataset.descriptions[0] in ("confidence", "novelty"):
+    if dataset.descriptions[0] in ("confidence", "novelty", "probability"):
         raise InputError(
             f"{source} holds {dataset.descriptions[0]}, not classes. Give the map beside it."
         )

@@ -147,7 +147,7 @@ def _reference_classes(
         attributes = read_attributes(layer.source, columns, class_field, findings, layer.incidental)
         labels, codes = list(attributes.labels), list(attributes.codes)
     labels = without_markers(layer.source, labels, class_map.codes.tolist(), findings)
-    names, truth = match_labels(layer.source, labels, codes, class_map)
+    names, truth = match_labels(layer.source, labels, codes, class_map, findings.notices)
     if (truth == NO_CLASS).all():
         raise InputError(
             f"{layer.source} has no labelled points. Fill in the field '{class_field or 'label'}' "

@@ -30,25 +30,29 @@ def known_classes(class_map: ClassMap) -> dict[str, int]:
 
 
 def match_labels(
-    source: str, labels: Sequence[str], codes: Sequence[str], class_map: ClassMap
+    source: str,
+    labels: Sequence[str],
+    codes: Sequence[str],
+    class_map: ClassMap,
+    notices: list[str],
 ) -> tuple[list[str], np.ndarray]:
     """Match labels to the map's classes. `codes` come from a second field beside the labels.
 
     Returns the class names (the map's, then those that only the points have), and each label's
-    index among them, or NO_CLASS.
+    index among them, or NO_CLASS. On a map of one class, any other label counts as the rest.
     """
     names, known = list(class_map.names), known_classes(class_map)
     uses = Counter(pair for pair in zip(labels, codes, strict=True) if not is_blank(pair[0]))
     check_class_count(source, len({label_key(label) for label, _ in uses}))
     in_legend = {label_key(name) for name in class_map.legend.values()}
-    index, unmatched = {}, 0
+    index, unmatched, as_rest = {}, 0, list[str]()
     for (label, code), count in uses.most_common():
         name = _as_map_name(label, code, class_map)
         if label_key(name) not in known:
             if label_key(name) not in in_legend:
                 _refuse_typo(source, name, class_map)
-            known[label_key(name)] = len(names)
-            names.append(name)
+            known[label_key(name)] = names.index(class_map.rest) if class_map.rest else len(names)
+            (as_rest if class_map.rest else names).append(name)
         index[label, code] = known[label_key(name)]
         unmatched += count * (index[label, code] >= len(class_map.names))
     if unmatched > uses.total() / 2:
@@ -57,6 +61,9 @@ def match_labels(
             f"{class_map.source}, which has {listing(class_map.names, 20)}. Label the points with "
             "those names or their codes, or name the right field with --class-field."
         )
+    if as_rest:
+        _refuse_without_class(source, as_rest, {*index.values()}, class_map)
+        notices.append(f"These labels count as '{class_map.rest}': {listing(as_rest, 12)}.")
     found = [index.get(pair, NO_CLASS) for pair in zip(labels, codes, strict=True)]
     return names, np.array(found, int)
 
@@ -74,6 +81,18 @@ def refuse_synonyms(
                 f"{source} never uses the label '{names[index]}', and mostly says '{names[other]}' "
                 f"where {class_map.source} has it. Give the class the map's name."
             )
+
+
+def _refuse_without_class(
+    source: str, as_rest: Sequence[str], found: set[int], class_map: ClassMap
+) -> None:
+    """Refuse labels that never name the one class of a map, and may call it something else."""
+    if len(found) == 1:
+        sought = listing(name for name in class_map.names if name != class_map.rest)
+        raise InputError(
+            f"{source} never uses the label '{sought}', only {listing(as_rest)}. Give the class "
+            f"the map's name or, if no point is of it, label them all '{class_map.rest}'."
+        )
 
 
 def _as_map_name(label: str, code: str, class_map: ClassMap) -> str:

@@ -57,6 +57,10 @@ def train(
     recipe: shared.RecipeName = "auto",
     settings: shared.Settings = None,
     unlabelled: Unlabelled = None,
+    recall: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="With labels of one class: how much of it to find, as 0.9."),
+    ] = None,
     seed: shared.Seed = 0,
     scheduler: shared.Scheduler = None,
     overwrite: shared.Overwrite = False,

@@ -44,6 +44,8 @@ def metric_lines(metrics: Mapping[str, Any]) -> list[str]:
         lines += [verdict, *(f"- {reason}" for reason in trust["reasons"]), ""]
     if metrics["macro_f1"] is not None:
         lines += _figure_lines(metrics, "Tested")
+    if metrics.get("one_class"):
+        lines += _one_class_lines(metrics)
     if unknown := metrics.get("unknown_classes"):
         each = [f"{name} ({count:,})" for name, count in unknown.items()]
         lines.append(f"Counted as errors, since the model has no such class: {listed(each)}.")
@@ -101,6 +103,31 @@ def _figure_lines(metrics: Mapping[str, Any], counted: str) -> list[str]:
     also_called = ["", "", "(user's accuracy)", "(producer's accuracy)"]
     also_called += [""] * (len(figures) - 1)
     return [*lines, "", *table([[*heading, "95% interval"], also_called, *rows])]
+
+
+def _one_class_lines(metrics: Mapping[str, Any]) -> list[str]:
+    """The figures of a model that was measured on one class alone, and what is not among them."""
+    titles = {"recall": f"Recall of {metrics['one_class']}", "flagged_share": "Share flagged"}
+    rows = [
+        [title, percent(metrics[key]), _interval(metrics["intervals"][key])]
+        for key, title in titles.items()
+        if metrics[key] is not None
+    ]
+    stated = metrics["stated_recall"]
+    aim = "to balance misses and false alarms. For another recall, train with --recall"
+    aim = f"for a recall of {percent(stated)}" if stated else aim
+    lines = [*table([["", "", "95% interval"], *rows]), ""]
+    lines.append(f"The threshold is a probability of {metrics['threshold']:.9g}, set {aim}.")
+    if trade_off := [
+        [f"{each['recall']:.0%}", f"{each['threshold']:.9g}", percent(each["flagged_share"])]
+        for each in metrics["trade_off"]
+    ]:
+        lines += ["", *table([["Recall", "Threshold", "Share flagged"], *trade_off]), ""]
+    return [
+        *lines,
+        "Precision, overall accuracy and F1 need labels of other classes: give some to `evaluate`, "
+        "or check a map with `sample` and `areas`.",
+    ]
 
 
 def _unmeasured_lines(unmeasured: Mapping[str, str]) -> list[str]:

@@ -61,7 +61,8 @@ def assemble(
     """The samples, and the user's own test set if there is one.
 
     To score a model, give its `classes`. The samples then have the model's classes, followed by any
-    that only the labels have.
+    that only the labels have. Labels of a single class get the classes of `Classes.against_rest`,
+    and no background yet.
     """
     legend = labelled.legend
     if classes is not None:
@@ -74,7 +75,10 @@ def assemble(
     if labelled.test.any() and training.any():
         training &= ~_leaks_of_test(labelled, findings)
     present = np.flatnonzero(labelled.targets[training].any(axis=0))
-    if len(present) < 2:
+    used = labelled.targets[training | labelled.test].any(axis=0)
+    # If other classes were labelled and then dropped, the user did not mean to map just one.
+    is_one_class = len(present) == 1 and used.all() and not legend.several
+    if len(present) < 2 and not is_one_class:
         found = f"only the class '{legend.names[present[0]]}'" if len(present) else "no labels"
         raise InputError(
             f"{legend.source} gives {found} to train on. Label at least two classes."
@@ -82,11 +86,14 @@ def assemble(
         )
     indices = np.full(len(legend.names), NO_LABEL)
     indices[present] = np.arange(len(present))
-    used = labelled.targets[training | labelled.test].any(axis=0)
     if lost := [name for name, found in zip(legend.names, used, strict=True) if not found]:
         findings.notices.append(warning(f"Left out, with nothing to train on: {listing(lost)}."))
-    samples = _make_samples(labelled, legend.classes(present), indices)
-    if not samples.take(training).learnable:
+    classes = legend.classes(present)
+    if is_one_class:
+        classes = classes.against_rest()
+        findings.notices.append(_describe_one_class(legend.source, classes))
+    samples = _make_samples(labelled, classes, indices)
+    if not is_one_class and not samples.take(training).learnable:
         raise InputError(
             f"{legend.source} gives every chip the same labels. Add chips that lack some of them."
         )
@@ -95,6 +102,14 @@ def assemble(
         return samples.take(training), None
     test = _test_samples(labelled, labelled.test, samples.classes, indices, findings)
     return samples.take(training), test
+
+
+def _describe_one_class(source: str, classes: Classes) -> str:
+    return (
+        f"{source} gives one class to train on, '{classes.names[0]}'. It is mapped against all "
+        f"else ('{classes.names[1]}') by comparing it with unlabelled data, so precision cannot be "
+        "measured. If there should be more classes, check --class-field."
+    )
 
 
 def _count_picked(labelled: LabelledChips, used: np.ndarray, findings: Findings) -> None:
@@ -152,15 +167,19 @@ def _test_samples(
     """The masked `rows` as samples to score a model of these `classes` on. `indices` has each
     legend class's index in `classes`, or NO_LABEL."""
     legend, found = labelled.legend, labelled.targets[rows].any(axis=0)
+    sought = classes.names[:1] if classes.one_class else classes.names
+    known = (indices != NO_LABEL) & (indices < len(sought))
     # With several labels, a chip that has none of the model's still says that it lacks them.
-    if not rows.any() or not ((indices != NO_LABEL) & (found | legend.several)).any():
+    if not rows.any() or not (known & (found | legend.several)).any():
         own = listing(compress(legend.names, found) if found.any() else legend.names)
         part = "The test part of " if labelled.test.any() else ""
         raise InputError(
-            f"{part}{legend.source} has no usable label of the classes {listing(classes.names)}. "
+            f"{part}{legend.source} has no usable label of the classes {listing(sought)}. "
             f"Its own are: {own or 'none'}. Rename them, or check --class-field."
             f"{_describe_dropped(findings)}"
         )
+    if classes.one_class:
+        return _against_rest(labelled, rows, classes, indices, findings)
     unknown = np.flatnonzero(found & (indices == NO_LABEL))
     check_class_count(f"{legend.source}, with the model's classes,", len(classes) + len(unknown))
     indices = indices.copy()
@@ -172,6 +191,22 @@ def _test_samples(
             warning(describe_unknown(count_unknown(samples), samples.classes.names))
         )
     return samples
+
+
+def _against_rest(
+    labelled: LabelledChips,
+    rows: np.ndarray,
+    classes: Classes,
+    indices: np.ndarray,
+    findings: Findings,
+) -> Samples:
+    """Test samples for a model of one class. Labels of any other class are true negatives."""
+    others = labelled.targets[rows].any(axis=0) & (indices != 0)
+    if others.any():
+        names = listing(compress(labelled.legend.names, others), 12)
+        findings.notices.append(f"These labels count as '{classes.names[1]}': {names}.")
+        classes = classes.model_copy(update={"one_class": False})
+    return _make_samples(labelled, classes, np.where(indices == 0, 0, 1)).take(rows)
 
 
 def _leaks_of_test(labelled: LabelledChips, findings: Findings) -> np.ndarray:

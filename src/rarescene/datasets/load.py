@@ -120,7 +120,7 @@ def sample_raster(
     _check_raster_options(options)
     findings = Findings()
     with ExitStack() as stack:
-        labels = open_ground_labels(options, raster, stack, findings)
+        labels = open_ground_labels(options, raster, stack, findings, classes)
         if years := labels.years_in(raster, bool(like), findings):
             raster = years.rasters[0]
         imagery = like or _describe_imagery(raster, labels, options, needs, findings)
@@ -160,7 +160,9 @@ def _with_spatial_groups(dataset: Dataset, source: str, evaluating: bool) -> Dat
     given, ground = dataset.samples, ground_points(dataset.overview)
     if not given.spatial_blocks:  # they were grouped as a table's rows are
         return replace(dataset, samples=replace(given, ground=ground))
-    samples = group_clusters(given, ground) if evaluating else match_to_ground(given, ground)
+    samples = given  # one class is grouped in training, once it is known where that class is
+    if evaluating or not given.classes.one_class:
+        samples = group_clusters(given, ground) if evaluating else match_to_ground(given, ground)
     samples = replace(samples, ground=ground)
     if samples.cluster_distance:
         dataset.findings.notices.append(

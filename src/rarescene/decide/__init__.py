@@ -9,6 +9,7 @@ from pydantic import Field, PositiveFloat
 
 from rarescene.classes import Classes
 from rarescene.decide.held_out import HeldOut, HeldOutLabels
+from rarescene.decide.one_class import HeldOutOneClass, fit_threshold
 from rarescene.decide.recall import raise_recall
 from rarescene.errors import RecipeError
 from rarescene.method import Context, Family, Method
@@ -54,6 +55,8 @@ class Decider(Method):
             named = zip(held_out.classes.names, thresholds.tolist(), strict=True)
             rounded = {name: float(f"{threshold:.3g}") for name, threshold in named}
             return Thresholds(thresholds=thresholds), {"thresholds": rounded}
+        if isinstance(held_out, HeldOutOneClass):
+            return fit_threshold(held_out, goals.get(0), context.notices)
         decision = self.decide(held_out)
         utility = decision.utility / decision.utility.max()
         gains = held_out.probabilities @ utility

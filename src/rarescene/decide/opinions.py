@@ -27,11 +27,10 @@ class Opinions:
     prior: np.ndarray  # (classes,) the labels' class mix
     expected: np.ndarray  # (classes,) the mix that fused probabilities are to hold for
 
-    def of(self, members: Sequence[int]) -> "Opinions":
+    def of(self, members: Sequence[int]) -> Self:
         """The same probabilities, for these members only."""
         probabilities = [self.probabilities[member] for member in members]
-        offsets = self.offsets[list(members)]
-        return Opinions(probabilities, offsets, self.labels, self.prior, self.expected)
+        return replace(self, probabilities=probabilities, offsets=self.offsets[list(members)])
 
     def calibration(self, tempering: Tempering, mix: np.ndarray) -> Calibration:
         """The calibration of fused scores that assume `mix`. It also converts from the prior to the

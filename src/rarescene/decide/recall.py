@@ -28,14 +28,7 @@ def raise_recall(
     for index, goal in goals.items():
         count = int((labels == index).sum())
         needed[index] = min(math.ceil((count + 1) * goal - 1e-9), count)
-        if goal > count / (count + 1):
-            notices.append(
-                warning(
-                    f"{classes.names[index]} has {count} held-out samples, enough to vouch for a "
-                    f"recall of {count / (count + 1):.0%} at most, not {goal:.0%}. "
-                    "Label more of it."
-                )
-            )
+        warn_if_too_few(classes.names[index], count, goal, notices)
 
     factors = np.ones(len(classes))
     for _ in range(_MOST_ROUNDS):  # raising one class may push another below its goal
@@ -57,3 +50,14 @@ def raise_recall(
             )
         )
     return factors
+
+
+def warn_if_too_few(name: str, count: int, goal: float, notices: list[str]) -> None:
+    """Add a warning if so few held-out samples cannot vouch for this recall of a class."""
+    if goal > count / (count + 1):
+        notices.append(
+            warning(
+                f"{name} has {count} held-out samples, enough to vouch for a recall of "
+                f"{count / (count + 1):.0%} at most, not {goal:.0%}. Label more of it."
+            )
+        )

@@ -49,7 +49,7 @@ class VariableImportance(Drop):
 
     name: str
     variables: list[str]
-    balanced_accuracy_drop: float
+    balanced_accuracy_drop: float | None  # None for one class against a background
     classes: dict[str, Drop]  # each over its own rows
     alone: dict[str, float] = {}  # of a set: each variable's drop while the others stay in place
 

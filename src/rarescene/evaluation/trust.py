@@ -51,9 +51,12 @@ def _judge(metrics: Mapping[str, Any], circumstances: Circumstances) -> Trust:
     grave, lesser = _on_circumstances(circumstances)
     groups = metrics["groups"]
     key = "balanced_accuracy" if "balanced_accuracy" in metrics else "mean_average_precision"
+    if "one_class" in metrics:
+        key = "recall"
+        _on_one_class(metrics, grave, lesser)
     interval = metrics["intervals"][key]
     could_be = f"{key.replace('_', ' ')} could be anywhere from {span(interval)}"
-    if groups < _HANDFUL:
+    if 0 < groups < _HANDFUL:
         reason = f"They rest on only {count(groups, 'independent sample')}"
         (grave if groups < _HANDFUL / 2 else lesser).append(
             f"{reason}: {could_be}." if interval else f"{reason}."
@@ -79,6 +82,20 @@ def _judge(metrics: Mapping[str, Any], circumstances: Circumstances) -> Trust:
             f"Left out: {count(seen, 'sample')} on or beside training samples, or copies of them."
         )
     return Trust(level=level, verdict=_VERDICTS[level], reasons=reasons)
+
+
+def _on_one_class(metrics: Mapping[str, Any], grave: list[str], lesser: list[str]) -> None:
+    """Add the reasons for doubt where only one class is labelled."""
+    name, recall, flagged = metrics["one_class"], metrics["recall"], metrics["flagged_share"]
+    lesser.append(
+        f"Only {name} is labelled, so nothing says how much of what is flagged is really {name}. "
+        "Recall holds only for cases like the labelled ones."
+    )
+    if recall is not None and flagged is not None and metrics["intervals"]["recall"][0] <= flagged:
+        grave.append(
+            f"Flagging {percent(flagged)} at random could find as much. Either {name} is nearly "
+            "everywhere, or these labels and bands do not tell it from the rest."
+        )
 
 
 def _how_to_narrow(classes: Sequence[Mapping[str, Any]]) -> str:

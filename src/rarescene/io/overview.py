@@ -27,13 +27,18 @@ def ground_points(overview: Overview) -> np.ndarray:
     return random_pixels(overview.valid, overview.step)
 
 
-def random_pixels(valid: np.ndarray, step: float) -> np.ndarray:
+def random_pixels(
+    valid: np.ndarray,
+    step: float,
+    count: int = _GROUND_POINTS,
+    rng: np.random.Generator | None = None,
+) -> np.ndarray:
     """Rows and columns, (n, 2), of random pixels in the true cells of the mask `valid`.
 
-    A cell of the mask is `step` pixels a side. The draw is always the same.
+    A cell of the mask is `step` pixels a side. Without `rng`, the draw is always the same.
     """
-    rng, cells = np.random.default_rng(0), np.argwhere(valid)
+    rng, cells = rng or np.random.default_rng(0), np.argwhere(valid)
     if not len(cells):
         return cells
-    cells = cells[rng.integers(len(cells), size=_GROUND_POINTS)]
+    cells = cells[rng.integers(len(cells), size=count)]
     return np.floor((cells + rng.random(cells.shape)) * step)

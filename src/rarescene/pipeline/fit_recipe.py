@@ -55,13 +55,16 @@ class FittedRecipe:
         probabilities = [member.probabilities(encoded) for member in self.members]
         return {name: step(probabilities) for name, step in self.decision_steps.items()}
 
-    def model(self) -> Model:
-        """The complete model, with novelty scores, prediction sets and its training record."""
+    def model(self, labelled: Samples | None = None) -> Model:
+        """The complete model, with novelty scores, prediction sets and its training record. If
+        some samples are background, the record is of the `labelled` ones alone."""
         samples, fitter, step = self.samples, self.fitter, self.decision_steps[MODEL]
         encoded = fitter.encode(self.encoders, samples)
         members = [self.members[index] for index in step.fusion.members]
         first = first_encoders(step.fusion.combiner, members, len(encoded))
         novelty = self._novelty(np.hstack([encoded[index] for index in first]))
+        if labelled:
+            samples, encoded = labelled, fitter.encode(self.encoders, labelled)
         examples = choose_examples(samples, encoded, fitter.seed, fitter.recipe.examples)
         return Model(
             classes=samples.classes,

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from rarescene.datasets.background import own_background, with_background
 from rarescene.datasets.dataset import Dataset
 from rarescene.datasets.sites import series_of
 from rarescene.encode.store import FeatureStore
@@ -11,6 +12,7 @@ from rarescene.errors import InputError
 from rarescene.evaluation.importance import HeldOutFold, measure_importance
 from rarescene.evaluation.metrics import Metrics, measure
 from rarescene.evaluation.multilabel_metrics import LabelMetrics, measure_labels
+from rarescene.evaluation.one_class_metrics import OneClassMetrics
 from rarescene.evaluation.parcels import with_parcels
 from rarescene.evaluation.scored import Scored
 from rarescene.evaluation.trust import with_trust
@@ -18,6 +20,7 @@ from rarescene.mapping.whole_images import check_labelled_images
 from rarescene.model.manifests import write_json
 from rarescene.model.model import Model
 from rarescene.pipeline.adaptation import adapt
+from rarescene.pipeline.one_class_figures import labelled_part, measure_one_class
 from rarescene.pipeline.reading import log_summary
 from rarescene.pipeline.unseen_samples import circumstances_of, unseen_by
 from rarescene.recipe.text import to_yaml
@@ -30,7 +33,7 @@ _ROWS_AT_ONCE = 4096
 
 def evaluate_model(
     model: Model, dataset: Dataset, source: str, folder: Path | None, no_adapt: bool = False
-) -> Metrics | LabelMetrics:
+) -> Metrics | LabelMetrics | OneClassMetrics:
     """Measure the model on the samples that it was not trained on or beside.
 
     `source` names the data in messages. With a `folder`, write metrics.json and report.html there.
@@ -41,8 +44,14 @@ def evaluate_model(
         dataset.findings.notices += adapt(series, model)
     log_summary(dataset)
     samples = dataset.samples
-    scored = Scored(samples, _predict(model, samples))
-    metrics = measure_labels(scored) if model.several_labels else measure(scored)
+    metrics: Metrics | LabelMetrics | OneClassMetrics | None
+    if samples.classes.one_class:
+        every = with_background(samples, own_background(dataset, model.seed))
+        scored = Scored(every, _predict(model, every))
+        scored, metrics = labelled_part(scored), measure_one_class(model, scored, scored)
+    else:
+        scored = Scored(samples, _predict(model, samples))
+        metrics = measure_labels(scored) if model.several_labels else measure(scored)
     if metrics is None:
         raise InputError(
             f"{source} has no label that some chips have and others "

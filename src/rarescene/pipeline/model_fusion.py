@@ -42,6 +42,11 @@ def load_models(models: Sequence[Model | PathLike]) -> dict[str, Model]:
     }
     if len(named) < 2:
         raise InputError("Name two or more different models to fuse.")
+    if single := [name for name, model in named.items() if model.classes.one_class]:
+        raise InputError(
+            f"{single[0]} is a model of one class, and fusing needs labels of every class. Train "
+            "one model with several encoders or classifiers in its recipe, or label other classes."
+        )
     return named
 
 

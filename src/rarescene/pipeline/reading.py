@@ -85,7 +85,13 @@ def log_summary(dataset: Dataset) -> None:
 
 
 def require_one_label(dataset: Dataset, command: str) -> None:
-    """Refuse data with several labels per chip, for a command that takes only one."""
+    """Refuse data with several labels per chip, or with only one class, for a command that needs
+    classes to choose from."""
+    if (classes := dataset.samples.classes).one_class:
+        raise InputError(
+            f"`{command}` needs labels of two classes or more, and these have only "
+            f"'{classes.names[0]}'. Add others, or check --class-field. `train` takes one class."
+        )
     if dataset.samples.classes.several:
         raise InputError(
             f"`{command}` needs one label per chip, and this data has several. Give it data with "

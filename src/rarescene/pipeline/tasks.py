@@ -1,7 +1,7 @@
-"""The steps of fitting that differ between one label per chip and several."""
+"""The steps of fitting that differ between one label per chip, several, and one class only."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,9 @@ from rarescene.decide.multilabel_calibration import (
     choose_label_candidate,
     label_evidence,
 )
+from rarescene.decide.one_class import OneClassOpinions, background_mix
 from rarescene.decide.opinions import LabelOpinions, Opinions
+from rarescene.evaluation.one_class_metrics import independent_labels
 from rarescene.evaluation.scored import Scored
 from rarescene.model.coverage import Coverage
 from rarescene.model.members import Member, SubModel
@@ -69,6 +71,30 @@ class OneLabel(_Task):
         return fit_coverage(held.samples, held.predictions.probabilities, seed)
 
 
+class OneClass(OneLabel):
+    """Positive and unlabelled learning: the samples of the second class are background. Members
+    learn to tell labels from background, and their mean is calibrated for the class itself."""
+
+    def knows(self, samples: Samples) -> np.ndarray:
+        return np.full(len(samples), self.training.learnable)
+
+    def opinions(
+        self,
+        members: Sequence[Member | SubModel],
+        probabilities: Sequence[np.ndarray],
+        held: Samples,
+        decider: Decider,
+    ) -> OneClassOpinions:
+        plain = super().opinions(members, probabilities, held, decider)
+        share = float(plain.expected[0]) if decider.shares else None
+        found = OneClassOpinions(**vars(plain), independent=independent_labels(held), share=share)
+        mean = found.average(np.ones(len(members)))[0](probabilities)
+        return replace(found, expected=background_mix(mean, held.labels))
+
+    def coverage(self, held: Scored, seed: int) -> Coverage | None:
+        return None
+
+
 class SeveralLabels(_Task):
     """Multilabel classification: each class is present or absent. `OneLabel` describes the
     methods."""
@@ -98,5 +124,7 @@ class SeveralLabels(_Task):
 
 
 def task_of(training: Samples) -> OneLabel | SeveralLabels:
-    """The multiclass or multilabel task that these training samples pose."""
+    """The task that these training samples pose."""
+    if training.classes.one_class:
+        return OneClass(training)
     return SeveralLabels(training) if training.classes.several else OneLabel(training)

@@ -12,7 +12,9 @@ from rarescene.displayed import StoredMetrics
 from rarescene.evaluation.importance import measure_importance
 from rarescene.evaluation.metrics import Metrics, measure
 from rarescene.evaluation.multilabel_metrics import LabelMetrics, measure_labels
+from rarescene.evaluation.one_class_metrics import OneClassMetrics
 from rarescene.evaluation.parcels import with_parcels
+from rarescene.evaluation.scored import Scored
 from rarescene.evaluation.suspects import rank_suspects, write_suspects
 from rarescene.evaluation.tradeoffs import members_table, trade_off
 from rarescene.evaluation.trust import with_trust
@@ -39,6 +41,7 @@ from rarescene.pipeline.unseen_samples import circumstances_of
 from rarescene.progress import log, log_notices
 from rarescene.recipe.text import to_yaml
 from rarescene.report.evaluation import EvaluationReport, write_model_reports
+from rarescene.samples import Samples
 
 
 def optional_model_folders(
@@ -66,9 +69,22 @@ class TrainingRun:
         samples, recipe = dataset.samples, fitter.recipe
         recipe.decide.check(samples.classes)
         folds = make_folds(samples, recipe.validation.folds, fitter.seed)
-        log_expected_time(fitter, samples, cross_validated=not dataset.test)
+        return cls.on_folds(fitter, dataset, samples, folds)
+
+    @classmethod
+    def on_folds(
+        cls,
+        fitter: PipelineFitter,
+        dataset: Dataset,
+        samples: Samples,
+        folds: Folds,
+        cross_validated: bool = True,
+    ) -> Self:
+        """Like `of`, for these training samples and their folds."""
+        cross_validated &= not dataset.test
+        log_expected_time(fitter, samples, cross_validated)
         fitter.encode_frozen(samples)
-        tested = None if dataset.test else cross_validate(fitter, samples, folds)
+        tested = cross_validate(fitter, samples, folds) if cross_validated else None
         fitted = refit_on_all(fitter, samples, folds)
         if fitter.pool:
             log.info(
@@ -98,8 +114,10 @@ class TrainingRun:
         }
 
     @cached_property
-    def _model_metrics(self) -> Metrics | LabelMetrics:
+    def _model_metrics(self) -> Metrics | LabelMetrics | OneClassMetrics | None:
         """The metrics of the model itself, with the statement of how far they can be trusted."""
+        if not self.metrics:
+            return None
         dataset, metrics, beyond = self.dataset, self.metrics[MODEL], 0.0
         if dataset.overview and not dataset.test:
             ground = ground_points(dataset.overview)
@@ -112,9 +130,23 @@ class TrainingRun:
         circumstances = circumstances_of(dataset, self.unchecked, beyond)
         return with_trust(metrics, circumstances)
 
+    @cached_property
+    def _fitted_model(self) -> Model:
+        return self.fitted.model()
+
+    @property
+    def _scored(self) -> Scored | None:
+        return self.tested.scored() if self.tested else None
+
+    @property
+    def _ranked(self) -> Scored | None:
+        """The samples among which wrong labels are sought. With a user's test set, it is still the
+        training labels whose mistakes do the harm."""
+        return self.fitted.held_out if self.dataset.test else self._scored
+
     def model(self) -> Model:
         """The fitted model, with its metrics."""
-        if self.metrics:
+        if self._model_metrics:
             figures = self._model_metrics.model_dump(mode="json")
         else:
             reason = "there are too few independent samples to both train and test on"
@@ -122,7 +154,7 @@ class TrainingRun:
             unmeasured = dict.fromkeys(classes.names, reason)
             figures = dict.fromkeys((LabelMetrics if classes.several else Metrics).model_fields)
             figures |= {"intervals": {}, "classes": {}, "unmeasured": unmeasured}
-        model = self.fitted.model().model_copy(update={"metrics": StoredMetrics(figures)})
+        model = self._fitted_model.model_copy(update={"metrics": StoredMetrics(figures)})
         series = series_of(self.dataset.samples)
         return with_reference_year(model, series) if series else model
 
@@ -132,10 +164,7 @@ class TrainingRun:
         folders.write(model)
         for name, text in self.fitted.context.files.items():
             (folders.model / name).write_text(text, encoding="utf-8")
-        dataset = self.dataset
-        scored = self.tested.scored() if self.tested else None
-        # With a user's test set, it is still the training labels whose mistakes do the harm.
-        ranked = self.fitted.held_out if dataset.test else scored
+        dataset, scored, ranked = self.dataset, self._scored, self._ranked
         suspects = rank_suspects(ranked, self.fitted.mix) if ranked else []
         if ranked:
             home = folders.final_record if dataset.overview is None else None
@@ -146,7 +175,7 @@ class TrainingRun:
             protocol=describe_protocol(validation, dataset.samples, self.folds, dataset.test),
             dataset=dataset,
             scored=scored,
-            metrics=self._model_metrics if self.metrics else None,
+            metrics=self._model_metrics,
             recipe_yaml=to_yaml(model.recipe),
             tuned=model.tuned,
             seed=model.seed,

@@ -14,6 +14,7 @@ from rarescene.evaluation.curves import Reliability, Sweep
 from rarescene.evaluation.intervals import proportion_intervals
 from rarescene.evaluation.metrics import HEADLINE, ClassMetrics, Metrics
 from rarescene.evaluation.multilabel_metrics import LabelMetrics
+from rarescene.evaluation.one_class_metrics import OneClassMetrics
 from rarescene.evaluation.scored import Scored
 from rarescene.evaluation.suspects import Suspect
 from rarescene.exhibits import Curves, Exhibit, Gallery
@@ -24,6 +25,7 @@ from rarescene.report.dataset_summary import summarise_with_values
 from rarescene.report.inspection import colours_by_name
 from rarescene.report.interpretation import example_shares, interpret_metrics
 from rarescene.report.matrix import lay_out_matrix
+from rarescene.report.one_class import one_class_results
 from rarescene.report.page import write_page
 from rarescene.report.pictures import embedded, labels_over_raster, thumbnails
 from rarescene.report.row_tables import list_rows
@@ -50,7 +52,7 @@ class EvaluationReport:
     protocol: str  # a sentence or two on how the figures were obtained
     dataset: Dataset  # all labels, for counts and findings
     scored: Scored | None  # None, like `metrics`, when no class can be measured
-    metrics: Metrics | LabelMetrics | None
+    metrics: Metrics | LabelMetrics | OneClassMetrics | None
     recipe_yaml: str
     tuned: Mapping[str, Any]
     seed: int
@@ -93,13 +95,15 @@ def _contents(evaluation: EvaluationReport) -> dict[str, object]:
     results, colours = None, colours_by_name(samples.classes)
     curves = ClassCurves.of_samples(samples) if samples.imagery.season else None
     usual = curves if is_drawn_as_curve(samples.imagery) else None
-    importance = metrics.importance if isinstance(metrics, Metrics) else None
+    importance = metrics.importance if isinstance(metrics, Metrics | OneClassMetrics) else None
     variables = partial(lay_out_variables, samples, summary, colours, importance)
     show: _Show = partial(_cards, usual=usual)
     if summary.variables:
         ranked = ranked_variables(summary, importance)
         show = partial(list_rows, variables=summary.variables, order=ranked)
-    if scored is not None and metrics is not None:
+    if isinstance(metrics, OneClassMetrics):
+        results = one_class_results(metrics) | (_missed(scored, show) if scored else {})
+    elif scored is not None and metrics is not None:
         order = [name for name, _ in summary.by_size()]
         suspects = _suspects(evaluation.ranked or scored, evaluation.suspects, show)
         results = _results(scored, metrics, order, show) | suspects
@@ -262,6 +266,14 @@ def _suspects(scored: Scored, suspects: Sequence[Suspect], show: _Show) -> dict[
         one.row: (one.suggested, f"score {one.score:.2f}") for one in probable[:_MOST_CARDS]
     }
     return {"suspects": _shown(scored, captions, show), "suspect_count": len(probable)}
+
+
+def _missed(scored: Scored, show: _Show) -> dict[str, object]:
+    """The labels that a model of one class does not flag, the least likely first."""
+    missed, likely = np.flatnonzero(~scored.correct), scored.predictions.probabilities[:, 0]
+    rest, rows = scored.samples.classes.names[1], missed[np.argsort(likely[missed], kind="stable")]
+    captions = {row: (rest, f"probability {percent(likely[row])}") for row in rows[:_MOST_CARDS]}
+    return {"missed": _shown(scored, captions, show), "missed_count": len(missed)}
 
 
 def _shown(

@@ -80,7 +80,6 @@ def test_a_model_is_scored_on_the_test_part_by_name(split):
     ("names", "message"),
     [
         (["a.png"], "folder per class"),
-        (["forest/a.png", "forest/b.png"], "only the class 'forest'"),
         (["train/forest/a.png", "extra/forest/b.png"], "extra beside train"),
         ([], "holds no images"),
     ],

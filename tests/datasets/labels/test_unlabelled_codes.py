@@ -7,7 +7,6 @@ import rasterio
 from rarescene.classes import Classes
 from rarescene.datasets.labels.unlabelled_codes import unlabelled_codes
 from rarescene.datasets.load import load_dataset
-from rarescene.errors import InputError
 from tests.labelled_files import (
     by_pixel,
     load_ground,
@@ -72,10 +71,10 @@ def test_a_name_or_another_nodata_value_or_the_model_keeps_the_class(ruler, tmp_
     assert load_ground(ruler, path).samples.classes.names == ("0", "1", "2", "cloud")
 
 
-def test_one_class_and_a_marker_are_refused_with_the_cause(ruler, tmp_path):
+def test_a_code_and_a_marker_are_one_class(ruler, tmp_path):
     path = write_raster(tmp_path / "l.tif", np.where(CODES < 0, 255, 1).astype("uint8"))
-    with pytest.raises(InputError, match=r'only the class .*255, which means "not labelled"'):
-        load_ground(ruler, path)
+    dataset = load_ground(ruler, path)
+    assert dataset.samples.classes.names == ("1", "other") and not dataset.findings.dropped
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 
+from rarescene.classes import Classes
 from rarescene.datasets.assembly import LabelledChips
 from rarescene.datasets.labels.fields import has_field, option_per_file
 from rarescene.datasets.labels.merged_classes import merge_legends
@@ -23,6 +24,7 @@ from rarescene.datasets.rasters.label_years import LabelYears, has_several_years
 from rarescene.datasets.rasters.merged_layers import check_chip_sizes, merge_layers
 from rarescene.datasets.rasters.raster_chips import RasterChips, reading_order
 from rarescene.datasets.rasters.sampling_context import SamplingContext
+from rarescene.datasets.rasters.unnamed_features import as_one_class, lacks_class_field
 from rarescene.datasets.rasters.vector_features import LabelledFeatures, prepare_features
 from rarescene.datasets.rasters.vector_samples import sample_features
 from rarescene.errors import InputError
@@ -89,9 +91,14 @@ class GroundLabels:
 
 
 def open_ground_labels(
-    options: DataOptions, raster: RasterSource, stack: ExitStack, findings: Findings
+    options: DataOptions,
+    raster: RasterSource,
+    stack: ExitStack,
+    findings: Findings,
+    classes: Classes | None = None,
 ) -> GroundLabels:
-    """Read the features and open the label rasters, which stay open until `stack` closes."""
+    """Read the features and open the label rasters, which stay open until `stack` closes.
+    `classes` are those of a model that is to be scored."""
     sources = distinct_label_files(options)
     gridded = list(filter(is_label_raster, sources))
     if gridded and options.get("min_cover") is not None:
@@ -108,6 +115,10 @@ def open_ground_labels(
     every: dict[str, Layer | str] = dict(zip(sources, layers, strict=True))
     every |= {source: source for source in gridded}
     fields = option_per_file(options.get("class_field"), every, _has_field, findings)
+    sought = classes.names[0] if classes and classes.one_class and len(every) == 1 else None
+    for at, layer in enumerate(layers):
+        if lacks_class_field(layer, fields[at]):
+            layers[at], fields[at] = as_one_class(layer, sought or wanted[at], findings), None
     rasters = [
         stack.enter_context(open_labels(source, field, raster))
         for source, field in zip(gridded, fields[len(layers) :], strict=True)

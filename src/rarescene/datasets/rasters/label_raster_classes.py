@@ -188,11 +188,6 @@ def _set_aside_unlabelled(
                 coding.set_aside[code] = coding.counts.pop(code)
         if coding.set_aside:
             findings.notices.append(describe_unlabelled(coding.source, coding.set_aside, _DECLARE))
-    if len({code for coding in codings for code in coding.counts}) < 2:
-        # The error for too few classes lists what was dropped.
-        for coding in coded:
-            for code, pixels in coding.set_aside.items():
-                findings.dropped[f'{code:.10g}, which means "not labelled"'] = {"(none)": pixels}
 
 
 def _check_zero(coding: _Coding, sampling: SamplingContext) -> None:

@@ -70,7 +70,11 @@ def load_series_tables(
     _note_duplicates(chips, [legend.names[label] for label in labels[rows]], findings)
     labelled = LabelledChips(tuple(chips), labels[rows], legend, table.imagery, groups, test)
     samples, held_out = assemble(labelled, classes, findings)
-    return Dataset(samples, findings, tuple(map(Path, paths)), held_out)
+    blank = np.flatnonzero((table.faults == "") & (labels == NO_LABEL) & samples.classes.one_class)
+    if len(blank):
+        del findings.dropped["no label"]  # they are the background
+    unlabelled = sorted(_chips(table, blank, names, _SAME_PIXEL), key=lambda chip: chip.key)
+    return Dataset(samples, findings, tuple(map(Path, paths)), held_out, unlabelled=(*unlabelled,))
 
 
 def _check_options(source: str, options: DataOptions, like: Imagery | None) -> None:
