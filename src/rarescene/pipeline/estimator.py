@@ -106,7 +106,7 @@ class RareSceneClassifier(ClassifierMixin, BaseEstimator):
         super().set_params(**params)
         if changes:
             with _as_estimator():
-                merged = dict(key_value_pairs(self.settings or ())) | changes
+                merged = self._settings() | changes
             # A stage's method comes before its settings, since naming a method drops the old ones.
             self.settings = dict(sorted(merged.items(), key=lambda pair: pair[0].count(".")))
         return self
@@ -185,12 +185,17 @@ class RareSceneClassifier(ClassifierMixin, BaseEstimator):
     def _recipe(self) -> Recipe:
         if not isinstance(self.recipe, str | os.PathLike | Mapping | Recipe):
             raise RecipeError(f"recipe is {self.recipe!r}. Give a name, a YAML file or a mapping.")
-        recipe = load_recipe(self.recipe, self.settings or ())
+        recipe = load_recipe(self.recipe, self._settings())
         if recipe.does("unlabelled"):
             raise RecipeError(
                 "unlabelled: self-training needs unlabelled rows, which `fit` does not take."
             )
         return recipe
+
+    def _settings(self) -> dict[str, Any]:
+        if not isinstance(self.settings, Iterable | None):
+            raise RecipeError(f"settings is {self.settings!r}. Give a mapping of keys to values.")
+        return dict(key_value_pairs(() if self.settings is None else self.settings))
 
     def _seed(self) -> int:
         random = check_random_state(self.random_state)
