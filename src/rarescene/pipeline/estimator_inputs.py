@@ -1,5 +1,6 @@
 """scikit-learn's `X` as the rows of features that the pipeline reads."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -65,7 +66,7 @@ def _table_of(estimator: BaseEstimator, X: Any, reset: bool = True) -> ColumnTab
             raise InputError("X has only a geometry. Add a column for each feature.")
     else:
         array = check_array(
-            _without_mask(X), dtype=None, ensure_all_finite=False, estimator=estimator
+            nulls_as_nan(X), dtype=None, ensure_all_finite=False, estimator=estimator
         )
         features = X if hasattr(X, "columns") else array
     validate_data(estimator, features, reset=reset, skip_check_array=True)
@@ -93,11 +94,15 @@ def _table_of(estimator: BaseEstimator, X: Any, reset: bool = True) -> ColumnTab
     )
 
 
-def _without_mask(X: Any) -> Any:
-    """scikit-learn would read the values under a mask, such as a raster's nodata."""
-    if not np.ma.is_masked(X):
-        return X
-    return X.astype(float if X.dtype.kind in "iuf" else object).filled(np.nan)
+def nulls_as_nan(given: Any) -> Any:
+    """An array with NaN for its masked values, which scikit-learn would read as they are, and for
+    pandas' nulls, which cannot be compared. Anything else is returned unchanged."""
+    if np.ma.is_masked(given):
+        return given.astype(float if given.dtype.kind in "iuf" else object).filled(np.nan)
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(given, np.ndarray) and given.dtype == object:
+        return np.where(pandas.isna(given), np.nan, given)
+    return given
 
 
 def _categorical_names(categorical: Any, names: Sequence[str]) -> list[str]:

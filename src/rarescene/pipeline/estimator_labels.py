@@ -13,6 +13,7 @@ from rarescene.errors import InputError
 from rarescene.formatting import listing
 from rarescene.io.findings import Findings
 from rarescene.notices import warning
+from rarescene.pipeline.estimator_inputs import nulls_as_nan
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +31,11 @@ class Target:
         """Read a label for each row, or an indicator matrix of several labels."""
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None.")
-        values = y.toarray() if sparse.issparse(y) else np.asarray(y)
+        values = y.toarray() if sparse.issparse(y) else _as_array(y)
         if values.ndim == 2 and values.shape[1] > 1:
             return cls._of_matrix(values, getattr(y, "columns", range(values.shape[1])))
         values = column_or_1d(values, warn=True) if values.ndim != 1 else values
-        if (missing := _missing(y, values)).any():
+        if (missing := _missing(values)).any():
             raise InputError(
                 f"y has no label (NaN, None or a blank) in {missing.sum():,} of its rows, first at "
                 f"position {missing.argmax()}. Leave those rows out."
@@ -90,19 +91,21 @@ def group_names(groups: Any) -> list[str] | None:
     """The name of each row's group, or "" for a row that has none."""
     if groups is None:
         return None
-    values = np.asarray(groups)
+    values = _as_array(groups)
     if values.shape[1:] not in ((), (1,)) or not values.ndim:
         raise InputError(f"groups has the shape {values.shape}. Give one value for each row of X.")
     values = values.ravel()
-    return np.where(_missing(groups, values), "", values.astype(str)).tolist()
+    return np.where(_missing(values), "", values.astype(str)).tolist()
 
 
-def _missing(given: Any, values: np.ndarray) -> np.ndarray:
-    """Mask of the flat `values`, read from `given`, that are null, masked or blank."""
-    if hasattr(given, "isna"):  # pandas' own null cannot be compared
-        values = np.where(np.ravel(given.isna()), "", values.astype(object))
-    if values.dtype.kind in "OU":
-        missing = [each is None or each != each or not str(each).strip() for each in values]
-    else:
-        missing = values != values
-    return np.array(missing, bool) | (np.ma.is_masked(given) and given.mask.ravel())
+def _as_array(given: Any) -> np.ndarray:
+    return np.asarray(nulls_as_nan(given if np.ma.is_masked(given) else np.asarray(given)))
+
+
+def _missing(values: np.ndarray) -> np.ndarray:
+    """Mask of the values that are None, NaN or blank."""
+    if values.dtype.kind not in "OUT":
+        return values != values
+    return np.array(
+        [each is None or each != each or not str(each).strip() for each in values], bool
+    )
