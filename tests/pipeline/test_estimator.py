@@ -9,6 +9,7 @@ import geopandas as gpd
 import joblib
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import rasterio
 import sklearn
@@ -32,7 +33,7 @@ X = np.random.default_rng(0).normal(4 * np.eye(3)[Y]).astype(np.float32)
 
 
 def quick(**params):
-    return RareSceneClassifier({"classify": "logistic"}, **params)
+    return RareSceneClassifier({"classify": "logistic", "validation": {"folds": 3}}, **params)
 
 
 def survey(size=120):
@@ -86,7 +87,8 @@ def test_a_row_is_predicted_alike_alone_and_in_other_types():
     whole = fitted.predict_proba(PLOTS)
     alone = [fitted.predict_proba(PLOTS.iloc[[at]])[0] for at in range(30)]
     np.testing.assert_allclose(alone, whole[:30], atol=1e-6)
-    for other in (PLOTS.astype(object), PLOTS.convert_dtypes(dtype_backend="pyarrow")):
+    arrow = pa.Table.from_pandas(PLOTS).to_pandas(types_mapper=pd.ArrowDtype)
+    for other in (PLOTS.astype(object), arrow):
         np.testing.assert_array_equal(fitted.predict_proba(other), whole)
     with pytest.warns(UserWarning, match="does not have valid feature names"):
         np.testing.assert_array_equal(fitted.predict_proba(PLOTS.to_numpy()), whole)
@@ -113,7 +115,8 @@ def test_the_model_is_the_one_that_train_fits_to_the_table(tmp_path, placed):
     recipe = {"classify": "logistic", "resample": "smote", "validation": {"folds": 3}}
     trained = rarescene.train(path, class_field="soil", recipe=recipe, seed=4)
     fitted = RareSceneClassifier(recipe, random_state=4).fit(plots, SOIL, groups=fields)
-    expected = rarescene.predict(trained, path)
+    rarescene.predict(trained, path, output=tmp_path / "out.parquet", probabilities=True)
+    expected = pd.read_parquet(tmp_path / "out.parquet")
     columns = [f"p_{name}" for name in fitted.classes_]
     np.testing.assert_allclose(fitted.predict_proba(plots), expected[columns], atol=1e-6)
 
