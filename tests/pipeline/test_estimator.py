@@ -115,7 +115,7 @@ def test_the_model_is_the_one_that_train_fits_to_the_table(tmp_path, placed):
     recipe = {"classify": "logistic", "resample": "smote", "validation": {"folds": 3}}
     trained = rarescene.train(path, class_field="soil", recipe=recipe, seed=4)
     fitted = RareSceneClassifier(recipe, random_state=4).fit(plots, SOIL, groups=fields)
-    rarescene.predict(trained, path, output=tmp_path / "out.parquet", probabilities=True)
+    rarescene.predict(trained, path, output=tmp_path / "out.parquet")
     expected = pd.read_parquet(tmp_path / "out.parquet")
     columns = [f"p_{name}" for name in fitted.classes_]
     np.testing.assert_allclose(fitted.predict_proba(plots), expected[columns], atol=1e-6)
@@ -269,6 +269,12 @@ def test_single_settings_join_the_others_and_survive_cloning():
         quick().set_params(max_depth=3)
 
 
+@pytest.mark.parametrize("y", [Y, Y.astype(float), Y == 2], ids=lambda y: str(y.dtype))
+def test_settings_name_classes_by_their_labels(y):
+    shares = dict(zip(np.unique(y)[-1:], np.float32([0.5]), strict=True))
+    assert quick(settings={"decide.shares": shares}).fit(X, y).model_.mix[-1] == pytest.approx(0.5)
+
+
 def test_other_processes_give_the_same_scores():
     scores = [
         cross_val_score(quick(), PLOTS, SOIL, cv=2, scoring="neg_log_loss", n_jobs=jobs)
@@ -328,7 +334,7 @@ def test_constant_features_give_the_class_shares():
     [
         ({"recipe": "smoet"}, {}, "Did you mean 'smote'"),
         ({"recipe": None}, {}, "Give a name"),
-        ({"recipe": "fusion"}, {}, "is for pictures"),
+        ({"recipe": "fusion"}, {}, r'is for pictures.*settings=\["resample=smote"\]'),
         ({"recipe": "self-training"}, {}, "unlabelled rows"),
         ({"settings": {"decide.favour_rare": 2}}, {}, "decide.favour_rare"),
         ({"settings": {"decide.min_recall": {7: 0.9}}}, {}, "no class '7'"),
@@ -340,6 +346,8 @@ def test_constant_features_give_the_class_shares():
         ({}, {"X": np.ones((len(Y), 5000))}, "5,000 features"),
         ({}, {"X": X * np.nan}, "values for one class of y at most"),
         ({}, {"X": pd.DataFrame({"day": pd.to_datetime(Y)})}, "'day' holds dates"),
+        ({}, {"X": pd.DataFrame({"day": pd.to_datetime(Y).date})}, "'day' holds dates"),
+        ({}, {"X": [["n"], *X[1:, :1].tolist()]}, r'not a number.*categorical=\["x0"\]'),
         ({}, {"y": Y * 0}, "only one class"),
         ({}, {"y": Y + 0.5}, "continuous"),
         ({}, {"y": np.array(["a", None, "b"])[Y]}, "no label .* in 24 of its rows"),

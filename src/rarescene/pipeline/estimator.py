@@ -1,8 +1,9 @@
 """`RareSceneClassifier`: a recipe as a scikit-learn estimator."""
 
 import os
+import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -24,7 +25,7 @@ from rarescene.mapping.window_size import rows_at_once
 from rarescene.model_selection.folds import make_folds
 from rarescene.notices import is_warning, unmarked
 from rarescene.pipeline.estimator_inputs import training_rows, values_for
-from rarescene.pipeline.estimator_labels import Target, group_names
+from rarescene.pipeline.estimator_labels import Target, group_names, label_text
 from rarescene.pipeline.fit_recipe import fit_recipe
 from rarescene.pipeline.fit_stages import PipelineFitter
 from rarescene.progress import quiet
@@ -185,7 +186,7 @@ class RareSceneClassifier(ClassifierMixin, BaseEstimator):
     def _recipe(self) -> Recipe:
         if not isinstance(self.recipe, str | os.PathLike | Mapping | Recipe):
             raise RecipeError(f"recipe is {self.recipe!r}. Give a name, a YAML file or a mapping.")
-        recipe = load_recipe(self.recipe, self._settings())
+        recipe = load_recipe(_plain(self.recipe), _plain(self._settings()))
         if recipe.does("unlabelled"):
             raise RecipeError(
                 "unlabelled: self-training needs unlabelled rows, which `fit` does not take."
@@ -193,9 +194,10 @@ class RareSceneClassifier(ClassifierMixin, BaseEstimator):
         return recipe
 
     def _settings(self) -> dict[str, Any]:
-        if not isinstance(self.settings, Iterable | None):
-            raise RecipeError(f"settings is {self.settings!r}. Give a mapping of keys to values.")
-        return dict(key_value_pairs(() if self.settings is None else self.settings))
+        given = () if self.settings is None else self.settings
+        if not isinstance(given, Collection) or not all(isinstance(key, str) for key in given):
+            raise RecipeError(f"settings is {given!r}. Give a mapping of names to values.")
+        return dict(key_value_pairs(given))
 
     def _seed(self) -> int:
         random = check_random_state(self.random_state)
@@ -211,6 +213,16 @@ class RareSceneClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         tags.classifier_tags.multi_label = True
         return tags
+
+
+def _plain(setting: Any) -> Any:
+    """A setting in Python's own types, as a recipe's file would give it. A grid's values may be
+    NumPy's, and its keys any of `classes_`."""
+    if isinstance(setting, Mapping):
+        return {label_text(key): _plain(value) for key, value in setting.items()}
+    if isinstance(setting, list | tuple):
+        return [_plain(each) for each in setting]
+    return setting.tolist() if isinstance(setting, np.generic | np.ndarray) else setting
 
 
 def _samples(
@@ -232,15 +244,18 @@ def _samples(
 
 @contextmanager
 def _as_estimator() -> Iterator[None]:
-    """Work as scikit-learn's estimators do: quietly, without files, raising ValueError, and on the
-    share of the cores that joblib gives each of its workers through OMP_NUM_THREADS."""
+    """Work as scikit-learn's estimators do: quietly, without files, and on the share of the cores
+    that joblib gives each worker through OMP_NUM_THREADS. Errors are ValueErrors, and name
+    parameters in place of the command line's options."""
     share = os.environ.get("OMP_NUM_THREADS", "")
     try:
         threads = min(thread_count(), int(share)) if share.isdecimal() else thread_count()
         with quiet(), read_only_cache(), limited_to(threads):
             yield
     except RaresceneError as error:
-        raise EstimatorError(str(error)) from None
+        message = re.sub(r'--categorical (".*")', r"categorical=[\1]", str(error))
+        message = re.sub(r"--set (\S+=(?:\.{3}|[\w-]+))", r'settings=["\1"]', message)
+        raise EstimatorError(message) from None
 
 
 def _warn(notices: Iterable[str]) -> None:

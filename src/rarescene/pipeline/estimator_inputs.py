@@ -3,6 +3,9 @@
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from datetime import date, timedelta
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -20,6 +23,8 @@ from rarescene.io.findings import Findings
 from rarescene.io.frame_columns import table_of_frame
 from rarescene.limits import MAX_BANDS
 
+_PLAIN = str, bytes, Real, Decimal, np.bool_, type(None)
+_TIMES = date, timedelta, np.datetime64, np.timedelta64
 _NESTED = list, tuple, dict, set, np.ndarray
 
 
@@ -37,11 +42,7 @@ def training_rows(
         )
     declared = table.categorical | set(_categorical_names(categorical, names))
     for name, column in table.columns.items():
-        if column.dtype.kind in "mM" and name not in declared:
-            raise InputError(
-                f"X's column '{name}' holds dates or durations. Turn them into numbers, such as "
-                "the day of the year, or name the column in `categorical`."
-            )
+        _check_types(name, column, name in declared)
     rows = rows_of_table(replace(table, categorical=declared), None, findings)
     places = read_places(ColumnReader(table), others=names, nodata=None)
     return replace(
@@ -79,19 +80,28 @@ def _table_of(estimator: BaseEstimator, X: Any, reset: bool = True) -> ColumnTab
     unnamed = [f"x{at}" for at in range(len(columns))]
     given = getattr(estimator, "feature_names_in_", unnamed)
     names = dict(zip(columns, map(str.strip, given), strict=True))
-    for name, column in columns.items():
-        if column.dtype.kind == "c" or (
-            column.dtype == object and not set(map(type, column)).isdisjoint(_NESTED)
-        ):
-            raise TypeError(
-                f"X's column '{names[name]}' holds collections or complex numbers. Each value of "
-                "the argument must be a string or a real number."
-            )
     return replace(
         table,
         columns={names[name]: column for name, column in columns.items()},
         categorical=frozenset(names[name] for name in table.categorical),
     )
+
+
+def _check_types(name: str, column: np.ndarray, is_categorical: bool) -> None:
+    """Refuse values that would be read as text, and so become a category each."""
+    for kind in set(map(type, column)) if column.dtype == object else [column.dtype.type]:
+        if is_categorical and not issubclass(kind, _NESTED):
+            continue
+        if issubclass(kind, _TIMES):
+            raise InputError(
+                f"X's column '{name}' holds dates or durations. Turn them into numbers, such as "
+                "the day of the year, or name the column in `categorical`."
+            )
+        if not issubclass(kind, _PLAIN):
+            raise TypeError(
+                f"X's column '{name}' holds a {kind.__name__}. Each value of the argument must be "
+                "a string or a real number."
+            )
 
 
 def nulls_as_nan(given: Any) -> Any:

@@ -41,7 +41,7 @@ class Target:
                 f"position {missing.argmax()}. Leave those rows out."
             )
         classes, labels = _classes_of(values)
-        texts = [str(int(each) if isinstance(each, float) else each) for each in classes.tolist()]
+        texts = [label_text(each) for each in classes]
         # The order and codes that a table's classes get, so that the model is the same.
         legend, places = make_legend("y", texts, [""] * len(texts), Findings())
         if len(legend.names) < len(classes):
@@ -66,6 +66,12 @@ class Target:
             raise InputError("y has two columns of one name. Rename or remove one.")
         legend = Legend("y", names, None, several=True)
         return cls(np.arange(len(names)), names, legend, numbers.astype(bool), numbers.dtype)
+
+
+def label_text(label: Any) -> str:
+    """A label as the name of a class, in which 7.0 is 7."""
+    is_whole = isinstance(label, float | np.floating) and float(label).is_integer()
+    return str(int(label) if is_whole else label)
 
 
 def _classes_of(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
