@@ -2,7 +2,6 @@
 
 import datetime
 import logging
-import os
 import pickle
 
 import geopandas as gpd
@@ -256,7 +255,8 @@ def test_a_grid_search_tries_recipes_and_settings_quietly_and_writes_nothing(
     search = GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(X, Y)
     assert (search.cv_results_["mean_test_score"] > 0.8).all()
     assert search.best_estimator_[-1].model_.recipe["validation"]["rounds"] == 1
-    assert not os.listdir(tmp_path) and not caplog.text and capsys.readouterr() == ("", "")
+    assert not list(tmp_path.iterdir())
+    assert not caplog.text and capsys.readouterr() == ("", "")
 
 
 def test_single_settings_join_the_others_and_survive_cloning():
