@@ -100,9 +100,10 @@ def test_names_that_differ_only_in_their_marks_stay_apart(tmp_path):
     assert_array_equal(whole(paths[::-1], table_of(layers))[0], STACK[::-1])
 
 
-def test_a_missing_layer_is_named_and_never_replaced(tmp_path):
+@pytest.mark.parametrize("other", ["elevation_error", "elevation_north", "height"])
+def test_a_missing_layer_is_named_and_never_replaced(tmp_path, other):
     paths = files(tmp_path)
-    paths[0] = paths[0].rename(tmp_path / "elevation_error.tif")
+    paths[0] = paths[0].rename(tmp_path / f"{other}.tif")
     with pytest.raises(InputError, match="no layer called elevation, which the model needs"):
         whole(paths, LIKE)
     assert_array_equal(whole(paths, LIKE, bands=[1, 2, 3])[0], STACK)

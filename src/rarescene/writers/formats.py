@@ -32,7 +32,7 @@ FORMATS = (
         "a label per image or row",
         images="tables:ImageTableWriter",
         series="series:SeriesTableWriter",
-        rows="feature_rows:CsvWriter",
+        rows="feature_sheets:CsvWriter",
         zones="zone_tables:ZoneTableWriter",
     ),
     OutputFormat((".tif", ".tiff"), "a map", cells="maps:MapWriter"),
@@ -41,13 +41,13 @@ FORMATS = (
         "cells or points",
         images="geopackage:PointWriter",
         series="series:SeriesPointWriter",
-        rows="feature_rows:LayerWriter",
+        rows="feature_columns:LayerWriter",
         cells="geopackage:CellWriter",
         patches="patches:PatchWriter",
         zones="zone_tables:ZoneLayerWriter",
     ),
-    OutputFormat((".xlsx",), "a table of features", rows="feature_rows:WorkbookWriter"),
-    OutputFormat((".parquet",), "a table of features", rows="feature_rows:ParquetWriter"),
+    OutputFormat((".xlsx",), "a table of features", rows="feature_sheets:WorkbookWriter"),
+    OutputFormat((".parquet",), "a table of features", rows="feature_columns:ParquetWriter"),
 )
 IN_MEMORY_NAME = "the result in memory"  # in place of an output's name, if `predict` has none
 _IN_MEMORY = OutputFormat(

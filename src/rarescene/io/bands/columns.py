@@ -16,9 +16,8 @@ from rarescene.io.bands.names import FileBand, canonical
 
 Layer = tuple[str, FileBand, int]  # a file's path, one of its bands, and how many it has
 
-_TILE_WORD = re.compile(
-    r"[a-z]{0,2}\d+([a-z]{1,3}\d*)?|(north|south)?(east|west)?|[ns][ew]|tile|part"
-)
+_DIRECTION = re.compile(r"(north|south)?(east|west)?|[ns][ew]")
+_TILE_WORD = re.compile(rf"[a-z]{{0,2}}\d+([a-z]{{1,3}}\d*)?|tile|part|{_DIRECTION.pattern}")
 
 
 def find_columns(layers: Sequence[Layer], columns: Sequence[str]) -> dict[int, str]:
@@ -79,6 +78,9 @@ def _within_longer_names(
         for at, (path, band, count) in enumerate(layers)
         if count == 1 and not band.variable and not band_number(band) and at not in found
     }
+    if sum(any(map(_DIRECTION.fullmatch, own)) for own in words.values()) == 1:
+        # Alone, aspect_north.tif is no tile of aspect.
+        words = {at: own for at, own in words.items() if not any(map(_DIRECTION.fullmatch, own))}
     left = [column for column in columns if column not in found.values()]
     rests: dict[int, tuple[str, set[str]]] = {}
     for column in sorted(left, key=lambda column: len(_words(column))):  # the longest is kept
