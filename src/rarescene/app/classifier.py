@@ -4,8 +4,8 @@ import numpy as np
 
 from rarescene.classes import Classes
 from rarescene.classify.logistic import fit_path
-from rarescene.datasets.rasters.quotas import fair_shares
 from rarescene.model.heads import softmax
+from rarescene.model_selection.thinning import fair_shares
 from rarescene.samples import Features, one_hot
 from rarescene.training.losses import LOSSES
 

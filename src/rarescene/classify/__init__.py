@@ -14,6 +14,8 @@ class Classifier(Method):
 
     # If no classifier of a recipe reads the features, augmented copies need not be encoded.
     reads_features: ClassVar[bool] = True
+    # True if `fit` may run in a thread beside other fits. It must then leave the context alone.
+    side_by_side: ClassVar[bool] = False
 
     def resolve(self, samples: Samples) -> "tuple[Classifier, ...]":
         """The classifiers to fit in place of this one, chosen from the imagery and the class counts
@@ -55,5 +57,6 @@ CLASSIFIERS: Family[Classifier] = Family(
         "rusboost": "rarescene.classify.boosting:RusBoost",
         "easy-ensemble": "rarescene.classify.boosting:EasyEnsemble",
         "gradient-boosting": "rarescene.classify.boosting:GradientBoosting",
+        "histogram-boosting": "rarescene.classify.histogram_boosting:HistogramBoosting",
     },
 )

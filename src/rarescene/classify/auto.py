@@ -3,6 +3,7 @@
 from pydantic import NonNegativeFloat
 
 from rarescene.classify import Classifier
+from rarescene.classify.for_tables import PENALTIES, table_classifiers
 from rarescene.classify.forests import ExtraTrees
 from rarescene.classify.lda import ShrunkLda
 from rarescene.classify.logistic import Logistic
@@ -23,13 +24,17 @@ _TREES_TIMES_LABELS, _FEWEST_TREES, _MOST_TREES = 256_000, 64, 200
 class DefaultClassifier(Logistic):
     """Logit-adjusted logistic regression, with extra trees for pixels or LDA for even scenes.
 
-    Time series get LDA too.
+    Time series get LDA too, and tables a small network and two kinds of trees.
     """
 
     loss: AnyLoss = LogitAdjusted()
     borrow: NonNegativeFloat | None = None  # type: ignore[assignment]
 
     def resolve(self, samples: Samples) -> tuple[Classifier, ...]:
+        if samples.imagery.tabular:
+            penalty = PENALTIES if self.penalty == "auto" else self.penalty
+            linear = Logistic(loss=self.loss, penalty=penalty, borrow=self.borrow or 0)
+            return (linear,) if samples.classes.several else table_classifiers(linear, samples)
         if samples.imagery.season:
             borrow = _BORROW_FOR_SERIES if self.borrow is None else self.borrow
             return Logistic(loss=self.loss, penalty=self.penalty, borrow=borrow), ShrunkLda()

@@ -2,15 +2,16 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from rarescene.classify import Classifier
 from rarescene.fallbacks import tiny_classes_expected
 from rarescene.method import Context
 from rarescene.model.heads import Head, Trees
+from rarescene.model_selection.thinning import fair_shares, thinned_rows
 from rarescene.samples import Features
 from rarescene.threads import parallel_map
 
@@ -55,20 +56,21 @@ def stored_trees(
 class Forest(Classifier):
     """Base of the forests whose trees vote with the class shares in their leaves."""
 
+    side_by_side: ClassVar[bool] = True
+
     trees: int = Field(default=200, ge=1, le=5000)
     min_leaf: PositiveInt = 1  # fewest samples in a leaf
+    split_features: PositiveFloat = 1  # a split tries this many times the root of their number
+    power: float = Field(default=0, ge=0, le=2)  # class weights are count^−power
+    most_rows: PositiveInt | None = None  # of one tree; its commonest classes are thinned
 
     @abstractmethod
     def tree(self) -> Any:
         """An unfitted scikit-learn tree."""
 
-    def draw(self, count: int, seed: int) -> np.ndarray | None:
-        """How often a tree sees each sample, or None if it sees each once."""
-        return None
-
-    def mix(self, counts: np.ndarray) -> np.ndarray:
-        """The class shares that each tree sees."""
-        return counts / counts.sum()
+    def draw(self, count: int, seed: int) -> np.ndarray:
+        """How often a tree sees each sample."""
+        return np.ones(count)
 
     def fit(self, features: Features, context: Context) -> Sequence[Head]:
         # These are the trees of scikit-learn's own forest, seed for seed. That forest is not used,
@@ -76,9 +78,18 @@ class Forest(Classifier):
         values = np.asarray(features.values, np.float32)
         present, labels = np.unique(features.labels, return_inverse=True)
 
+        counts = fair_shares(features.counts, self.most_rows or len(features))
+        weights = np.maximum(counts, 1.0) ** -self.power
+        tried = int(np.clip(self.split_features * values.shape[1] ** 0.5, 1, values.shape[1]))
+
         def grow(seed: int) -> Any:
-            tree = self.tree().set_params(min_samples_leaf=self.min_leaf, random_state=seed)
-            return tree.fit(values, labels, self.draw(len(labels), seed), check_input=False).tree_
+            rows: np.ndarray | slice = slice(None)
+            if counts.sum() < len(labels):
+                rows = thinned_rows(labels, counts[present], seed)
+            own, drawn = labels[rows], self.draw(int(counts.sum()), seed)
+            tree = self.tree()
+            tree.min_samples_leaf, tree.max_features, tree.random_state = self.min_leaf, tried, seed
+            return tree.fit(values[rows], own, weights[present][own] * drawn, False).tree_
 
         random = np.random.RandomState(context.seed)
         seeds = random.randint(np.iinfo(np.int32).max, size=self.trees).tolist()
@@ -89,7 +100,7 @@ class Forest(Classifier):
         votes = [
             tree.value[:, 0].astype(np.float32) @ to_all_classes / len(trees) for tree in trees
         ]
-        return [stored_trees(trees, votes, "probabilities", self.mix(features.counts))]
+        return [stored_trees(trees, votes, "probabilities", counts * weights / (counts @ weights))]
 
 
 class ExtraTrees(Forest):
@@ -98,7 +109,7 @@ class ExtraTrees(Forest):
     def tree(self) -> Any:
         from sklearn.tree import ExtraTreeClassifier
 
-        return ExtraTreeClassifier(max_features="sqrt")
+        return ExtraTreeClassifier()
 
 
 class RandomForest(Forest):
@@ -107,7 +118,7 @@ class RandomForest(Forest):
     def tree(self) -> Any:
         from sklearn.tree import DecisionTreeClassifier
 
-        return DecisionTreeClassifier(max_features="sqrt")
+        return DecisionTreeClassifier()
 
     def draw(self, count: int, seed: int) -> np.ndarray:
         rows = np.random.RandomState(seed).randint(0, count, count, dtype=np.int32)

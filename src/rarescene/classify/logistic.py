@@ -28,6 +28,7 @@ class Logistic(Classifier):
     """Logistic regression, with any loss."""
 
     several_labels: ClassVar[bool] = True
+    side_by_side: ClassVar[bool] = True
 
     loss: AnyLoss = CrossEntropy()
     # The summed loss plus penalty / 2 × the squared weights: 1 / C in scikit-learn. Of a list,

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from rarescene.classify import Classifier
 from rarescene.classify.logistic import Logistic, loss_and_gradient
@@ -14,7 +14,6 @@ from rarescene.model.heads import Committee, Dense, Head, safe_log
 from rarescene.samples import Features
 from rarescene.training.losses import AnyLoss, ClassWeights, CrossEntropy, Objective
 
-_LARGEST_BATCH = 128
 _FEWEST_BATCHES = 8  # in an epoch, so that a small data set still gets enough steps
 
 
@@ -27,6 +26,7 @@ class Perceptron(Classifier):
     # Each layer divides it by the root of its inputs, so one value suits 10 features and 10,000.
     learning_rate: float = Field(default=0.08, gt=0, le=1)
     dropout: float = Field(default=0.5, ge=0, le=0.9)  # of the hidden units
+    batch: PositiveInt = 128  # samples at most
 
     def train(self, features: Features, objective: Objective, rng: np.random.Generator) -> Dense:
         """Train one network."""
@@ -40,8 +40,10 @@ class Perceptron(Classifier):
         rates = [self.learning_rate / n**0.5 for n in (width, width, self.hidden, self.hidden)]
         optimisers = [_Adam(parameter) for parameter in parameters]
         for progress, rows in self._batches(len(features), rng):
-            kept = rng.random((len(rows), self.hidden), np.float32) >= self.dropout
-            mask = kept / np.float32(1 - self.dropout)
+            mask: np.ndarray = np.ones(1, np.float32)
+            if self.dropout:
+                kept = rng.random((len(rows), self.hidden), np.float32) >= self.dropout
+                mask = kept / np.float32(1 - self.dropout)
             gradients = gradients_of(parameters, features.take(rows), objective, mask)
             for optimiser, gradient, rate in zip(optimisers, gradients, rates, strict=True):
                 optimiser.step(gradient, rate * (1 - progress))
@@ -50,7 +52,7 @@ class Perceptron(Classifier):
 
     def _batches(self, size: int, rng: np.random.Generator) -> Iterator[tuple[float, np.ndarray]]:
         """Yield the share of training that is done, and the rows of the next batch."""
-        count = min(size, max(_FEWEST_BATCHES, -(-size // _LARGEST_BATCH)))
+        count = min(size, max(_FEWEST_BATCHES, -(-size // self.batch)))
         for epoch in range(self.epochs):
             for index, rows in enumerate(np.array_split(rng.permutation(size), count)):
                 yield (epoch + index / count) / self.epochs, rows
@@ -90,6 +92,8 @@ class _Adam:
 
 class Mlp(Perceptron):
     """A network of one hidden layer, with any loss."""
+
+    side_by_side: ClassVar[bool] = True
 
     loss: AnyLoss = CrossEntropy()
 

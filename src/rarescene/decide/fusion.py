@@ -63,9 +63,11 @@ class Weighted(Fuser):
 
     several_labels: ClassVar[bool] = True
 
+    keep_all: bool = False  # start from equal weights, which is steadier with few samples
+
     def fit(self, opinions: AnyOpinions) -> Fusion:
         stacked = np.stack(opinions.probabilities)
-        picks = np.full(len(stacked), 0.0 if stacked.size else 1.0)
+        picks = np.full(len(stacked), 0.0 if stacked.size and not self.keep_all else 1.0)
         for _ in range(_WEIGHT_STEPS * len(stacked) if stacked.size else 0):
             trials = picks + np.eye(len(stacked))
             means = (np.average(stacked, axis=0, weights=trial) for trial in trials)

@@ -19,11 +19,14 @@ class Inputs(Part):
     encoders: tuple[NonNegativeInt, ...]  # indices among the model's encoders; features are joined
     standardiser: Standardiser
     columns: Integers | None = None  # the columns that feature selection kept
+    # Heads then work in 64 bits, so a row's result does not depend on the rows that come with it.
+    doubles: bool = False
 
     def __call__(self, encoded: Sequence[np.ndarray]) -> np.ndarray:
         """`encoded` holds the features of each of the model's encoders."""
         features = self.standardiser(np.hstack([encoded[index] for index in self.encoders]))
-        return features if self.columns is None else features[:, self.columns]
+        features = features if self.columns is None else features[:, self.columns]
+        return features.astype(np.float64) if self.doubles else features
 
     def on_all_features(self, weights: np.ndarray) -> np.ndarray:
         """Restate a linear head's (inputs, classes) weights as (classes, width) weights on the

@@ -10,12 +10,14 @@ import numpy as np
 
 from rarescene.classify import CLASSIFIERS, Classifier
 from rarescene.encode import ENCODERS, Encoding
+from rarescene.fallbacks import tiny_classes_expected
 from rarescene.formatting import count
+from rarescene.linalg import single_threaded
 from rarescene.method import Context
 from rarescene.model.columns import Columns
 from rarescene.model.decision import Standardiser, uncalibrated
 from rarescene.model.dense_network import DenseNetwork
-from rarescene.model.heads import Dense, softmax
+from rarescene.model.heads import Dense, Head, softmax
 from rarescene.model.members import Inputs, Member, SubModel
 from rarescene.model.neighbourhood import Neighbourhood
 from rarescene.model.spectral import Spectral
@@ -25,6 +27,7 @@ from rarescene.recipe.cascades import SMALL_HEAD
 from rarescene.recipe.schema import Recipe
 from rarescene.recipe.self_training import ModelLabelled
 from rarescene.samples import Features, Samples
+from rarescene.threads import ahead, thread_count
 
 SMALL_NETWORK = "The small network alone"
 # These encoders cap their own inputs, so they need no fences. The floor keeps standardising from
@@ -79,18 +82,17 @@ def fit_members(
         head_context = replace(
             context, encoder_head=head and _for_standardised(inputs.standardiser, head)
         )
-        learnable, training_sets = features.learnable, {"": features}
+        training_sets = {"": features}
         if encoded.model_labelled:
             training_sets[", self-trained"] = encoded.model_labelled.added_to(features, inputs)
-        if learnable:
+        if features.learnable:
             training_sets = {
                 key: recipe.resample.resample(training_sets[key], context) for key in training_sets
             }
-        for classifier, (suffix, training_set) in product(recipe.classify, training_sets.items()):
-            if learnable:
-                heads = classifier.fit(training_set, head_context)
-            else:
-                heads = [_single_class_head(features)] * len(classifier.candidates())
+        jobs = list(product(recipe.classify, training_sets))
+        pairs = [(classifier, training_sets[suffix]) for classifier, suffix in jobs]
+        fitted = _fit_heads(pairs, head_context, encoded.real.imagery.tabular)
+        for (classifier, suffix), heads in zip(jobs, fitted, strict=True):
             name = _member_name(recipe, encoder_indices, classifier) + suffix
             if name in [member.name for member in members]:
                 name = f"{name} ({len(members) + 1})"
@@ -100,6 +102,24 @@ def fit_members(
     if recipe.does("cascade"):
         members.append(_small_member(encoded, context))
     return members
+
+
+def _fit_heads(
+    jobs: Sequence[tuple[Classifier, Features]], context: Context, side_by_side: bool
+) -> list[Sequence[Head]]:
+    """Fit each classifier to its training set."""
+
+    def fit(job: tuple[Classifier, Features]) -> Sequence[Head]:
+        classifier, features = job
+        if not features.learnable:
+            return [_single_class_head(features)] * len(classifier.candidates())
+        return classifier.fit(features, context)
+
+    if not side_by_side or not all(classifier.side_by_side for classifier, _ in jobs):
+        return list(map(fit, jobs))
+    # Both settings are the whole process's, so the threads must not be the ones to restore them.
+    with single_threaded(), tiny_classes_expected(), ahead(fit, jobs, thread_count()) as heads:
+        return list(heads)
 
 
 def _small_member(encoded: EncodedSamples, context: Context) -> MemberCandidates:
@@ -165,7 +185,11 @@ def _selected_features(
             joints=tuple(sorted(kept_joints)),
             categories=tuple(filter(None, kept)),
         )
-    return Inputs(encoders=encoder_indices, standardiser=standardiser, columns=columns), features
+    doubles = encoded.real.imagery.tabular
+    inputs = Inputs(
+        encoders=encoder_indices, standardiser=standardiser, columns=columns, doubles=doubles
+    )
+    return inputs, features
 
 
 def _member_name(recipe: Recipe, encoder_indices: tuple[int, ...], classifier: Classifier) -> str:

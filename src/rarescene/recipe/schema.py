@@ -10,8 +10,10 @@ from rarescene.augmentation.views import VIEWERS, DefaultViews, NoViews, Turns, 
 from rarescene.classes import Classes
 from rarescene.classify import CLASSIFIERS, Classifier
 from rarescene.classify.auto import DefaultClassifier
+from rarescene.classify.for_tables import SMALL_TABLE
 from rarescene.classify.network_head import NetworkHead
 from rarescene.decide import DECIDERS, Decider
+from rarescene.decide.favour import DefaultDecider, FavourRare
 from rarescene.decide.fusion import FUSERS, Fuser, Weighted
 from rarescene.encode import ENCODERS, EncodeMethod
 from rarescene.encode.auto import DefaultEncoder
@@ -54,6 +56,8 @@ FAMILIES: tuple[Family[Any], ...] = (
 )
 
 MOST_EXAMPLES = 300
+_TABLE_FAVOUR = 0.5  # as good as a tuned one over many tables, and steadier
+_LARGE_TABLE = 10_000  # rows. Three nested folds cost a third of five, and still test every row
 _REMEDIES = ("search", "generate", "augment", "views", "select", "resample")
 _FOR_SERIES = {
     "search": "search=none",
@@ -174,8 +178,23 @@ class Recipe(Settings):
             encode = tuple(cascade.adapt(method, samples) for method in encode)
         chosen = {"views": views, "encode": encode, "classify": tuple(classify), "decide": decide}
         resolved = self.model_copy(update=chosen | {"cascade": cascade})
+        if imagery.tabular:
+            resolved = resolved.model_copy(update=self._for_table(samples))
         resolved.refuse_unsuited(samples.classes)
         return resolved
+
+    def _for_table(self, samples: Samples) -> dict[str, Settings]:
+        """What the default fusion, decision rule and folds stand for on rows of variables."""
+        chosen: dict[str, Settings] = {}
+        is_best = self.encode == (DefaultEncoder(large=True),)  # whose fusion is that of networks
+        if self.classify == (DefaultClassifier(),) and (self.fuse == Weighted() or is_best):
+            chosen["fuse"] = Weighted(keep_all=len(samples) <= SMALL_TABLE)
+        if isinstance(self.decide, DefaultDecider) and not samples.classes.several:
+            favour = _TABLE_FAVOUR if self.decide.favour_rare == "auto" else self.decide.favour_rare
+            chosen["decide"] = FavourRare(**dict(self.decide) | {"favour_rare": favour})
+        if len(samples) > _LARGE_TABLE and "folds" not in self.validation.model_fields_set:
+            chosen["validation"] = self.validation.model_copy(update={"folds": 3})
+        return chosen
 
     def _resolved(self, method: EncodeMethod, samples: Samples) -> tuple[EncodeMethod, ...]:
         if not (

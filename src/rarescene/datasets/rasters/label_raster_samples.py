@@ -11,7 +11,7 @@ from rarescene.datasets.labels.legend import Legend
 from rarescene.datasets.rasters.label_overlay import DISPUTED, LabelOverlay
 from rarescene.datasets.rasters.label_raster import LabelRaster
 from rarescene.datasets.rasters.label_raster_classes import find_classes, nothing_labelled
-from rarescene.datasets.rasters.quotas import LEAST_PURITY, chip_step, fair_shares
+from rarescene.datasets.rasters.quotas import LEAST_PURITY, chip_step
 from rarescene.datasets.rasters.raster_chips import RasterChips, reading_order, window_side
 from rarescene.datasets.rasters.sampling_context import SamplingContext
 from rarescene.errors import InputError
@@ -19,6 +19,7 @@ from rarescene.formatting import listing
 from rarescene.imagery import valid_pixels
 from rarescene.io.findings import Findings
 from rarescene.model_selection.spatial_buffer import narrowest_buffer
+from rarescene.model_selection.thinning import fair_shares
 from rarescene.notices import warning
 from rarescene.progress import track
 from rarescene.samples import Chip

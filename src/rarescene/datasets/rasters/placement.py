@@ -5,8 +5,9 @@ import math
 import numpy as np
 import shapely
 
-from rarescene.datasets.rasters.quotas import LEAST_PURITY, chip_step, fair_shares
+from rarescene.datasets.rasters.quotas import LEAST_PURITY, chip_step
 from rarescene.imagery import Imagery
+from rarescene.model_selection.thinning import fair_shares
 
 _LARGEST_LATTICE = 250_000
 _NEVER_CAPPED = 30  # chips of one feature

@@ -1,0 +1,78 @@
+"""Gradient boosting on histograms, for tables of thousands of rows."""
+
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field, PositiveInt
+from threadpoolctl import threadpool_limits
+
+from rarescene.classify import Classifier
+from rarescene.classify.forests import stored_trees
+from rarescene.method import Context
+from rarescene.model.heads import Head
+from rarescene.model_selection.thinning import fair_shares, thinned_rows
+from rarescene.samples import Features
+
+_BINS = 63
+_SMALLEST_LEAF = 5
+_PENALTY = 3  # on a leaf's value. Without it, the few rows of a rare class get huge ones
+
+
+class HistogramBoosting(Classifier):
+    """Gradient-boosted trees on binned features, which is quick on large tables."""
+
+    side_by_side: ClassVar[bool] = True
+
+    rounds: int = Field(default=40, ge=1, le=5000)  # each grows a tree per class
+    learning_rate: float = Field(default=0.2, gt=0, le=1)
+    leaves: int = Field(default=31, ge=2, le=4096)
+    power: float = Field(default=0.5, ge=0, le=2)  # class weights are count^−power
+    most_rows: PositiveInt | None = None  # the commonest classes are thinned to keep to this
+
+    def estimator(self) -> Any:
+        """An unfitted scikit-learn ensemble."""
+        from sklearn.ensemble import HistGradientBoostingClassifier
+
+        return HistGradientBoostingClassifier(
+            max_iter=self.rounds,
+            learning_rate=self.learning_rate,
+            max_leaf_nodes=self.leaves,
+            min_samples_leaf=_SMALLEST_LEAF,
+            l2_regularization=_PENALTY,
+            max_bins=_BINS,
+            early_stopping=False,
+        )
+
+    def fit(self, features: Features, context: Context) -> Sequence[Head]:
+        counts = fair_shares(features.counts, self.most_rows or len(features))
+        features = features.take(thinned_rows(features.labels, counts, context.seed))
+        weights = np.maximum(counts, 1.0) ** -self.power
+        weights *= counts.sum() / (counts @ weights)
+        ensemble = self.estimator().set_params(random_state=context.seed)
+        with threadpool_limits(1, "openmp"):  # so that sums do not depend on the cores
+            ensemble.fit(features.values, features.labels, weights[features.labels])
+
+        # scikit-learn has no public form of these trees. Of two classes, only the second has any.
+        scored = np.eye(len(counts), dtype=np.float32)[ensemble.classes_]
+        scored = scored[-ensemble.n_trees_per_iteration_ :]
+        nodes = [tree.nodes for trees in ensemble._predictors for tree in trees]
+        votes = [
+            each["value"].astype(np.float32)[:, None] * scored[index % len(scored)]
+            for index, each in enumerate(nodes)
+        ]
+        votes[0] += ensemble._baseline_prediction.ravel() @ scored
+        mix = counts * weights / counts.sum()
+        return [stored_trees(list(map(_as_tree, nodes)), votes, "logits", mix)]
+
+
+def _as_tree(nodes: np.ndarray) -> SimpleNamespace:
+    """A histogram tree's nodes, under the names that scikit-learn's other trees have."""
+    return SimpleNamespace(
+        node_count=len(nodes),
+        feature=np.where(nodes["is_leaf"], -1, nodes["feature_idx"]),
+        threshold=nodes["num_threshold"],
+        children_left=nodes["left"].astype(int),
+        children_right=nodes["right"].astype(int),
+    )
