@@ -51,8 +51,9 @@ class HistogramBoosting(Classifier):
         weights = np.maximum(counts, 1.0) ** -self.power
         weights *= counts.sum() / (counts @ weights)
         ensemble = self.estimator().set_params(random_state=context.seed)
+        edges, bins = binned(features.values)
         with threadpool_limits(1, "openmp"):  # so that sums do not depend on the cores
-            ensemble.fit(features.values, features.labels, weights[features.labels])
+            ensemble.fit(bins, features.labels, weights[features.labels])
 
         # scikit-learn has no public form of these trees. Of two classes, only the second has any.
         scored = np.eye(len(counts), dtype=np.float32)[ensemble.classes_]
@@ -64,15 +65,33 @@ class HistogramBoosting(Classifier):
         ]
         votes[0] += ensemble._baseline_prediction.ravel() @ scored
         mix = counts * weights / counts.sum()
-        return [stored_trees(list(map(_as_tree, nodes)), votes, "logits", mix)]
+        return [stored_trees([_as_tree(each, edges) for each in nodes], votes, "logits", mix)]
 
 
-def _as_tree(nodes: np.ndarray) -> SimpleNamespace:
+def binned(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each feature's (features, bins − 1) edges, and the (n, features) number of edges below each
+    value. scikit-learn's own bins of weighted samples take as long as all the boosting."""
+    edges = np.full((values.shape[1], _BINS - 1), np.finfo(np.float32).max, np.float32)
+    bins = np.empty(values.shape, np.float64, order="F")
+    for at, column in enumerate(values.T):
+        rising = np.sort(column)
+        distinct = np.unique(rising)
+        below = distinct[:-1]
+        if len(distinct) > _BINS:
+            below = np.unique(rising[len(rising) * np.arange(1, _BINS) // _BINS])
+            below = below[below < distinct[-1]]
+        edges[at, : len(below)] = below / 2 + distinct[np.searchsorted(distinct, below) + 1] / 2
+        bins[:, at] = np.searchsorted(edges[at], column)
+    return edges, bins
+
+
+def _as_tree(nodes: np.ndarray, edges: np.ndarray) -> SimpleNamespace:
     """A histogram tree's nodes, under the names that scikit-learn's other trees have."""
+    last_bin = nodes["num_threshold"].clip(0, _BINS - 2).astype(int)  # of those that go left
     return SimpleNamespace(
         node_count=len(nodes),
         feature=np.where(nodes["is_leaf"], -1, nodes["feature_idx"]),
-        threshold=nodes["num_threshold"],
+        threshold=edges[nodes["feature_idx"], last_bin],
         children_left=nodes["left"].astype(int),
         children_right=nodes["right"].astype(int),
     )
