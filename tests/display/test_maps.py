@@ -104,4 +104,4 @@ def test_a_large_map_of_many_classes_stays_small():
     array = a_map(cells, classes)
     page = drawn(array)
     assert {*pictures_of(page)[0].ravel()} <= {*map(as_hex, class_colours(classes))}
-    assert "and 170 more" in page.text and len(array_as_html(array)) < 100_000
+    assert "and 150 more" in page.text and len(array_as_html(array)) < 100_000

@@ -80,6 +80,8 @@ def test_metrics_display_and_stay_a_dict(model, tmp_path):
         assert metrics == stored and repr(metrics) == repr(stored)
         for dump in (json.dumps, yaml.safe_dump, yaml.dump):
             assert dump(metrics) == dump(stored)
+    del metrics["kappa"]
+    assert metrics._repr_html_() is None
 
 
 @pytest.mark.parametrize("folder", sorted(RELEASED.glob("*/model")))
@@ -118,11 +120,12 @@ def test_several_labels_have_their_own_figures():
     assert_brief(metrics, "mean average precision 100%")
 
 
-def test_many_classes_print_briefly():
+def test_many_classes_are_cut_short():
     samples = make_samples((2,) * 60, size=3)
     found = Predictions(one_hot(samples.labels, 60) * 1.0, samples.labels, np.zeros(120))
     metrics = measure(Scored(samples, found))
-    assert "All 60 classes" in shown(metrics).text and "more lines" in str(metrics)
+    assert all(fact in shown(metrics).text for fact in ("All 60 classes", "and 10 more"))
+    assert "more lines" in str(metrics)
     assert_brief(metrics)
 
 

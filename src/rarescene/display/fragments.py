@@ -1,8 +1,11 @@
 """Results as HTML for a notebook, made from the templates of their reports."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import singledispatch
 from typing import Any
+
+from pydantic import ValidationError
 
 from rarescene import notebook
 from rarescene.area_estimation.report import areas_page
@@ -57,8 +60,12 @@ def _(model: Model) -> str:
 
 
 @_html.register
-def _(stored: StoredMetrics) -> str:
-    return _figures(stored, stored.get("unmeasured", ()), keys=list(stored))
+def _(stored: StoredMetrics) -> str | None:
+    if not {"classes", "unmeasured"} <= stored.keys():
+        return None
+    with suppress(ValidationError):  # a dict that the user has changed is shown as any other
+        return _figures(stored, stored["unmeasured"], keys=list(stored))
+    return None
 
 
 @_html.register
@@ -85,6 +92,7 @@ def _figures(stored: Mapping[str, Any], names: Iterable[str], **values: object) 
         colours=_colours(names),
         evaluation={"suspects": ()},
         record_name=None,
+        variables=bool(stored.get("importance")),
         folded=("recipe", "parcels"),
         left_out=_NEED_SAMPLES,
     )

@@ -26,7 +26,7 @@ from rarescene.report.pictures import embedded
 from rarescene.writers.map_picture import draw_band
 
 _SIDE, _SMALL_SIDE = 520, 240  # pixels, of a map and of each label's map
-_MOST_MAPS, _MOST_LISTED = 12, 30
+_MOST_MAPS = 12
 _ABSENT = (225, 225, 225)
 _COUNTED_AT_ONCE = 2**22
 _LABEL = "label"  # the dimension of a map of several labels
@@ -167,7 +167,6 @@ def _layout(
         codes=dict(zip(classes.names, classes.codes, strict=True)) if has_codes else None,
         colours=colours_by_name(classes),
         pictures=pictures,
-        most_listed=_MOST_LISTED,
         text=text,
         notices=notices,
     )

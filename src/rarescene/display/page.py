@@ -18,6 +18,8 @@ _SECTION = re.compile(
 )
 # An id would not be unique among a notebook's results, and a link would lead to no file.
 _OF_A_PAGE = re.compile(r' (?:id|href)="[^"]*"')
+_MOST_ROWS = 50
+_ROWS = re.compile(r"<tbody>(.*?)</tbody>", re.DOTALL)
 _STYLE = re.compile(r"<style>(.*?)</style>", re.DOTALL)
 _INDENT = re.compile(r"(<pre.*?</pre>)|\n\s+", re.DOTALL)
 
@@ -42,7 +44,17 @@ def _arranged(html: str, folded: tuple[str, ...], left_out: tuple[str, ...]) -> 
         heading = f'<span class="soft">{preface}</span> {heading}' if preface else heading
         return f'<details class="section"{state}><summary>{heading}</summary>{body}</details>'
 
-    return Markup(_OF_A_PAGE.sub("", _SECTION.sub(arrange, _STYLE.sub("", html))))
+    html = _ROWS.sub(_first_rows, _STYLE.sub("", html))
+    return Markup(_OF_A_PAGE.sub("", _SECTION.sub(arrange, html)))
+
+
+def _first_rows(body: re.Match[str]) -> str:
+    """A table's body, cut short if it is long."""
+    *rows, _ = body[1].split("</tr>")
+    if len(rows) <= _MOST_ROWS:
+        return body[0]
+    more = f'<tr><td colspan="9" class="soft">and {len(rows) - _MOST_ROWS:,} more</td></tr>'
+    return f"<tbody>{'</tr>'.join([*rows[:_MOST_ROWS], more])}</tbody>"
 
 
 def _styles(html: str) -> Markup:
