@@ -141,3 +141,17 @@ def test_a_script_shows_only_warnings():
     plain = {name: value for name, value in os.environ.items() if "COLOR" not in name}
     done = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True, env=plain)
     assert (done.stdout, done.stderr) == ("", "Bad.\n")
+
+
+def test_a_result_does_not_repeat_a_warning_that_its_cell_has_shown(kernel):
+    cell = kernel.run("""
+import numpy as np
+from rarescene.area_estimation.results import counted_areas
+areas = counted_areas(["forest"], np.array([5]), np.array([2.0]))
+log_notices(areas.notices)
+areas
+""")
+    (said,) = cell.said
+    assert "uncorrected pixel counts" in said
+    assert "uncorrected pixel counts" not in cell.result["text/html"]
+    assert "uncorrected pixel counts" in kernel.run("areas").result["text/html"]

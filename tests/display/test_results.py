@@ -6,6 +6,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pytest
 import yaml
 
@@ -108,7 +109,7 @@ def test_an_evaluation_shows_a_class_that_the_model_lacks(model, ground, tmp_pat
     page = shown(metrics)
     assert "Tested on 4 samples" in page.text and "Overall accuracy 75.0%" in page.text
     assert swatches_of(page)[0] == colours_by_name(model.classes)[NAMES[0]]
-    assert_brief(metrics, "balanced accuracy 50.0%", "4 samples")
+    assert_brief(metrics, "balanced accuracy 50.0%", "unreliable", "4 samples")
 
 
 def test_several_labels_have_their_own_figures():
@@ -178,3 +179,21 @@ def test_explanations_show_heat_maps_without_an_output(model, ground):
     assert "the first 3 of 4" in page.text
     assert found == Explanations.model_validate_json(found.model_dump_json())
     assert_brief(found, "4 predictions explained")
+
+
+@pytest.fixture(scope="module")
+def table():
+    generator, labels = np.random.default_rng(0), np.arange(60) % 3
+    columns = {ODD_NAMES[1]: labels + generator.normal(0, 0.2, 60), "noise": generator.random(60)}
+    return pandas.DataFrame(columns | {"label": np.take(NAMES, labels)})
+
+
+def test_a_tables_results_show_its_variables(table):
+    assert "The variables" in shown(rarescene.inspect(table)).text
+    model = rarescene.train(table, settings={"validation.folds": 3, "classify": "logistic"})
+    for page in (shown(model), shown(model.metrics)):
+        assert f"The model relies most on {ODD_NAMES[1]}" in page.text
+    assert_brief(model, "2 variables")
+    found = rarescene.explain(model, table)
+    assert all(fact in shown(found).text for fact in (*NAMES, "noise"))
+    assert_brief(found)

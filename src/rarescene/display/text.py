@@ -68,7 +68,10 @@ def describe_input(imagery: Imagery) -> str:
 def _leading_figure(metrics: Mapping[str, Any]) -> str:
     for key, title in (Metrics.LEADING | LabelMetrics.LEADING).items():
         if key in _FIRST_FIGURES and metrics.get(key) is not None:
-            return f"{title.lower()} {percent(metrics[key])} ({span(metrics['intervals'][key])})"
+            level = (metrics.get("trust") or {}).get("level", "sound")
+            doubt = "" if level == "sound" else f", {level}"
+            interval = span(metrics["intervals"][key])
+            return f"{title.lower()} {percent(metrics[key])} ({interval}{doubt})"
     return "not measured"
 
 
