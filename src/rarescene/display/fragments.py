@@ -19,6 +19,7 @@ from rarescene.display.text import describe_classes, describe_input
 from rarescene.displayed import StoredMetrics
 from rarescene.evaluation.metrics import Metrics
 from rarescene.evaluation.multilabel_metrics import LabelMetrics
+from rarescene.evaluation.one_class_metrics import OneClassMetrics
 from rarescene.explanation.report import ExplanationReport
 from rarescene.explanation.results import Explanations
 from rarescene.formatting import count, listed
@@ -28,6 +29,7 @@ from rarescene.recipe.text import to_yaml
 from rarescene.report.dataset_summary import Summary
 from rarescene.report.evaluation import figures_of
 from rarescene.report.inspection import colours_by_name
+from rarescene.report.one_class import one_class_results
 from rarescene.report.variable_section import VariableSection
 
 # The sections of a model's report that are drawn from its samples' predictions, which are not kept.
@@ -69,14 +71,16 @@ def _(stored: StoredMetrics) -> str | None:
 
 
 @_html.register
-def _(metrics: Metrics | LabelMetrics) -> str:
+def _(metrics: Metrics | LabelMetrics | OneClassMetrics) -> str:
     return _figures(metrics.model_dump(), (), title=f"Tested on {count(metrics.samples, 'sample')}")
 
 
 def _figures(stored: Mapping[str, Any], names: Iterable[str], **values: object) -> str:
     """Lay out the contents of a metrics.json. `names` are the classes, if it has no figures."""
     results = None
-    if stored.get("classes"):
+    if stored.get("one_class"):
+        results = one_class_results(OneClassMetrics.model_validate(stored))
+    elif stored.get("classes"):
         kind = LabelMetrics if "mean_average_precision" in stored else Metrics
         metrics = kind.model_validate(stored)
         names = [name for name in metrics.classes if name not in metrics.unknown_classes]

@@ -12,6 +12,7 @@ from rarescene.cli.printing import metric_lines
 from rarescene.comparison.results import Comparison
 from rarescene.evaluation.metrics import Metrics
 from rarescene.evaluation.multilabel_metrics import LabelMetrics
+from rarescene.evaluation.one_class_metrics import OneClassMetrics
 from rarescene.explanation.results import Explanations
 from rarescene.formatting import count, hectares, listed, percent, span
 from rarescene.imagery import Imagery
@@ -21,7 +22,7 @@ from rarescene.model.model import Model
 from rarescene.report.dataset_summary import Summary
 
 _MOST_LINES = 40
-_FIRST_FIGURES = ("balanced_accuracy", "mean_average_precision")
+_FIRST_FIGURES = ("balanced_accuracy", "mean_average_precision", "recall")
 
 
 @singledispatch
@@ -66,7 +67,7 @@ def describe_input(imagery: Imagery) -> str:
 
 
 def _leading_figure(metrics: Mapping[str, Any]) -> str:
-    for key, title in (Metrics.LEADING | LabelMetrics.LEADING).items():
+    for key, title in (Metrics.LEADING | LabelMetrics.LEADING | OneClassMetrics.LEADING).items():
         if key in _FIRST_FIGURES and metrics.get(key) is not None:
             level = (metrics.get("trust") or {}).get("level", "sound")
             doubt = "" if level == "sound" else f", {level}"
@@ -90,12 +91,12 @@ def _(model: Model) -> list[str]:
 
 
 @gist.register
-def _(metrics: Metrics | LabelMetrics) -> str:
+def _(metrics: Metrics | LabelMetrics | OneClassMetrics) -> str:
     return f"{_leading_figure(metrics.model_dump())} on {count(metrics.samples, 'sample')}"
 
 
 @_lines.register
-def _(metrics: Metrics | LabelMetrics) -> list[str]:
+def _(metrics: Metrics | LabelMetrics | OneClassMetrics) -> list[str]:
     return metric_lines(metrics.model_dump())
 
 
