@@ -7,11 +7,9 @@ import copy
 import json
 import re
 from collections.abc import Hashable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
-from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
+from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 import pandas as pd
@@ -19,11 +17,9 @@ import xarray
 from affine import Affine
 from rasterio.crs import CRS
 from rasterio.dtypes import dtype_rev, typename_fwd
-from rasterio.enums import MaskFlags
 
 from rarescene.errors import InputError
-from rarescene.io.bands.code_names import as_vrt
-from rarescene.io.gdal import GDAL_ERRORS, open_dataset
+from rarescene.io.arrays.origin import Origin, band_numbers
 from rarescene.io.memory.array_dataset import ArrayBand
 from rarescene.io.memory.chunks import ChunkedArray
 from rarescene.io.memory.stored_numbers import stored_numbers
@@ -39,38 +35,10 @@ _WAVELENGTHS = ("wavelength", "center_wavelength", "central_wavelength")
 _COLOURS = ("Red", "Green", "Blue", "Alpha")
 
 
-@dataclass(frozen=True)
-class Origin:
-    """The file that rioxarray read an array from. It tells what rioxarray leaves out or lets go
-    stale: colour tags, category names, wavelengths, and the names of a subset's bands."""
-
-    path: Path
-    bands: list[Element]  # of its header, for each of the array's bands
-    descriptions: tuple[str | None, ...]  # of all its bands
-    dtype: str
-    has_mask: bool
-
-
 def own_name(array: Any) -> str | None:
     """An array's name, unless a library made it up."""
     name = "" if array.name is None else str(array.name)
     return name if name and not _DEFAULT_NAME.fullmatch(name) else None
-
-
-def origin_of(array: Any) -> Origin | None:
-    """The local file whose bands the array still has, if there is one."""
-    source, numbers = array.encoding.get("source"), _band_numbers(array)
-    if not (numbers and "rasterio_dtype" in array.encoding and isinstance(source, str)):
-        return None
-    with suppress(InputError, OSError, *GDAL_ERRORS):
-        if Path(source).is_file():
-            with open_dataset(source) as file:
-                bands = fromstring(as_vrt(file)).findall("VRTRasterBand")
-                has_mask = MaskFlags.all_valid not in file.mask_flag_enums[0]
-                if max(numbers) <= file.count:
-                    own = [bands[number - 1] for number in numbers]
-                    return Origin(Path(source), own, file.descriptions, file.dtypes[0], has_mask)
-    return None
 
 
 def time_dim(array: Any, dims: Sequence[Hashable]) -> Hashable | None:
@@ -88,14 +56,13 @@ def date_of(array: Any) -> str | None:
 
 
 def describe_bands(
-    array: Any, pixels: ChunkedArray, dims: Sequence[Hashable], name: str
+    array: Any, pixels: ChunkedArray, dims: Sequence[Hashable], origin: Origin | None, name: str
 ) -> tuple[list[ArrayBand], list[Element], dict[str, str]]:
     """An array's bands, the header of each, and the tags that they share. `dims` are its dimensions
     beside y and x: time, one of bands, both in this order, or none."""
-    time, origin = time_dim(array, dims), origin_of(array)
+    time = time_dim(array, dims)
     layers = next((dim for dim in dims if dim != time), None)
     count = array.sizes[layers] if layers is not None else 1
-    origin = origin if origin and len(origin.bands) == count else None
     numbers = stored_numbers(array, pixels, origin.has_mask if origin else True, name)
     names = _band_names(array, layers, count, origin)
     units, scales, offsets = (
@@ -103,6 +70,8 @@ def describe_bands(
     )
     shared = _shared_tags(array)
     times = _times(array, time, shared, name) if time is not None else []
+    if times and origin and names == [None]:  # files were joined, such as ndvi_2024-02-01.tif
+        names = [origin.band_in_file_name]
 
     bands, headers = [], []
     for step in np.ndindex(pixels.shape[:-2]):
@@ -155,17 +124,9 @@ def as_header(
     return tostring(header, encoding="utf-8")
 
 
-def _band_numbers(array: Any) -> list[int]:
-    """The numbers that the array's bands had in their file."""
-    if "band" not in array.coords or array["band"].dtype.kind not in "iu":
-        return []
-    numbers = array["band"].values.ravel().tolist()
-    return numbers if min(numbers) > 0 and len(set(numbers)) == len(numbers) else []
-
-
 def _per_band(array: Any, key: str, count: int) -> list[Any]:
     """An attribute for each band. One that lists all the bands of a file is picked by number."""
-    value, numbers = array.attrs.get(key), _band_numbers(array)
+    value, numbers = array.attrs.get(key), band_numbers(array)
     if not isinstance(value, list | tuple | np.ndarray):
         return [value] * count
     if len(numbers) == count and max(numbers) <= len(value):

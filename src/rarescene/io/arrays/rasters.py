@@ -1,6 +1,7 @@
 """Making the stand-in of a DataArray, which is read as a raster file, or of a Dataset, which is
 read as a netCDF file of variables."""
 
+import math
 import re
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import PurePosixPath
@@ -16,10 +17,11 @@ from rarescene.io.arrays.header import (
     as_header,
     date_of,
     describe_bands,
-    origin_of,
     own_name,
     time_dim,
 )
+from rarescene.io.arrays.origin import Origin, origin_of
+from rarescene.io.grid import Grid
 from rarescene.io.memory.array_dataset import ArrayRaster
 from rarescene.io.memory.chunks import ChunkCache, ChunkedArray
 from rarescene.io.memory.stand_ins import ARRAY_SUFFIX, VARIABLES_SUFFIX, StandIn
@@ -43,10 +45,9 @@ def array_stand_in(
     first, cache = arrays[0], ChunkCache()
     date = date_of(first)
     if len(arrays) == 1 or not any(map(own_name, arrays)):  # such as band_1, band_2 and so on
-        raster = _raster(arrays, dims, crs, cache, description)
-        origin = origin_of(first) if len(arrays) == 1 else None
-        label = own_name(first) or (None if origin else _band_label(first))
-        if origin and not label:
+        raster, origin = _raster(arrays, dims, crs, cache, description)
+        label = _band_label(first) or own_name(first)
+        if origin and len(arrays) == 1 and not label:
             folder = origin.path.absolute().parent.name
             stem = f"{folder or 'root'}/{origin.path.stem}"
         elif label:
@@ -58,7 +59,9 @@ def array_stand_in(
     for array in arrays:
         own = f"the variable {array.name} of {description}"
         subdataset = f'NETCDF:"{path}":{_NOT_IN_NAMES.sub("_", str(array.name))}'
-        variables.append(StandIn(subdataset, own, raster=_raster([array], dims, crs, cache, own)))
+        variables.append(
+            StandIn(subdataset, own, raster=_raster([array], dims, crs, cache, own)[0])
+        )
     header = as_header((1, 1), None, Affine.identity(), [], {})
     return StandIn(path, description, raster=ArrayRaster(header, [], {}), variables=variables)
 
@@ -84,8 +87,9 @@ def _variables(dataset: Any, dims: tuple[Hashable, Hashable], name: str) -> list
 
 def _raster(
     arrays: Sequence[Any], dims: tuple[Hashable, Hashable], crs: Any, cache: ChunkCache, name: str
-) -> ArrayRaster:
-    """One raster with the bands of all the arrays, which share their coordinates."""
+) -> tuple[ArrayRaster, Origin | None]:
+    """One raster with the bands of all the arrays, which share their coordinates, and the file
+    that the last one was read from."""
     bands, headers = [], []
     for array in arrays:
         array = _without_single_steps(array, dims, name)
@@ -93,12 +97,16 @@ def _raster(
         others = [dim for dim in array.dims if dim not in dims]
         others = others[::-1] if time_dim(array, others) in others[1:] else others
         pixels = ChunkedArray(array.variable, [*others, *dims], cache)
-        own_bands, own_headers, tags = describe_bands(array, pixels, others, name)
+        layers = [array.sizes[dim] for dim in others if dim != time_dim(array, others)]
+        origin = origin_of(
+            array, pixels, math.prod(layers), Grid(crs, transform, *pixels.shape[:-3:-1])
+        )
+        own_bands, own_headers, tags = describe_bands(array, pixels, others, origin, name)
         bands += own_bands
         headers += own_headers
     shape = [array.sizes[dim] for dim in dims]
     axes = {dim: array[dim].values for dim in dims if dim in array.coords}
-    return ArrayRaster(as_header(shape, crs, transform, headers, tags), bands, axes)
+    return ArrayRaster(as_header(shape, crs, transform, headers, tags), bands, axes), origin
 
 
 def _without_single_steps(array: Any, dims: tuple[Hashable, Hashable], name: str) -> Any:

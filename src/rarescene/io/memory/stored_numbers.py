@@ -61,14 +61,14 @@ def stored_numbers(
         advice = "Convert them to amplitude or intensity" if dtype.kind == "c" else "Give numbers"
         raise InputError(f"{name} holds values of the type {dtype}. {advice}.")
     own = {"b1": "uint8", "f2": "float32", "f16": "float64"}.get(dtype.str[1:], dtype)
-    plain = StoredNumbers(np.dtype(own), _nodata(attrs, np.dtype(own)), *_scaling(attrs))
+    own = _as_declared(np.dtype(own), attrs)
+    plain = StoredNumbers(own, _nodata(attrs, own), *_scaling(attrs))
     earlier = np.dtype(encoding.get("rasterio_dtype") or encoding.get("dtype") or dtype)
     if dtype.kind != "f":
         return plain
     if earlier.kind in "iu":
         is_scaled = _scaling(encoding) != (1, 0)
-        if encoding.get("_Unsigned") == "true":
-            earlier = np.dtype(f"u{earlier.itemsize}")
+        earlier = _as_declared(earlier, encoding)
         scaling = _scaling(encoding if is_scaled else attrs)
         nodata = _nodata({**attrs, **encoding}, earlier)
         whole = StoredNumbers(earlier.newbyteorder("="), nodata, *scaling, True, is_scaled)
@@ -94,6 +94,12 @@ def stale_encoding_error(name: str) -> InputError:
     )
 
 
+def _as_declared(dtype: np.dtype, facts: Mapping[str, Any]) -> np.dtype:
+    """The type, or its unsigned twin if that is what a classic netCDF file says it stands for."""
+    is_unsigned = dtype.kind == "i" and facts.get("_Unsigned") == "true"
+    return np.dtype(f"u{dtype.itemsize}") if is_unsigned else dtype
+
+
 def _scaling(facts: Mapping[str, Any]) -> tuple[float, float]:
     scale, offset = (
         np.ravel(facts.get(*pair))[0] for pair in (("scale_factor", 1), ("add_offset", 0))
@@ -107,6 +113,8 @@ def _nodata(facts: Mapping[str, Any], dtype: np.dtype) -> float | None:
     for key in _NODATA_KEYS:
         value = np.ravel(facts.get(key, math.nan))[0]
         is_number = isinstance(value, np.number) and not math.isnan(value)
+        if is_number and value.dtype.kind == "i" and facts.get("_Unsigned") == "true":
+            value = value.astype(dtype)
         if is_number and (limits is None or limits.min <= value.item() <= limits.max):
             return float(value)
     return None

@@ -31,7 +31,7 @@ _VALUES_AT_ONCE = 2**25
 _CHIP_CACHE_BYTES = 2**28
 _SAMPLE_PIXELS, _ENOUGH_PIXELS = 2**14, 2**10
 _SAMPLE_BLOCKS = 16
-_SMALLEST_SAMPLE_BLOCK = 64
+_SMALLEST_SAMPLE_BLOCK, _TRAINING_SAMPLE_BLOCK = 64, 256  # pixels a side
 
 
 class SeriesSource(RasterSource):
@@ -167,9 +167,12 @@ class SeriesSource(RasterSource):
     @cached_property
     def sample(self) -> np.ndarray:
         """Pixels of a few blocks from all over the raster, since each block is costly to read."""
-        shape = np.array(self._reader.block_shape()).clip(_SMALLEST_SAMPLE_BLOCK, None)
         size = np.array([self.height, self.width])
-        shape = np.minimum(np.minimum(shape, size), self.window_shape())
+        if self.is_for_training:  # a model must not depend on how its imagery was tiled or chunked
+            shape = np.minimum(_TRAINING_SAMPLE_BLOCK, size)
+        else:
+            shape = np.array(self._reader.block_shape()).clip(_SMALLEST_SAMPLE_BLOCK, None)
+            shape = np.minimum(np.minimum(shape, size), self.window_shape())
         corners = np.mgrid[: size[0] : shape[0], : size[1] : shape[1]].reshape(2, -1).T
         # By the golden ratio, the first few of any number lie far apart.
         corners = corners[np.argsort((np.arange(len(corners)) + 1) * (math.sqrt(5) - 1) / 2 % 1)]
