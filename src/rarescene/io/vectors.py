@@ -15,6 +15,7 @@ from rarescene.io.crs import LON_LAT
 from rarescene.io.field_domains import read_domains, with_names
 from rarescene.io.findings import Findings
 from rarescene.io.kml import KML_SUFFIXES, Placemark, placemark_columns, read_placemarks
+from rarescene.io.memory.stand_ins import frame_at
 from rarescene.io.missing_crs import check_placed, settled_crs
 from rarescene.io.point_tables import read_place_table
 from rarescene.io.stored_features import (
@@ -187,10 +188,16 @@ def _read_named_layer(path: str, layer: str) -> Layer:
         shapes=features.shapes,
         crs=features.crs,
         columns=with_names(columns, read_domains(path, layer, driver)),
-        names=[f"feature {fid}" for fid in features.fids],
+        names=_feature_names(path, features.fids),
         chip_size=labelled_chip_size(path, layer),
         incidental=incidental,
     )
+
+
+def _feature_names(path: str, fids: np.ndarray) -> list[str]:
+    if (frame := frame_at(path)) is not None:
+        return [f"row {label}" for label in frame.index]
+    return [f"feature {fid}" for fid in fids]
 
 
 def _check_count(path: str, count: int) -> None:

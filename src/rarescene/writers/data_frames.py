@@ -1,5 +1,6 @@
 """Predictions as a DataFrame or GeoDataFrame, with the columns that their file would have."""
 
+import warnings
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
@@ -11,14 +12,16 @@ import numpy as np
 from rarescene.inputs import require
 from rarescene.io.memory.stand_ins import stand_in_at
 from rarescene.io.output_files.drafts import Destination
+from rarescene.io.output_files.fields import distinct
 from rarescene.mapping.images import PredictedImages
 from rarescene.mapping.series_tables import PredictedSeries
 from rarescene.mapping.summary import ClassCounts
 from rarescene.samples import Predictions
 from rarescene.writers.base import MapMetadata, PredictionMetadata, Writer
-from rarescene.writers.geopackage import prediction_fields
+from rarescene.writers.feature_rows import Columns, ColumnWriter, TableMetadata
 from rarescene.writers.kept_result import KeptResult
 from rarescene.writers.patches import PatchWriter
+from rarescene.writers.tables import prediction_fields, prediction_headings
 from rarescene.writers.zone_tables import ZoneWriter
 
 Batch = TypeVar("Batch")
@@ -35,9 +38,7 @@ def as_frame(columns: Mapping[str, np.ndarray], shapes: Any = None, crs: Any = N
     frame = library(False).DataFrame({name: _column(own) for name, own in columns.items()})
     if shapes is None:
         return frame
-    name = next(
-        key for key in ("geometry" + "_" * n for n in range(len(columns) + 1)) if key not in columns
-    )
+    name = distinct([*columns, "geometry"])[-1]
     frame[name] = library(True).GeoSeries(shapes, crs=crs)
     return library(True).GeoDataFrame(frame, geometry=name)
 
@@ -45,8 +46,12 @@ def as_frame(columns: Mapping[str, np.ndarray], shapes: Any = None, crs: Any = N
 def with_columns(given: Any, columns: Mapping[str, np.ndarray]) -> Any:
     """A copy of a user's frame, with further columns in the order of its rows."""
     frame = given.copy()
-    for name, values in columns.items():
-        frame[name] = _column(values)
+    # pandas warns of a frame that is built column by column, as one of many classes is.
+    with warnings.catch_warnings(
+        action="ignore", category=library(False).errors.PerformanceWarning
+    ):
+        for name, values in columns.items():
+            frame[name] = _column(values)
     return frame
 
 
@@ -85,10 +90,10 @@ class _RowWriter(Writer[Batch]):
 
     def _fields(self, predictions: Predictions, errors: np.ndarray) -> dict[str, np.ndarray]:
         """The fields of predictions, masked in the rows that have an error."""
-        fields = {}
-        for name, values in prediction_fields(predictions, self._metadata).items():
-            fields[name] = np.ma.masked_all(len(errors), values.dtype)
-            fields[name][~errors.astype(bool)] = values
+        fields, known = {}, prediction_fields(predictions, self._metadata)
+        for name in prediction_headings(self._metadata):
+            fields[name] = np.ma.masked_all(len(errors), known[name].dtype)
+            fields[name][~errors.astype(bool)] = known[name]
         return fields
 
 
@@ -120,6 +125,26 @@ class SeriesFrameWriter(_RowWriter[PredictedSeries]):
                 "error": errors,
             }
         )
+
+
+class RowFrameWriter(ColumnWriter):
+    """Gathers a table's rows. Those of a data frame keep its columns, types and index."""
+
+    def __init__(self, destination: KeptResult, metadata: TableMetadata, stack: ExitStack) -> None:
+        library(metadata.table.shapes is not None)
+        super().__init__(destination, metadata, stack)
+        self._destination = destination
+
+    def _open_draft(self, destination: Destination) -> AbstractContextManager[Path]:
+        return nullcontext(destination.path)
+
+    def _store(self, added: Columns) -> None:
+        if stand_in := stand_in_at(self._metadata.table.source):
+            frame = with_columns(stand_in.given, added)
+        else:
+            own = as_frame(self._own_columns(ignores_case=False), self._own.shapes, self._own.crs)
+            frame = with_columns(own, added)
+        self._destination.results.append(frame)
 
 
 class ZoneFrameWriter(ZoneWriter):

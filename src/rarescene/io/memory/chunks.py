@@ -4,6 +4,7 @@ import math
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -14,6 +15,7 @@ _Key = tuple[int, ...]  # a chunk's index along every dimension
 
 _LEAST_CACHE, _MOST_CACHE = 2**28, 2**30  # bytes
 _BYTES_AT_ONCE = 2**27
+_MOST_PLANNED = 200_000  # chunks whose tasks are all held in memory
 _USUAL_CHUNK = 512  # pixels a side, of an array that Dask has not cut up
 _LATTICE = 12  # chunks a side, as `RasterSource.sample` has patches
 
@@ -49,12 +51,6 @@ class ChunkCache:
             self._bytes -= self._chunks.popitem(last=False)[1].nbytes
         self._chunks[key] = chunk
         self._bytes += chunk.nbytes
-
-    def clear(self) -> None:
-        """Drop all chunks."""
-        with self.lock:
-            self._chunks.clear()
-            self._bytes = 0
 
 
 class ChunkedArray:
@@ -145,17 +141,42 @@ class ChunkedArray:
             yield from ((key, chunk) for key, chunk in found.items() if chunk is not None)
 
     def _computed(self, keys: Sequence[_Key]) -> list[np.ndarray]:
-        parts = []
-        for key in keys:
-            spans = (
-                slice(*own[at : at + 2].tolist()) for own, at in zip(self._edges, key, strict=True)
-            )
-            parts.append(self._variable.isel(dict(zip(self._dims, spans, strict=True))).data)
-        if self.is_dask:
-            import dask
+        if not keys:
+            return []
+        if self.is_dask and self._variable.data.npartitions <= _MOST_PLANNED:
+            parts = self._from_graph(keys)
+        else:
+            parts = [self._variable.isel(self._slices(key)).data for key in keys]
+            if self.is_dask:
+                import dask
 
-            parts = list(dask.compute(*parts))
+                parts = list(dask.compute(*parts))
         return [self._in_order(np.asarray(part)) for part in parts]
+
+    def _slices(self, key: _Key) -> dict[Hashable, slice]:
+        places = zip(self._dims, self._edges, key, strict=True)
+        return {dim: slice(*edges[at : at + 2].tolist()) for dim, edges, at in places}
+
+    def _from_graph(self, keys: Sequence[_Key]) -> list[Any]:
+        """Compute chunks from a graph that is optimised once. Dask's `compute` goes through the
+        whole graph at every call, which takes far longer than a chunk does."""
+        from dask.base import get_scheduler
+        from dask.optimization import cull
+
+        array, graph = self._optimised
+        order = [self._dims.index(dim) for dim in self._variable.dims]
+        names = [(array.name, *(key[axis] for axis in order)) for key in keys]
+        return list(get_scheduler(collections=[array])(cull(graph, names)[0], names))
+
+    @cached_property
+    def _optimised(self) -> tuple[Any, dict[Any, Any]]:
+        import dask
+
+        (array,) = dask.optimize(self._variable.data)
+        return array, dict(array.dask)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_optimised"}
 
     def _in_order(self, values: np.ndarray) -> np.ndarray:
         return values.transpose(self._variable.get_axis_num(self._dims))

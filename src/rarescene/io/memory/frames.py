@@ -32,11 +32,15 @@ def with_plain_columns(given: Any, name: str) -> Any:
 
 
 def text_rows(frame: Any) -> Iterator[tuple[int, list[str]]]:
-    """Each row's position, and its cells as a CSV file would have them."""
+    """Each row's number, and its cells as a CSV file would have them. The number is the row's in
+    the index, or its position if the index has no such numbers."""
+    index = frame.index
+    has_numbers = index.dtype.kind in "iu" and index.is_unique and index.min() >= 0
+    numbers = iter(index.tolist() if has_numbers else range(len(frame)))
     for start in range(0, len(frame), _ROWS_AT_ONCE):
         part = frame.iloc[start : start + _ROWS_AT_ONCE]
         columns = [_texts(part[heading]).tolist() for heading in part]
-        yield from enumerate(map(list, zip(*columns, strict=True)), start)
+        yield from ((next(numbers), list(cells)) for cells in zip(*columns, strict=True))
 
 
 def layer_fields(frame: Any) -> tuple[dict[str, np.ndarray], dict[str, str]]:
@@ -49,7 +53,8 @@ def layer_fields(frame: Any) -> tuple[dict[str, np.ndarray], dict[str, str]]:
         if column.dtype.name == "geometry":
             continue
         dtype = getattr(column.dtype, "numpy_dtype", column.dtype)
-        if dtype.kind in "biuf":
+        is_rounded = dtype.kind in "iu" and column.hasnans and (column.abs() >= 2**53).any()
+        if dtype.kind in "biuf" and not is_rounded:
             fields[heading] = (
                 column.to_numpy(float, na_value=np.nan)
                 if column.hasnans
