@@ -15,6 +15,7 @@ from rarescene.inputs import require
 from rarescene.io.archives.paths import removing_copies, scratch_folder, user_text
 from rarescene.io.memory.frames import is_geo, with_plain_columns
 from rarescene.io.memory.stand_ins import StandIn
+from rarescene.model.model import Model
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -71,6 +72,11 @@ class _Objects:
 
     def paths(self, keyword: str, value: Any) -> Any:
         """An argument, with each object replaced by the path of its stand-in."""
+        if keyword == "model" and not isinstance(value, Model | str | os.PathLike | None):
+            raise InputError(
+                f"The model comes first, and must be a Model or its folder, not of the type "
+                f"{type(value).__name__}. `train` and `load` return one."
+            )
         if value is None or keyword not in {"data", *_KEYWORDS}:
             return value
         if not isinstance(value, list | tuple):
@@ -132,7 +138,7 @@ def _flat(data: list[Any]) -> list[Any]:
 
 def _is_a(value: Any, module: str, name: str) -> bool:
     """Whether a value is of a library's class. If it is, the user has imported that library."""
-    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
 def _wrong_type(keyword: str, role: str, value: Any) -> InputError:
@@ -155,5 +161,5 @@ def _wrong_type(keyword: str, role: str, value: Any) -> InputError:
     elif library == "rasterio":
         advice = "Give its path, or rioxarray.open_rasterio of it."
     return InputError(
-        f"{role.capitalize()} is of the type {name}, and must be a path, {taken}. {advice}"
+        f"What was given as {role} is of the type {name}, and must be a path, {taken}. " + advice
     )

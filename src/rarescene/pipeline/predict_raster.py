@@ -82,11 +82,12 @@ def _predict(
     )
 
     counts = ClassCounts(model.classes)
+    chunks = None
     if isinstance(destination, KeptResult) and content == "cells":
         from rarescene.pipeline.lazy_map import dask_chunks, keep_lazy_map
 
         # The sieve, and a cluster that the options name, make the whole map at once.
-        if dask_chunks(source) and not sieve and not options.get("scheduler"):
+        if (chunks := dask_chunks(source)) and not sieve and not options.get("scheduler"):
             keep_lazy_map(source, selection, metadata, destination)
             return counts.summary([], list(source.notices))
     with MapCheckpoint(destination.path) as checkpoint, ExitStack() as stack:
@@ -127,6 +128,9 @@ def _predict(
             )
         notices = [*source.notices, *([clear_dates.notice()] if clear_dates else [])]
         notices += [*(sieve.notices() if sieve else []), *writer.finish(counts)]
+    if chunks and isinstance(destination, KeptResult):
+        array = destination.results.pop()
+        destination.results.append(array.chunk(dict(zip(array.dims[-2:], chunks, strict=True))))
     summary = counts.summary(writer.files, notices)
     summary.specks = sieve.summary() if sieve else None
     return summary

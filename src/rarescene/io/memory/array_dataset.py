@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
+import rasterio
 from rasterio._path import _UnparsedPath
 from rasterio.enums import MaskFlags
 from rasterio.io import DatasetReader, MemoryFile
@@ -43,7 +44,7 @@ class ArrayDataset(DatasetReader):
     def __init__(self, stand_in: StandIn) -> None:
         self._stand_in, self._bands = stand_in, stand_in.raster.bands
         self._header = MemoryFile(stand_in.raster.header, ext=".vrt")
-        with no_georeferencing_warning():
+        with rasterio.Env(), no_georeferencing_warning():
             super().__init__(_UnparsedPath(self._header.name))
 
     @property
@@ -68,10 +69,18 @@ class ArrayDataset(DatasetReader):
         return tuple([] if band.numbers.has_mask_band else flags for band, flags in pairs)
 
     def read(
-        self, indexes: Any = None, *, window: Window | None = None, out_shape: Any = None
+        self,
+        indexes: Any = None,
+        *,
+        window: Window | None = None,
+        out_shape: Any = None,
+        masked: bool = False,
     ) -> np.ndarray:
         """As rasterio's, by the nearest neighbour."""
-        return self._read(indexes, window, out_shape, masks=False)
+        values = self._read(indexes, window, out_shape, masks=False)
+        if masked:
+            return np.ma.array(values, mask=self._read(indexes, window, out_shape, masks=True) == 0)
+        return values
 
     def read_masks(
         self, indexes: Any = None, *, window: Window | None = None, out_shape: Any = None
