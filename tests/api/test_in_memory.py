@@ -300,6 +300,10 @@ def test_errors_name_the_object_and_the_fix(scene, monkeypatch):
         rarescene.predict(scene.model, scene.array, aoi=shapely.box(0, 0, 1, 1))
     with pytest.raises(InputError, match=r"item 2 of labels is of the type pandas\.Series"):
         rarescene.train(scene.array, labels=[scene.points, scene.points["label"]])
+    with pytest.raises(InputError, match=r"^The Dataset given as mask has several variables"):
+        rarescene.predict(
+            scene.model, scene.array, mask=xr.Dataset(dict.fromkeys("ab", scene.array[0]))
+        )
     with pytest.raises(InputError, match="model comes first"):
         rarescene.predict(scene.array, scene.model)
     monkeypatch.setitem(sys.modules, "xarray", None)

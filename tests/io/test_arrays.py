@@ -209,6 +209,13 @@ def test_a_time_dimension_makes_a_series_with_its_own_masks(series):
         assert_alike(opened(each), file)
 
 
+def test_unsorted_and_repeated_dates_are_one_series(series):
+    cube = series[0].isel(band=0, drop=True).isel(time=[4, 0, 0, 1, 2, 3])
+    np.testing.assert_array_equal(
+        opened(cube).pixels, opened(series[0][:, 0].drop_vars("band")).pixels
+    )
+
+
 def test_one_step_of_time_is_no_series(series):
     cube, paths = series
     assert_alike(opened(cube.isel(time=[0])), opened(paths[0]))

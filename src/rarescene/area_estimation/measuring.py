@@ -10,6 +10,7 @@ from pathlib import Path
 from rarescene.area_estimation.class_map import ClassMap, open_class_map
 from rarescene.area_estimation.results import Areas, corrected_areas, counted_areas
 from rarescene.errors import InputError
+from rarescene.io.memory.stand_ins import shown_name
 from rarescene.io.tables import is_text_table
 from rarescene.model.model import Model
 from rarescene.model.record import TrainingRecord
@@ -18,7 +19,6 @@ from rarescene.model.storage import load
 from rarescene.notices import warning
 from rarescene.outputs import PathLike, new_folder, protect_inputs
 from rarescene.progress import log_notices
-from rarescene.urls import name_of
 
 _NO_RECORD = "no training record was found for this map (`--model` names the map's model)"
 
@@ -68,7 +68,7 @@ def measure_areas(
             from rarescene.area_estimation.report import write_areas
 
             protect_inputs(output, class_map.files)
-            write_areas(result, folder, name_of(map), name_of(reference or ""))
+            write_areas(result, folder, shown_name(map), shown_name(reference or ""))
     log_notices(result.notices)
     return result
 

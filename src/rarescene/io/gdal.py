@@ -18,7 +18,7 @@ from rasterio.errors import RasterioError
 from rasterio.io import DatasetReader
 
 from rarescene.errors import InputError, root_cause
-from rarescene.io.memory.stand_ins import stand_in_at
+from rarescene.io.memory.stand_ins import frame_at, stand_in_at
 from rarescene.io.proj_data import ignore_incompatible_proj_data
 from rarescene.io.remote.dataset import (
     STRICT_READING,
@@ -140,7 +140,7 @@ def unreadable(path: str, error: BaseException) -> InputError:
             f"{path} is in version 3 of Zarr, which GDAL {rasterio.__gdal_version__} cannot read "
             f"({cause}). Save it with to_zarr(..., zarr_format=2), or as netCDF."
         )
-    if (stand_in := stand_in_at(path)) and not stand_in.raster:
+    if frame_at(path) is not None:
         return InputError(f"{path} holds no pixels. Give a raster here.")
     if is_remote(path):
         return InputError(f"{path} cannot be read ({cause}). Check the address.")
@@ -236,8 +236,6 @@ def _remove(path: Path) -> None:
 
 def _why_unusable(dataset: DatasetReader) -> str | None:
     """Why a dataset cannot be used, as the rest of a sentence that starts with its path."""
-    if (stand_in := stand_in_at(dataset.name)) and stand_in.variables:
-        return 'has several variables, and one raster is needed here. Give one, as dataset["name"].'
     if not dataset.count:
         parts = ", ".join(dataset.subdatasets[:8]) or "none"
         return f"has no bands of its own. Give one of its subdatasets: {parts}."

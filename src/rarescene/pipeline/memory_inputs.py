@@ -26,6 +26,7 @@ _KEYWORDS = {"labels", "test", "unlabelled", *_RASTERS, *_FRAMES}
 _TAKE_LISTS = {"data", "labels", "unlabelled", "at"}
 
 _OBJECT_FIRST = re.compile(r"^the(?= (variable .* of the )?\w+ given as )")
+_AN_ARRAY = re.compile("(DataArray|Dataset) given as ")
 _AS_RASTER = (
     'xarray.DataArray(values, dims=("band", "y", "x"), coords={"y": y, "x": x}).rio.write_crs(crs)'
 )
@@ -55,6 +56,8 @@ def takes_objects(command: Callable[P, R]) -> Callable[P, R]:
                 return result
             except RaresceneError as error:
                 text = user_text(str(error))
+                if "gdal_edit -a_srs" in text and _AN_ARRAY.search(text):
+                    text += " For an array, use rio.write_crs."
                 error.args = (_OBJECT_FIRST.sub("The", text),)
                 raise
             finally:
@@ -115,6 +118,10 @@ class _Objects:
 
             stem = keyword if number is None else f"{keyword} {number}"
             stand_in = array_stand_in(value, description, stem, self._new_path)
+            if stand_in.variables and keyword not in ("data", "unlabelled"):
+                raise InputError(
+                    f'{description} has several variables. Give one of them, as dataset["name"].'
+                )
         else:
             frame = with_plain_columns(value, description)
             path = self._new_path(description + (".gpkg" if is_geo(frame) else ".csv"))
@@ -125,7 +132,7 @@ class _Objects:
     def _new_path(self, name: str) -> str:
         """Make an empty file with this relative path, which no other stand-in has."""
         self._folder = self._folder or scratch_folder(Path("objects"))
-        folders = (self._folder / ("_" * length) for length in count(1))
+        folders = (self._folder / str(number) for number in count(1))
         path = next(folder / name for folder in folders if not (folder / name).exists())
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()

@@ -24,6 +24,7 @@ from rarescene.imagery import Band, Imagery, bands_of_series
 from rarescene.io.bands.names import FileBand, list_bands
 from rarescene.io.bands.rgb import choose_rgb
 from rarescene.io.findings import ClearDates, Findings
+from rarescene.io.memory.stand_ins import shown_name
 from rarescene.io.options import DataOptions
 from rarescene.io.scaling import fit_scaling
 from rarescene.io.value_checks import choose_conversion, shift_notice
@@ -58,7 +59,7 @@ class TableChips:
 
     def name(self, index: int) -> str:
         which = f"id {self.ids[index]}" if self.ids[index] else self.place_name(index)
-        return f"{Path(self.tables[index]).name}: {which}, from {self.starts[index]}"
+        return f"{shown_name(self.tables[index])}: {which}, from {self.starts[index]}"
 
     def place_name(self, index: int) -> str:
         """The coordinates of a sample, or "" without any."""

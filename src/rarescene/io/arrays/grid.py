@@ -14,6 +14,7 @@ from rarescene.formatting import listing
 
 _X_NAMES = ("x", "lon", "long", "longitude", "easting")
 _Y_NAMES = ("y", "lat", "latitude", "northing")
+_OF_ZARR = {"compressor", "compressors"}  # keys of an encoding
 _UNEVEN = 0.01  # of a pixel, by which a coordinate may lie off the grid
 _EXACT = 1e-6  # of a pixel
 
@@ -56,7 +57,8 @@ def crs_of(array: Any, name: str) -> CRS | None:
 
 
 def placed(array: Any, dims: tuple[Hashable, Hashable], name: str) -> tuple[Any, Affine]:
-    """The array with north up, as GDAL shows a netCDF file, and its transform.
+    """The array with its rows as GDAL would show them, and its transform. North is up, unless it
+    was down in a GeoTIFF or a Zarr store.
 
     Coordinates decide, since a subset keeps the transform that was stored for the whole. That one
     only supplies the last digits.
@@ -68,6 +70,7 @@ def placed(array: Any, dims: tuple[Hashable, Hashable], name: str) -> tuple[Any,
     if _step(array[x], usual.a, name) < 0 and not usual.a < 0:
         array = array.isel({x: slice(None, None, -1)})
     is_south_up = usual.e > 0 and (usual.is_identity or "rasterio_dtype" in array.encoding)
+    is_south_up |= not _OF_ZARR.isdisjoint(array.encoding)
     if _step(array[y], usual.e, name) > 0 and not is_south_up:
         array = array.isel({y: slice(None, None, -1)})
     across, down = _step(array[x], usual.a, name), _step(array[y], usual.e, name)

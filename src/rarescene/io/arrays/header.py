@@ -72,6 +72,8 @@ def describe_bands(
     times = _times(array, time, shared, name) if time is not None else []
     if times and origin and names == [None]:  # files were joined, such as ndvi_2024-02-01.tif
         names = [origin.band_in_file_name]
+    if times and not any(names) and _repeats_a_day(array[time]):  # or they would be more bands
+        names = [f"layer{number}" for number in range(1, count + 1)]
 
     bands, headers = [], []
     for step in np.ndindex(pixels.shape[:-2]):
@@ -194,6 +196,10 @@ def _are_times(coordinate: Any) -> bool:
     return (
         coordinate.dtype.kind == "M" or is_date or " since " in str(coordinate.attrs.get("units"))
     )
+
+
+def _repeats_a_day(times: Any) -> bool:
+    return len({str(each)[:10] for each in times.values}) < len(times)
 
 
 def _times(array: Any, dim: Hashable, shared: dict[str, str], name: str) -> list[str]:

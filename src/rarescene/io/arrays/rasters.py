@@ -8,7 +8,6 @@ from pathlib import PurePosixPath
 from typing import Any
 
 import xarray
-from affine import Affine
 
 from rarescene.errors import InputError
 from rarescene.formatting import listing
@@ -62,8 +61,7 @@ def array_stand_in(
         variables.append(
             StandIn(subdataset, own, raster=_raster([array], dims, crs, cache, own)[0])
         )
-    header = as_header((1, 1), None, Affine.identity(), [], {})
-    return StandIn(path, description, raster=ArrayRaster(header, [], {}), variables=variables)
+    return StandIn(path, description, variables=variables)
 
 
 def _variables(dataset: Any, dims: tuple[Hashable, Hashable], name: str) -> list[Any]:

@@ -39,7 +39,7 @@ class ArrayRaster:
 
 
 class ArrayDataset(DatasetReader):
-    """The open raster of a stand-in. That of a Dataset has no bands, only subdatasets."""
+    """The open raster of a stand-in."""
 
     def __init__(self, stand_in: StandIn) -> None:
         self._stand_in, self._bands = stand_in, stand_in.raster.bands

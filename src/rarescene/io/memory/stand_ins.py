@@ -13,6 +13,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from rarescene.outputs import PathLike
+from rarescene.urls import name_of
 
 ARRAY_SUFFIX, VARIABLES_SUFFIX = ".xarray", ".xdataset"
 
@@ -61,6 +62,12 @@ def frame_at(path: PathLike) -> Any:
     """The DataFrame or GeoDataFrame that a path stands for, or None."""
     stand_in = stand_in_at(path)
     return stand_in.frame if stand_in else None
+
+
+def shown_name(path: PathLike) -> str:
+    """What a report calls an input: its file's name, or the description of its object."""
+    stand_in = stand_in_at(path)
+    return stand_in.description if stand_in else name_of(path)
 
 
 def folder_of(table: Path) -> Path:
