@@ -2,18 +2,26 @@
 
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING, TypeAlias, Union
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 from rarescene.errors import InputError
 from rarescene.outputs import PathLike
 
-if TYPE_CHECKING:  # the plain install has none of these
-    import geopandas
-    import pandas
-    import xarray
+# `takes_objects` swaps objects for paths before a function starts, so mypy must let them pass for
+# paths. It takes this constant for true, while editors and Python see the real classes.
+MYPY = False
+if MYPY:
+    DataArray: TypeAlias = Any
+    Dataset: TypeAlias = Any
+    DataFrame: TypeAlias = Any
+    GeoDataFrame: TypeAlias = Any
+elif TYPE_CHECKING:  # the plain install has none of these
+    from geopandas import GeoDataFrame
+    from pandas import DataFrame
+    from xarray import DataArray, Dataset
 
-RasterLike: TypeAlias = Union[PathLike, "xarray.DataArray", "xarray.Dataset"]
-TableLike: TypeAlias = Union[PathLike, "pandas.DataFrame", "geopandas.GeoDataFrame"]
+RasterLike: TypeAlias = Union[PathLike, "DataArray", "Dataset"]
+TableLike: TypeAlias = Union[PathLike, "DataFrame", "GeoDataFrame"]
 DataLike: TypeAlias = RasterLike | TableLike
 
 

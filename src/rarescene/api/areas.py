@@ -2,6 +2,7 @@
 
 from rarescene.area_estimation.measuring import measure_areas
 from rarescene.area_estimation.results import Areas
+from rarescene.inputs import RasterLike, TableLike
 from rarescene.io.encoding import text_encoding
 from rarescene.model.model import Model
 from rarescene.outputs import PathLike
@@ -10,8 +11,8 @@ from rarescene.pipeline.memory_inputs import takes_objects
 
 @takes_objects
 def areas(
-    map: PathLike,
-    reference: PathLike | None = None,
+    map: RasterLike,
+    reference: TableLike | None = None,
     *,
     model: Model | PathLike | None = None,
     class_field: str | None = None,
@@ -25,9 +26,9 @@ def areas(
 
     Parameters
     ----------
-    map : path
+    map : path or DataArray
         A georeferenced raster with one band of class codes.
-    reference : path, optional
+    reference : path or GeoDataFrame, optional
         Labelled random points, such as those from `sample`, in a vector file or a table. With
         them the hectares are bias-corrected, and come with 95% intervals and accuracies. Without
         them the hectares are plain pixel counts.

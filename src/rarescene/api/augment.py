@@ -5,6 +5,7 @@ from typing import Unpack
 
 from rarescene.datasets.feature_tables.kinds import are_feature_tables
 from rarescene.errors import InputError
+from rarescene.inputs import DataLike
 from rarescene.io.encoding import text_encoding
 from rarescene.io.options import DataOptions, label_files
 from rarescene.outputs import PathLike, new_folder
@@ -20,7 +21,7 @@ from rarescene.recipe.files import Overrides, RecipeLike, file_of, load_recipe
 
 @takes_archives
 def augment(
-    *data: PathLike,
+    *data: DataLike,
     output: PathLike,
     recipe: RecipeLike = "balanced-augment",
     settings: Overrides = (),
@@ -35,7 +36,7 @@ def augment(
 
     Parameters
     ----------
-    *data : str or Path
+    *data : path, DataArray, Dataset or DataFrame
         The labelled data, as for `train`. It must have one label per chip.
     output : str or Path
         The folder for the chips, labels.csv and a contact sheet.

@@ -15,24 +15,25 @@ from rarescene.comparison.plan import (
 from rarescene.comparison.results import Comparison
 from rarescene.comparison.trials import ComparisonRunner
 from rarescene.errors import InputError
+from rarescene.inputs import DataLike
 from rarescene.io.encoding import text_encoding
 from rarescene.io.options import DataOptions, label_files
 from rarescene.outputs import PathLike
 from rarescene.pipeline.archive_inputs import takes_archives
 from rarescene.pipeline.reading import optional_folder
-from rarescene.pipeline.unlabelled import Unlabelled, paths_of
+from rarescene.pipeline.unlabelled import paths_of
 from rarescene.recipe.files import Overrides
 
 
 @takes_archives
 def compare(
-    *data: PathLike,
+    *data: DataLike,
     output: PathLike | None = None,
-    test: PathLike | None = None,
+    test: DataLike | None = None,
     recipes: Sequence[PathLike] = (),
     vary: Variations = (),
     settings: Overrides = (),
-    unlabelled: Unlabelled = None,
+    unlabelled: DataLike | Sequence[DataLike] | None = None,
     control: str | None = None,
     repeats: int = 1,
     imbalance_ratios: Sequence[float] = (),
@@ -45,11 +46,11 @@ def compare(
 
     Parameters
     ----------
-    *data : str or Path
+    *data : path, DataArray, Dataset or DataFrame
         The labelled data, as for `train`. It must have one label per chip.
     output : str or Path, optional
         The folder for results.csv and report.html. By default nothing is written.
-    test : str or Path, optional
+    test : path, DataFrame or DataArray, optional
         A test set to use instead of folds: a folder or table or, for a raster, a second label file.
     recipes : list of str or Path
         The names or files of the recipes to compare. By default ten quick recipes and a plain
@@ -60,7 +61,7 @@ def compare(
         recipe is run with each combination.
     settings : mapping or list of str
         Changes to every recipe, as for `train`.
-    unlabelled : str, Path or list of these, optional
+    unlabelled : path, DataArray, Dataset, DataFrame or list of these, optional
         Imagery without labels. Each recipe is run both with and without self-training on it.
     control : str, optional
         The name of the compared recipe that the others are measured against. By default

@@ -6,6 +6,7 @@ from rarescene.cluster import connect
 from rarescene.evaluation.metrics import Metrics
 from rarescene.evaluation.multilabel_metrics import LabelMetrics
 from rarescene.evaluation.one_class_metrics import OneClassMetrics
+from rarescene.inputs import DataLike
 from rarescene.io.encoding import text_encoding
 from rarescene.io.options import DataOptions, label_files
 from rarescene.model.model import Model
@@ -21,7 +22,7 @@ from rarescene.pipeline.reading import labels_source, optional_folder, read_data
 @takes_archives
 def evaluate(
     model: Model | PathLike,
-    *data: PathLike,
+    *data: DataLike,
     output: PathLike | None = None,
     scheduler: str | None = None,
     no_adapt: bool = False,
@@ -36,7 +37,7 @@ def evaluate(
     ----------
     model : Model, str or Path
         A model, or the folder that holds one.
-    *data : str or Path
+    *data : path, DataArray, Dataset or DataFrame
         The labelled data, as for `train`.
     output : str or Path, optional
         The folder for metrics.json and report.html. By default nothing is written.

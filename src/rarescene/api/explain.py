@@ -6,6 +6,7 @@ from typing import Unpack
 from rarescene.explanation.places import Place, as_places, is_file
 from rarescene.explanation.results import Explanations
 from rarescene.explanation.run import explain_chips
+from rarescene.inputs import DataLike, TableLike
 from rarescene.io.encoding import text_encoding
 from rarescene.io.options import PixelOptions
 from rarescene.model.model import Model
@@ -17,9 +18,9 @@ from rarescene.pipeline.archive_inputs import takes_archives
 @takes_archives
 def explain(
     model: Model | PathLike,
-    *inputs: PathLike,
+    *inputs: DataLike,
     output: PathLike | None = None,
-    at: Place | Sequence[Place] | None = None,
+    at: Place | TableLike | Sequence[Place | TableLike] | None = None,
     classes: str | Sequence[str] = (),
     cells: int | None = None,
     id_field: str | None = None,
@@ -38,7 +39,7 @@ def explain(
     ----------
     model : Model or path
         A trained model, or its folder.
-    *inputs : path
+    *inputs : path, DataArray, Dataset or DataFrame
         Images, or folders or tables of them. With `at`, the files of one raster. For a model
         of a time series or of variables, its rasters or tables.
     output : path, optional
@@ -66,7 +67,7 @@ def explain(
     nodata : float, optional
         A value that marks missing pixels, in place of any fill that is found. NaN says that
         there is no fill. By default the model's.
-    mask : path, optional
+    mask : path or DataArray, optional
         A cloud or quality raster. Pixels where it is not 0 are left out, but a product's SCL
         or QA_PIXEL is decoded. For a time series, also a folder with one for each date.
     keep_clouds : bool, optional

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Unpack
 
+from rarescene.inputs import DataLike
 from rarescene.io.encoding import text_encoding
 from rarescene.io.options import DataOptions, label_files
 from rarescene.model.model import Model
@@ -23,7 +24,7 @@ from rarescene.recipe.files import Overrides
 @takes_archives
 def fuse(
     models: Sequence[Model | PathLike],
-    *data: PathLike,
+    *data: DataLike,
     output: PathLike | None = None,
     settings: Overrides = (),
     seed: int = 0,
@@ -36,7 +37,7 @@ def fuse(
     ----------
     models : list of Model, str or Path
         Two or more models with the same classes, bands, unit and chip size, or their folders.
-    *data : str or Path
+    *data : path, DataArray, Dataset or DataFrame
         The labelled data, as for `train`. Samples that a model was trained on or beside are left
         out, and every class must still have samples.
     output : str or Path, optional

@@ -2,6 +2,7 @@
 
 from typing import Unpack
 
+from rarescene.inputs import DataLike
 from rarescene.io.encoding import text_encoding
 from rarescene.io.options import DataOptions, label_files
 from rarescene.outputs import PathLike
@@ -13,7 +14,7 @@ from rarescene.report.inspection import write_inspection
 
 @takes_archives
 def inspect(
-    *data: PathLike,
+    *data: DataLike,
     output: PathLike | None = None,
     overwrite: bool = False,
     **options: Unpack[DataOptions],
@@ -22,7 +23,7 @@ def inspect(
 
     Parameters
     ----------
-    *data : str or Path
+    *data : path, DataArray, Dataset or DataFrame
         The labelled data, as for `train`.
     output : str or Path, optional
         The folder for a report and pictures of the samples. By default nothing is written.

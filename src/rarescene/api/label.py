@@ -4,6 +4,7 @@ from typing import Unpack
 
 from rarescene.app.options import resolve_options
 from rarescene.app.run import LabelSummary, run_labelling
+from rarescene.inputs import DataLike, TableLike
 from rarescene.io.encoding import text_encoding
 from rarescene.io.options import DataOptions, label_files
 from rarescene.outputs import PathLike
@@ -13,9 +14,9 @@ from rarescene.recipe.files import Overrides, RecipeLike
 
 @takes_archives
 def label(
-    *data: PathLike,
+    *data: DataLike,
     output: PathLike,
-    points: PathLike | None = None,
+    points: TableLike | None = None,
     recipe: RecipeLike | None = None,
     settings: Overrides = (),
     max_chips: int | None = None,
@@ -28,12 +29,12 @@ def label(
 
     Parameters
     ----------
-    *data : path
+    *data : path, DataArray, Dataset or DataFrame
         The files of one raster, or folders or tables of images.
     output : path
         The file of labels: a .gpkg for a raster, or a .csv for images. Each label is saved at
         once. If an earlier run wrote the file, the work carries on.
-    points : path, optional
+    points : path or GeoDataFrame, optional
         A reference sample from `sample`, to label blind instead of collecting training labels.
     recipe : str, path or Recipe, default "auto"
         The recipe whose encoders embed the chips.
@@ -68,7 +69,7 @@ def label(
     nodata : float, optional
         A value that marks missing pixels, in place of any fill that is found. NaN says that
         there is no fill.
-    mask : path, optional
+    mask : path or DataArray, optional
         A cloud or quality raster. Pixels where it is not 0 are left out, but a product's SCL
         or QA_PIXEL is decoded. For a time series, also a folder with one for each date.
     keep_clouds : bool, optional

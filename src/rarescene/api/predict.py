@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from rarescene.arguments import check_keywords
 from rarescene.errors import InputError
+from rarescene.inputs import DataLike
 from rarescene.io.encoding import text_encoding
 from rarescene.mapping.predict_options import PredictOptions
 from rarescene.mapping.summary import PredictionSummary
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 @overload
 def predict(
     model: Model | PathLike,
-    *inputs: PathLike,
+    *inputs: DataLike,
     output: PathLike,
     encoding: str | None = None,
     overwrite: bool = False,
@@ -37,7 +38,7 @@ def predict(
 @overload
 def predict(
     model: Model | PathLike,
-    *inputs: PathLike,
+    *inputs: DataLike,
     output: None = None,
     encoding: str | None = None,
     **options: Unpack[PredictOptions],
@@ -47,7 +48,7 @@ def predict(
 @takes_archives
 def predict(
     model: Model | PathLike,
-    *inputs: PathLike,
+    *inputs: DataLike,
     output: PathLike | None = None,
     encoding: str | None = None,
     overwrite: bool = False,
@@ -66,12 +67,11 @@ def predict(
         one raster: its tiles, or a file for each band. A model of variables takes one table of
         features, or rasters whose layers have the names of its variables.
     output : path, optional
-        Without one, the predictions are returned. Otherwise it is the file to write, and its
-        ending chooses the format. A `.csv` has a row for each image or
+        The file to write, whose ending chooses the format. A `.csv` has a row for each image or
         zone. A `.tif` is a map, with confidence and novelty rasters, a QGIS style and a picture
         beside it. A `.gpkg` has a polygon for each cell, patch or zone, or a point for each photo.
         A table of features is written again with the predictions added, as `.csv`, `.xlsx`,
-        `.parquet` or `.gpkg`.
+        `.parquet` or `.gpkg`. Without an output, the predictions are returned.
     overwrite : bool, default False
         Replace an earlier output of rarescene. Inputs and edited files are never replaced.
     bands : sequence of int or str, optional
@@ -79,7 +79,7 @@ def predict(
     nodata : float, optional
         A value that marks missing pixels, in place of any fill that is found. NaN says that
         there is no fill. By default it is the one that was given in training.
-    mask : path, optional
+    mask : path or DataArray, optional
         A cloud or quality raster. Pixels where it is not 0 are left out, but a product's SCL
         or QA_PIXEL is decoded. For a time series, also a folder with one for each date.
     keep_clouds : bool, optional
@@ -91,9 +91,9 @@ def predict(
     stride : int, optional
         The side of a map's cell, in pixels. By default it is the model's: usually 1 for a model of
         pixels, and the chip size for one of scenes.
-    aoi : path, optional
+    aoi : path or GeoDataFrame, optional
         A file of polygons. Only the cells that they overlap are mapped.
-    zones : path, optional
+    zones : path or GeoDataFrame, optional
         A file of polygons, each of which gets its majority class and each class's share and
         hectares. The output must be a `.gpkg` or a `.csv`.
     layer : str, optional
@@ -122,11 +122,10 @@ def predict(
     pandas.DataFrame or geopandas.GeoDataFrame
         Without `output`, a row for each row of a table, image, series, zone or patch.
     PredictionSummary
-        With `output`.
-        It has the written `files`, the `total` of classified cells or images, their `counts` by
-        class, the `unfamiliar_share` of them, the number of images that `failed` to be read, and
-        `notices`. `specks` tells what `min_area` changed, and `sets` describes the sets of
-        `coverage`.
+        With `output`: the written `files`, the `total` of classified cells or images, their
+        `counts` by class, the `unfamiliar_share` of them, the number of images that `failed` to be
+        read, and `notices`. `specks` tells what `min_area` changed, and `sets` describes the sets
+        of `coverage`.
 
     Raises
     ------

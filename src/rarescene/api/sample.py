@@ -1,13 +1,14 @@
 """`sample`: random points on a map, to be labelled as its reference."""
 
 from rarescene.area_estimation.sample_design import ACCURACY, SampleSummary, draw_sample
+from rarescene.inputs import RasterLike
 from rarescene.outputs import PathLike
 from rarescene.pipeline.memory_inputs import takes_objects
 
 
 @takes_objects
 def sample(
-    map: PathLike,
+    map: RasterLike,
     *,
     output: PathLike,
     error: float | None = None,
@@ -22,7 +23,7 @@ def sample(
 
     Parameters
     ----------
-    map : path
+    map : path or DataArray
         A georeferenced raster with one band of class codes. Its classes are the strata.
     output : path
         The GeoPackage to write. It gets a layer `points` and a table `strata`.

@@ -5,6 +5,7 @@ from typing import Unpack
 
 from rarescene.cluster import connect
 from rarescene.encode.store import FeatureStore
+from rarescene.inputs import DataLike
 from rarescene.io.encoding import text_encoding
 from rarescene.io.options import DataOptions, label_files
 from rarescene.model.model import Model
@@ -15,18 +16,18 @@ from rarescene.pipeline.fit_stages import PipelineFitter
 from rarescene.pipeline.one_class_run import OneClassRun
 from rarescene.pipeline.reading import log_summary, read_dataset
 from rarescene.pipeline.training_run import TrainingRun, optional_model_folders
-from rarescene.pipeline.unlabelled import Unlabelled, paths_of, read_pool
+from rarescene.pipeline.unlabelled import paths_of, read_pool
 from rarescene.recipe.files import Overrides, RecipeLike, file_of, load_recipe, self_trained
 from rarescene.recipe.one_class import check_recall, refuse_recall
 
 
 @takes_archives
 def train(
-    *data: PathLike,
+    *data: DataLike,
     output: PathLike | None = None,
     recipe: RecipeLike = "auto",
     settings: Overrides = (),
-    unlabelled: Unlabelled = None,
+    unlabelled: DataLike | Sequence[DataLike] | None = None,
     recall: float | None = None,
     seed: int = 0,
     scheduler: str | None = None,
@@ -37,7 +38,7 @@ def train(
 
     Parameters
     ----------
-    *data : str or Path
+    *data : path, DataArray, Dataset or DataFrame
         A folder with a subfolder per class, a table of `path,label[,group]`, or rasters together
         with `labels`.
     output : str or Path, optional
@@ -47,7 +48,7 @@ def train(
         A name that `recipes` lists, a YAML file, or a mapping with the keys of such a file.
     settings : mapping or list of str
         Changes to the recipe, as `{"decide.favour_rare": 0.5}` or `["decide.favour_rare=0.5"]`.
-    unlabelled : str, Path or list of these, optional
+    unlabelled : path, DataArray, Dataset, DataFrame or list of these, optional
         Folders, tables or rasters without labels, to self-train on. Where only one class is
         labelled, they are background to compare it with.
     recall : float, optional
@@ -62,7 +63,7 @@ def train(
     **options
         How to read the data. Every function that reads labelled data takes these keywords.
 
-        labels : str, Path or list of these
+        labels : path, GeoDataFrame, DataFrame, DataArray or list of these
             Points, polygons or label rasters (also as a folder of tiles) for a raster. Tables or
             exports of Label Studio for images.
         class_field : str
@@ -93,7 +94,7 @@ def train(
         nodata : float
             A value that marks missing pixels, in place of any fill that is found. NaN says that
             there is no fill.
-        mask : str or Path
+        mask : path or DataArray
             A cloud or quality raster. Pixels where it is not 0 are left out, but a product's
             SCL or QA_PIXEL is decoded. For a time series, also a folder with one for each date.
         keep_clouds : bool
