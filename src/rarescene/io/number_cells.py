@@ -113,7 +113,7 @@ def _number(cell: str, marks: dict[int, str | None]) -> float | None:
     text = cell.translate(marks)
     with suppress(ValueError):
         return float(text)
-    text = _GROUPING.sub("", text).replace("−", "-")
+    text = _GROUPING.sub("", text).replace("\uff0e", ".").replace("−", "-")
     with suppress(ValueError):
         # A spreadsheet shows 0.12 as 12%, and exports what it shows.
         return float(f"{text[:-1].strip()}e-2" if text.endswith("%") else text)

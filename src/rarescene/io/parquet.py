@@ -122,5 +122,5 @@ def _as_array(column: Any) -> np.ndarray:
     if DataType.is_floating(kind):
         return cells.astype(np.float32 if DataType.is_float32(kind) else np.float64)
     null = np.equal(cells, None)
-    whole = bool if DataType.is_boolean(kind) else np.int64
+    whole = bool if DataType.is_boolean(kind) else np.uint64 if DataType.is_uint64(kind) else int
     return np.ma.array(np.where(null, 0, cells).astype(whole), mask=null)

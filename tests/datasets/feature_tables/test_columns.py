@@ -144,7 +144,8 @@ def test_the_class_column_is_found_or_the_choices_are_listed(load):
     [
         (SURVEY[["x", "y", "label"]], {}, "Name a raster and add --labels"),
         (SURVEY[["label"]].assign(pic=[f"{at}.jpg" for at in ROW]), {}, "call that column path"),
-        (SURVEY.assign(label=""), {}, "no column that holds classes"),
+        (SURVEY.assign(label=""), {}, "'label' is empty"),
+        (SURVEY[["x", "y", "wetness"]], {}, "no column that holds classes"),
         (SURVEY, {"class_field": "wetness"}, "holds measurements"),
         (SURVEY, {"class_field": "lable"}, "Did you mean 'label'"),
         (SURVEY, {"features": ["x"]}, "a coordinate .* never a feature"),

@@ -39,6 +39,10 @@ def among_sheets(frame, path):
         frame.to_excel(book, sheet_name="Profiles", index=False, startrow=2)
 
 
+def with_commas(cell):
+    return f"{cell:,}".removesuffix(".0") if isinstance(cell, float) else cell
+
+
 def with_wkt(frame, path):
     as_layer(frame).to_wkt().rename(columns={"geometry": "WKT"}).to_csv(path, index=False)
 
@@ -53,6 +57,7 @@ WRITERS = {
     "shuffled.csv": lambda frame, path: frame.sample(frac=1, random_state=0).to_csv(path),
     "titled.csv": titled,
     "wkt.csv": with_wkt,
+    "text.xlsx": lambda frame, path: frame.astype(object).map(with_commas).to_excel(path),
     "sheets.xlsx": among_sheets,
     "plain.parquet": lambda frame, path: frame.set_axis(frame.index**2).to_parquet(path),
     "declared.parquet": lambda frame, path: frame.astype({"geology": "category"}).to_parquet(path),
@@ -112,6 +117,7 @@ def test_parquet_gives_dates_decimals_and_lists(survey, tmp_path):
     assert np.isnat(columns["logged"][0]) and columns["visited"][1] == np.datetime64("2024-03-02")
     dataset = load_table(tmp_path / "a.parquet")
     assert features_of(dataset) == FEATURES and "visited and logged (dates)" in notices_of(dataset)
+    assert "depths (lists, not single values)" in notices_of(dataset)
     assert_allclose(as_frame(dataset.samples).wetness, survey.wetness.astype(float), rtol=1e-6)
 
 

@@ -1,6 +1,7 @@
 """The categories of a column of words, and each row's code."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -45,7 +46,7 @@ def code_column(
     names: dict[str, str] = {}
     for count, cell, key in sorted(zip(np.negative(uses), column.cells, keys, strict=True)):
         if count and key and (cell not in blank or key in known_keys):
-            names.setdefault(key, key if whole_number(key) is not None else " ".join(cell.split()))
+            names.setdefault(key, key if whole_number(key) is not None else _tidied(cell))
 
     numbers = {key: code for key in names if (code := _own_code(key)) is not None}
     if len(numbers) == len(names) and not known_keys & names.keys():
@@ -57,6 +58,10 @@ def code_column(
     categories = tuple(sorted((code, names.get(key)) for key, code in codes.items()))
     of_cell = np.array([codes.get(key, np.nan) for key in keys], float)
     return CodedColumn(categories, of_cell[column.positions])
+
+
+def _tidied(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def _own_code(key: str) -> int | None:

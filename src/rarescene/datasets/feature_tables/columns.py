@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import chain, islice
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 
+from rarescene.classes import fold_name
 from rarescene.errors import InputError, suggest
 from rarescene.io.bands.choosing import listed
 from rarescene.io.column_tables import ColumnTable
@@ -21,7 +22,9 @@ from rarescene.io.number_cells import (
     parse_numbers,
     plain_numbers,
 )
+from rarescene.io.packed_columns import BETWEEN_CELLS
 
+A_LIST = "[a list]"  # stands for each cell of a column of lists or records
 _ROWS_SAMPLED = 200
 _TRUTH_VALUES = {"true": "1", "false": "0"}
 _NESTED = {list, tuple, dict, set, np.ndarray}
@@ -63,10 +66,17 @@ class ColumnReader:
 
     def __init__(self, table: ColumnTable) -> None:
         self.table = table
-        self._mark = None
-        if table.delimiter and table.as_written:
-            rows = islice(table.as_written(), 1, _ROWS_SAMPLED)
-            self._mark = decimal_mark(map(str.strip, chain.from_iterable(rows)))
+
+    @cached_property
+    def _mark(self) -> str | None:
+        """The decimal mark that the top rows agree on. It tells what 1,234 is in any column."""
+        cells = chain.from_iterable(map(self._top_cells, self.table.columns))
+        return decimal_mark(cells) or ("." if self.table.delimiter == "," else None)
+
+    def _top_cells(self, heading: str) -> list[str]:
+        if self.table.joined:
+            return self.table.joined(heading).split(BETWEEN_CELLS, _ROWS_SAMPLED)[:_ROWS_SAMPLED]
+        return _cells(self.table.columns[heading][:_ROWS_SAMPLED])
 
     def read(self, heading: str) -> Column:
         """A column as numbers if it holds numbers, and else as words."""
@@ -163,7 +173,7 @@ def find_heading(name: str, headings: Iterable[str]) -> str | None:
     headings = list(headings)
     if name in headings:
         return name
-    for simplify in (str.casefold, _letters_and_digits):
+    for simplify in (fold_name, _letters_and_digits):
         wanted = simplify(name.strip())
         if found := [heading for heading in headings if simplify(heading) == wanted]:
             return found[0] if len(found) == 1 else None
@@ -193,7 +203,7 @@ def heading_words(heading: str) -> list[str]:
 
 
 def _letters_and_digits(heading: str) -> str:
-    return re.sub(r"[^\w+*/<>%]|_", "", heading).casefold()
+    return re.sub(r"[^\w+*/<>%]|_", "", fold_name(heading))
 
 
 def _as_floats(stored: np.ndarray) -> np.ndarray:
@@ -203,8 +213,8 @@ def _as_floats(stored: np.ndarray) -> np.ndarray:
 def _cells(stored: np.ndarray) -> list[str]:
     cells = stored.tolist()
     types = set(map(type, cells))
-    if types & _NESTED:  # no single values, and slow to write out
-        return [""] * len(cells)
+    if types & _NESTED:  # which would be slow to write out
+        return [A_LIST] * len(cells)
     return cells if types == {str} else list(map(_text, cells))
 
 

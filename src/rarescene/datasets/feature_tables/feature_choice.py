@@ -8,6 +8,7 @@ import numpy as np
 
 from rarescene.datasets.feature_tables.categories import code_column
 from rarescene.datasets.feature_tables.columns import (
+    A_LIST,
     Column,
     Words,
     are_whole,
@@ -113,6 +114,8 @@ def _unusable(source: str, heading: str, reason: str) -> InputError:
 
 def _reason_by_heading(heading: str, column: Column) -> str | None:
     name, words = plain(heading), heading_words(heading)
+    if isinstance(column, Words) and A_LIST in column.cells[:1]:
+        return "lists, not single values"
     if name in _DATE_HEADINGS:
         return _DATES
     if isinstance(column, np.ndarray) and _DATE_WORDS.intersection(words):

@@ -104,7 +104,11 @@ def find_class_column(source: str, columns: Mapping[str, Column], classes: Class
     possible = [name for name, column in filled.items() if _could_be_class(name, column)]
     usual = [name for name in filled if plain(name) in headings.CLASS + headings.CODE]
     choices = [name for name in filled if plain(name) in SURELY_CLASS]
-    if not choices and not find(columns, SURELY_CLASS):
+    if not choices and (empty := find(columns, SURELY_CLASS)) and not classes:
+        raise InputError(
+            f"{source}: '{empty}' is empty. Fill it in, or name another column with --class-field."
+        )
+    if not choices:
         words = [name for name in possible if isinstance(filled[name], Words)]
         choices = list(dict.fromkeys(usual + (words if usual else possible)))
     if classes:

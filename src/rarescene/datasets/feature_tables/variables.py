@@ -150,9 +150,9 @@ def match_headings(table: ColumnTable, like: Sequence[Band], findings: Findings)
     names = [band.name or f"band {number}" for number, band in enumerate(like, 1)]
     own = _file_bands(identify_names(list(table.columns), PurePath(table.source).name))
     given, wanted = dict(zip(table.columns, own, strict=True)), _file_bands(like)
-    found = []
+    found, spare = [], given.keys() - set(names)
     for name, band in zip(names, wanted, strict=True):
-        heading = find_heading(name, (each for each in given if each == name or each not in names))
+        heading = name if name in given else find_heading(name, spare)
         cut = name[:_SHAPEFILE_NAME]
         if not heading and table.layer and sum(each.startswith(cut) for each in names) == 1:
             heading = find_heading(cut, given)
