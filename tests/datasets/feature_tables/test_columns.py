@@ -76,6 +76,23 @@ def test_a_value_for_each_polygon_is_no_giveaway(load):
     assert "land_form" in features_of(load(polygons))
 
 
+def test_beside_one_class_the_other_rows_count_too(load):
+    is_ranker = CODE == 3
+    table = SURVEY.assign(
+        label=SURVEY.label.where(is_ranker), found=is_ranker * 1, depth=NOISE * ~is_ranker
+    )
+    dataset = load(table)
+    assert features_of(dataset) == [*FEATURES, "depth"]
+    assert sorted(chip.index for chip in dataset.unlabelled) == list(range(50))
+    assert len(dataset.samples) == 10 and not dataset.findings.dropped
+
+
+def test_a_table_beside_other_data_is_refused(tmp_path):
+    SURVEY.to_csv(path := tmp_path / "a.csv")
+    with pytest.raises(InputError, match="goes after --labels"):
+        are_feature_tables([tmp_path, path], {})
+
+
 def test_the_test_split_decides_nothing(load):
     held = ROW % 4 == 0
     table = SURVEY.assign(

@@ -55,7 +55,6 @@ def choose_features(
     source: str,
     columns: Mapping[str, Column],
     training: TrainingLabels,
-    seen: np.ndarray,
     named: NamedColumns,
     nodata: float | None,
     findings: Findings,
@@ -63,7 +62,7 @@ def choose_features(
     """The headings of the features among columns that have no other role, and those of the other
     columns by the reason to leave them out.
 
-    Columns are judged by the rows `seen` in training.
+    Columns are judged by the rows of `training` alone.
     """
     chosen, suspects = [], []
     left_out: dict[str, list[str]] = {}
@@ -73,7 +72,7 @@ def choose_features(
         reason = None if is_named else _reason_by_heading(heading, column)
         if not reason and isinstance(column, Words) and column.stray_word:
             raise stray_word_error(heading, column)
-        reason = reason or _reason_by_values(column, seen, nodata, is_named)
+        reason = reason or _reason_by_values(column, training.rows, nodata, is_named)
         if is_named and reason in (_EMPTY, _TEXT):
             raise _unusable(source, heading, reason)
         verdict = None if reason else gives_class_away(heading, column, training)
@@ -174,7 +173,7 @@ def describe_features(
     others = [*roles.places, *roles.ids, *filter(None, [roles.group, roles.split])]
     findings.notices.append(
         f"The features are {' and '.join(parts)}."
-        + (f" Rows are placed or named by {listed(others)}." if others else "")
+        + (f" Used only to place, name or split rows: {listed(others)}." if others else "")
     )
     codes = [
         str(band.name)

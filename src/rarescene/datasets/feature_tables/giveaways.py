@@ -37,7 +37,7 @@ class TrainingLabels:
     heading: str  # of the class column
     names: Sequence[str]  # of the classes
     rows: np.ndarray  # their indices among all rows
-    labels: np.ndarray  # of each of them, as indices into `names`
+    labels: np.ndarray  # of each of them, as indices into `names`; NO_LABEL for the background
     units: np.ndarray  # a number that those of one id or group share
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +14,13 @@ from rarescene.datasets.feature_tables.columns import (
     find_heading,
 )
 from rarescene.datasets.feature_tables.places import place_headings
-from rarescene.datasets.input_kinds import is_vector_file
+from rarescene.datasets.input_kinds import is_vector_file, name_inputs
 from rarescene.datasets.numbering import combined
 from rarescene.errors import InputError
 from rarescene.imagery import Imagery
 from rarescene.io import headings
 from rarescene.io.dates import date_in_name, is_date
+from rarescene.io.gdal import is_remote
 from rarescene.io.header_rows import Layout
 from rarescene.io.headings import find, plain
 from rarescene.io.number_cells import is_word
@@ -43,14 +45,17 @@ def are_feature_tables(
     one too, unless its samples recur on several dates.
     """
     found = [_is_feature_table(path, options, like) for path in paths]
-    lost = [path for path in paths if _could_be_table(path) and not Path(path).exists()]
-    if lost and any(found):
-        raise InputError(f"{lost[0]} does not exist. Check the path.")
+    tables = [path for path in compress(paths, found) if is_table(path) or is_parquet(path)]
+    if tables and not all(found):
+        other = paths[found.index(False)]
+        if not Path(other).exists() and not is_remote(str(other)):
+            raise InputError(f"{other} does not exist. Check the path.")
+        raise InputError(
+            f"{tables[0]} has no column of paths, so it is a table of features, and it is given "
+            f"beside {name_inputs([other])}, which is not one. Give data of one kind. A table of "
+            "labelled places goes after --labels, beside imagery."
+        )
     return bool(found) and all(found)
-
-
-def _could_be_table(path: PathLike) -> bool:
-    return is_table(path) or is_parquet(path)
 
 
 def _is_feature_table(path: PathLike, options: DataOptions, like: Imagery | None) -> bool:

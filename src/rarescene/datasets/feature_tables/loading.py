@@ -194,14 +194,15 @@ def _features(
     assert named
     columns = without_fill(source, common_columns(tables, named, findings), nodata, findings)
     rows = np.flatnonzero((labels.indices != NO_LABEL) & ~labels.test)
+    if len(np.unique(labels.indices[rows])) == 1:  # the rows without a label are its background
+        rows = np.flatnonzero(~labels.test)
     training = TrainingLabels(
         tables[0].label, labels.legend.names, rows, labels.indices[rows], labels.units[rows]
     )
-    seen = np.flatnonzero(~labels.test) if len(np.unique(training.labels)) == 1 else rows
-    chosen, left_out = choose_features(source, columns, training, seen, named, nodata, findings)
+    chosen, left_out = choose_features(source, columns, training, named, nodata, findings)
     check_has_features(tables[0], columns, chosen, left_out, named)
-    bands, values = make_bands(source, {name: columns[name] for name in chosen}, seen, nodata)
-    describe_features(bands, values[seen], tables[0].roles, findings)
+    bands, values = make_bands(source, {name: columns[name] for name in chosen}, rows, nodata)
+    describe_features(bands, values[rows], tables[0].roles, findings)
     return bands, values
 
 
