@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from rarescene.errors import InputError
 from rarescene.io.headings import KNOWN, plain
 from rarescene.io.number_cells import is_word
 
@@ -22,6 +23,13 @@ class Layout:
     # The header may lack the key headings, which then only choose among a workbook's sheets.
     any_headings: bool = False
 
+    def not_found(self, path: object) -> InputError:
+        """The error for a table without such a header."""
+        return InputError(
+            f"{path} has no header row with {self.description}. Rename the columns, or add a "
+            "header with commas, semicolons or tabs between its cells."
+        )
+
     def accepts(self, headings: list[str]) -> bool:
         """Whether these can be the headings of such a table."""
         return bool(headings if self.any_headings else known_headings(headings, self))
@@ -31,8 +39,8 @@ def find_header(rows: Iterable[Row], layout: Layout) -> tuple[Row, Score]:
     """The row near the top that is most like a header, and its score. It has no cells if no row is
     like one."""
     top = list(islice((row for row in rows if any(row[1])), _ROWS_SEARCHED))
-    if layout.any_headings:
-        return _by_shape(top)
+    if layout.any_headings and (found := _by_shape(top))[0][1]:  # or it has a single column
+        return found
     likely = [row for row in top if known_headings(row[1], layout)]
     best: Row = max(
         likely,

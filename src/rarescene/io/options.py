@@ -37,6 +37,18 @@ class DataOptions(PixelOptions, total=False):
     skip_bad: bool  # go on without images that cannot be read
 
 
+def unused_by_tables(options: DataOptions, *others: str) -> str | None:
+    """The flag of the first option given that has no use where a table holds the values, or that is
+    one of `others`."""
+    keys = ("labels", "mask", "unit", "min_cover", "label_separator", "skip_bad", "keep_clouds")
+    given = [key for key in (*keys, *others) if _is_given(options.get(key))]
+    return f"--{given[0].replace('_', '-')}" if given else None
+
+
+def _is_given(value: object) -> bool:
+    return value is not None and value is not False
+
+
 def label_files(options: DataOptions) -> list[PathLike]:
     """The files given as `labels`: none, one or several."""
     labels = options.get("labels")

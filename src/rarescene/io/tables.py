@@ -3,26 +3,34 @@
 import csv
 import json
 import re
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, tee
 from pathlib import Path
 from typing import Any
 
-from rarescene.errors import InputError, suggest
+from rarescene.errors import InputError
 from rarescene.formatting import listing
 from rarescene.io.encoding import open_text
-from rarescene.io.header_rows import Layout, Row, find_header, known_headings
+from rarescene.io.header_rows import Layout, Row, find_header
 from rarescene.io.headings import KNOWN, plain
 from rarescene.io.memory.frames import text_rows
 from rarescene.io.memory.stand_ins import frame_at
 from rarescene.io.packed_columns import LazyColumns, PackedCells
+from rarescene.io.text_cells import clean_cells
+from rarescene.io.workbooks import (
+    RESAVE,
+    choose_sheet,
+    opened_workbook,
+    sheet_header,
+    sheet_rows,
+    stored_sheet_rows,
+    unreadable,
+)
 from rarescene.limits import MAX_LABEL_FEATURES
 from rarescene.outputs import PathLike
-from rarescene.spreadsheets import from_text
 from rarescene.urls import name_of, suffix_of
 
 _WORKBOOKS = (".xlsx", ".xlsm")
@@ -32,13 +40,8 @@ TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", *_WORKBOOKS, *_OTHER_WORKBOO
 _DELIMITERS = ",;\t|"
 _LONGEST_CELL = 2**30  # the outline of a polygon soon passes the default of 131,072
 _MOST_CELLS = 50_000_000
-_INVISIBLE_CHARACTERS = "\ufeff\u200b\u200e\u200f\u2060\x00\x1a"
-_INVISIBLE = re.compile(f"[{_INVISIBLE_CHARACTERS}]")
-_NEEDS_CLEANING = re.compile(f"[{_INVISIBLE_CHARACTERS}'#]")
 _END_MARKER = "\uffff"  # a Unicode noncharacter, put after the text to detect an open quote
-_FORMULA_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
 _OPENS_A_LIST = re.compile(rb"[^{\[]*\[")
-_RESAVE = "Save it as CSV UTF-8 or as .xlsx."
 
 # Reads a file again, and yields each row's number and its cells as they are stored.
 _StoredRows = Callable[[], Iterator[tuple[int, list[Any]]]]
@@ -101,7 +104,7 @@ def sheet_names(path: Path) -> list[str]:
     """The names of a workbook's sheets. Any other file has none."""
     if path.suffix.lower() not in _WORKBOOKS:
         return []
-    with _opened_workbook(path) as book:
+    with opened_workbook(path) as book:
         return book.sheetnames
 
 
@@ -119,7 +122,7 @@ def read_packed_table(path: Path, layout: Layout, sheet: str | None = None) -> P
     if (frame := frame_at(path)) is not None:
         return _read_frame(path, frame, layout)
     if path.suffix.lower() in _OTHER_WORKBOOKS:
-        raise InputError(f"{path}: this kind of workbook is not read. {_RESAVE}")
+        raise InputError(f"{path}: this kind of workbook is not read. {RESAVE}")
     try:
         if path.suffix.lower() in _WORKBOOKS:
             return _read_workbook(path, layout, sheet)
@@ -127,22 +130,22 @@ def read_packed_table(path: Path, layout: Layout, sheet: str | None = None) -> P
             return _read_records(path, layout)
         return _read_text(path, layout)
     except OSError as error:
-        raise _unreadable(path, error) from error
+        raise unreadable(path, error) from error
 
 
 def read_headings(path: Path, layout: Layout, sheet: str | None = None) -> list[str]:
     """The header row of a table, without reading the rest. Empty if there is none, or if the file
     cannot be read, which `read_table` then reports."""
     if (frame := frame_at(path)) is not None:
-        headings = _clean_cells(list(frame))
+        headings = clean_cells(list(frame))
         return headings if layout.accepts(headings) else []
     if path.suffix.lower() in _OTHER_WORKBOOKS:
         return []
     try:
         if path.suffix.lower() in _WORKBOOKS:
-            with _opened_workbook(path) as book:
-                chosen = _choose_sheet(path, book.worksheets, layout, sheet)
-                return _sheet_header(chosen, layout)[1]
+            with opened_workbook(path) as book:
+                chosen = choose_sheet(path, book.worksheets, layout, sheet)
+                return sheet_header(chosen, layout)[1]
         if path.suffix.lower() == ".json":
             return list(_read_records(path, layout).columns)
         with open_text(path) as file:
@@ -152,10 +155,6 @@ def read_headings(path: Path, layout: Layout, sheet: str | None = None) -> list[
             raise
         return []
     return header.headings if header else []
-
-
-def _unreadable(path: Path, error: OSError) -> InputError:
-    return InputError(f"Cannot read {path}: {error.strerror}. Check the path.")
 
 
 def find_csv_header(lines: Iterable[str], layout: Layout) -> CsvHeader | None:
@@ -175,7 +174,7 @@ def _read_text(path: Path, layout: Layout) -> PackedTable:
         with open_text(path) as file:
             header = find_csv_header(file, layout)
             if header is None:
-                raise _no_header(path, layout)
+                raise layout.not_found(path)
             file.seek(0)
             delimiter = header.delimiter
 
@@ -191,7 +190,7 @@ def _read_text(path: Path, layout: Layout) -> PackedTable:
 
 def _text_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
     for number, cells in _stored_text_rows(lines, delimiter):
-        yield number, _clean_cells(cells)
+        yield number, clean_cells(cells)
 
 
 def _stored_text_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
@@ -234,7 +233,7 @@ def _read_frame(path: Path, frame: Any, layout: Layout) -> PackedTable:
 
 def _from_stored(path: Path, stored: _StoredRows) -> PackedTable:
     """The table of some rows of text, of which the first is the header."""
-    rows = ((number, _clean_cells(cells)) for number, cells in stored())
+    rows = ((number, clean_cells(cells)) for number, cells in stored())
     return _collect(path, rows, next(rows), stored)
 
 
@@ -245,78 +244,15 @@ def _json_cell(value: Any) -> str:
 
 
 def _read_workbook(path: Path, layout: Layout, wanted: str | None) -> PackedTable:
-    with _opened_workbook(path) as book:
-        sheet = _choose_sheet(path, book.worksheets, layout, wanted)
+    with opened_workbook(path) as book:
+        sheet = choose_sheet(path, book.worksheets, layout, wanted)
         title = sheet.title
 
         def stored() -> Iterator[tuple[int, list[Any]]]:
-            with _opened_workbook(path) as again:
-                yield from _stored_sheet_rows(again[title])
+            with opened_workbook(path) as again:
+                yield from stored_sheet_rows(again[title])
 
-        return _collect(path, _sheet_rows(sheet), _sheet_header(sheet, layout), stored)
-
-
-@contextmanager
-def _opened_workbook(path: Path) -> Iterator[Any]:
-    import openpyxl
-
-    try:
-        with (
-            warnings.catch_warnings(action="ignore"),  # about styles and other decoration
-            closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
-        ):
-            yield book
-    except InputError:
-        raise
-    except (FileNotFoundError, PermissionError) as error:
-        raise _unreadable(path, error) from error
-    except Exception as error:  # openpyxl passes on whatever zip and XML parsers raise
-        raise InputError(f"{path} is not a readable workbook ({error}). {_RESAVE}") from error
-
-
-def _choose_sheet(path: Path, sheets: list[Any], layout: Layout, wanted: str | None) -> Any:
-    if wanted is None:
-        choices = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-    elif not (choices := [sheet for sheet in sheets if sheet.title == wanted]):
-        hint = suggest(wanted, [sheet.title for sheet in sheets])
-        raise InputError(f"{path} has no sheet '{wanted}'. {hint}")
-    headers = [(sheet, _sheet_header(sheet, layout)[1]) for sheet in choices]
-    choices = [sheet for sheet, cells in headers if known_headings(cells, layout)]
-    choices = choices or [sheet for sheet, cells in headers if cells]
-    if not choices:
-        raise _no_header(path, layout)
-    if len(choices) > 1:
-        titles = ", ".join(sheet.title for sheet in choices)
-        raise InputError(f"{path} has several sheets of labels: {titles}. Name one with --layer.")
-    return choices[0]
-
-
-def _sheet_header(sheet: Any, layout: Layout) -> Row:
-    return find_header(_sheet_rows(sheet), layout)[0]
-
-
-def _sheet_rows(sheet: Any) -> Iterator[Row]:
-    for number, values in _stored_sheet_rows(sheet):
-        yield number, _clean_cells(["" if value is None else str(value) for value in values])
-
-
-def _stored_sheet_rows(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
-    sheet.reset_dimensions()  # some programs state too small a range
-    return enumerate(map(list, sheet.iter_rows(values_only=True)), 1)
-
-
-def _clean_cells(cells: list[str]) -> list[str]:
-    if not _NEEDS_CLEANING.search("".join(cells)):
-        return list(map(str.strip, cells))
-    cleaned = (from_text(_INVISIBLE.sub("", cell).strip()) for cell in cells)
-    return ["" if cell in _FORMULA_ERRORS else cell for cell in cleaned]
-
-
-def _no_header(path: Path, layout: Layout) -> InputError:
-    return InputError(
-        f"{path} has no header row with {layout.description}. Rename the columns, or add a header "
-        "with commas, semicolons or tabs between its cells."
-    )
+        return _collect(path, sheet_rows(sheet), sheet_header(sheet, layout), stored)
 
 
 def check_table_size(source: object, rows: int, columns: int) -> None:

@@ -36,7 +36,7 @@ NOISE = np.random.default_rng(1).random(len(SURVEY)).round(3)
         ("unit", SURVEY.label + np.where(ROW % 2, " wet", " dry"), "giving the class away"),
         ("unit", (SURVEY.label + "s").where(ROW % 3 > 0), "giving the class away"),
         ("unit", CODE * 100 + ROW % 3, "giving the class away"),
-        ("label_2019", SURVEY.label.where(ROW != 7, "podzol"), "giving the class away"),
+        ("label_2019", SURVEY.label.where(ROW != 57, "podzol"), "giving the class away"),
         ("is_ranker", CODE == 3, "giving the class away"),
     ],
 )
@@ -85,6 +85,7 @@ def test_beside_one_class_the_other_rows_count_too(load):
     assert features_of(dataset) == [*FEATURES, "depth"]
     assert sorted(chip.index for chip in dataset.unlabelled) == list(range(50))
     assert len(dataset.samples) == 10 and not dataset.findings.dropped
+    assert "depth" in features_of(load(table[is_ranker]))  # its background comes apart
 
 
 def test_a_table_beside_other_data_is_refused(tmp_path):

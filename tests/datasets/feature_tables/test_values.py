@@ -153,6 +153,13 @@ def test_rows_to_predict_stay_in_their_order(survey, load, tmp_path):
     assert_array_equal(rows.coordinates, survey[["x", "y"]][::-1])
 
 
+def test_a_model_of_one_feature_reads_a_table_of_one_column(survey, load, tmp_path):
+    like = load(survey, features=["wetness"]).samples.imagery
+    (tmp_path / "new.csv").write_text("Wetness\n3.5\nNA\n")
+    rows, _ = read_feature_rows(tmp_path / "new.csv", {}, like, Findings())
+    assert_array_equal(rows.values, [[3.5], [NAN]])
+
+
 def test_unlabelled_rows_keep_clear_of_labelled_ones(survey, load, tmp_path):
     dataset = load(survey.assign(group=survey.index // 2))
     others = make_survey(seed=1).assign(group=100)

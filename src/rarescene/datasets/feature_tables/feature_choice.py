@@ -73,6 +73,8 @@ def choose_features(
         if not reason and isinstance(column, Words) and column.stray_word:
             raise stray_word_error(heading, column)
         reason = reason or _reason_by_values(column, training.rows, nodata, is_named)
+        if reason == _CONSTANT and not np.ptp(training.labels):
+            reason = None  # it may be just what tells the one class from a background given apart
         if is_named and reason in (_EMPTY, _TEXT):
             raise _unusable(source, heading, reason)
         verdict = None if reason else gives_class_away(heading, column, training)

@@ -24,7 +24,8 @@ from rarescene.limits import MAX_CLASSES
 Verdict = Literal["certain", "suspect"]
 
 _BY_CHANCE = 0.01  # a column whose values would keep to one class more often than this is no sign
-_NEARLY_ALL = 0.98  # of each class on average, which leaves room for slips of the pen
+# Shares of all rows, and of each class's on average. They leave room for mistyped cells.
+_NEARLY_ALL, _OF_EACH_CLASS = 0.98, 0.9
 _CODES_PER_CLASS = 6  # a column of more numbers than this is a measurement
 _CLASS_WORDS = {"class", "label", "subclass", "superclass", "target", "legend", "classvalue"}
 _CODE_WORDS = {"code", "id", "subtype", "level", "gridcode"}
@@ -104,11 +105,11 @@ def _by_values(
 
 
 def _purity(table: np.ndarray) -> float:
-    """How well the rows of a table of counts tell its columns: the mean over columns of the share
-    that lies in rows where that column is the largest."""
-    largest = table.argmax(axis=1)
-    right = np.bincount(largest, table.max(axis=1), table.shape[1])
-    return float((right / table.sum(axis=0)).mean())
+    """How well the rows of a table of counts tell its columns: the share of the counts that are the
+    largest of their row. It is lower if small columns are told badly."""
+    right = np.bincount(table.argmax(axis=1), table.max(axis=1), table.shape[1])
+    balanced = float((right / table.sum(axis=0)).mean())
+    return float(right.sum() / table.sum()) if balanced >= _OF_EACH_CLASS else balanced
 
 
 def _chance(values: np.ndarray, classes: np.ndarray) -> float:

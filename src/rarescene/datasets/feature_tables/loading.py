@@ -38,23 +38,11 @@ from rarescene.formatting import listing
 from rarescene.imagery import Band, Imagery
 from rarescene.io.findings import Findings
 from rarescene.io.label_keys import label_key
-from rarescene.io.options import DataOptions
+from rarescene.io.options import DataOptions, unused_by_tables
 from rarescene.io.table_formats import read_column_table
 from rarescene.io.tables import is_table
 from rarescene.model_selection.grouping import connected_groups
 from rarescene.outputs import PathLike
-
-_NOT_FOR_TABLES = (
-    "labels",
-    "mask",
-    "unit",
-    "min_cover",
-    "label_separator",
-    "skip_bad",
-    "keep_clouds",
-    "rgb",
-    "bands",
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,13 +101,12 @@ def load_feature_tables(
 
 def _check_options(source: str, options: DataOptions) -> None:
     """Refuse the options that have nothing to act on in a table of features."""
-    unused = [key for key in _NOT_FOR_TABLES if options.get(key) not in (None, False)]
-    unused += [] if options.get("chip_size") in (None, 1) else ["chip_size"]
-    if unused:
+    size = [] if options.get("chip_size") == 1 else ["chip_size"]
+    if flag := unused_by_tables(options, "rgb", "bands", *size):
         raise InputError(
-            f"--{unused[0].replace('_', '-')} does not apply to {source}, which is a table of "
+            f"{flag} does not apply to {source}, which is a table of "
             "features: each row holds one sample's values and its class. "
-            + ("Choose columns with --features." if unused[0] == "bands" else "Leave it out.")
+            + ("Choose columns with --features." if flag == "--bands" else "Leave it out.")
         )
 
 

@@ -24,6 +24,7 @@ from rarescene.io.bands.names import FileBand
 from rarescene.io.bands.pairing import closeness, differ
 from rarescene.io.column_tables import ColumnTable
 from rarescene.io.findings import Findings
+from rarescene.io.memory.stand_ins import shown_name
 from rarescene.io.nodata import IMPOSSIBLE_VALUE, SENTINELS, is_sentinel
 from rarescene.io.values.category_codes import match_categories
 from rarescene.limits import MAX_BANDS
@@ -64,7 +65,7 @@ def rows_of_table(
 
 def name_row(source: str, row_name: Callable[[int], str], index: int) -> str:
     """The name of a row in reports, which do not show the user's folders."""
-    return f"{PurePath(source).name}: {row_name(index)}"
+    return f"{shown_name(source)}: {row_name(index)}"
 
 
 def without_fill(

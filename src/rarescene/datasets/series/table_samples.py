@@ -19,7 +19,7 @@ from rarescene.errors import InputError
 from rarescene.formatting import count, listing
 from rarescene.imagery import Imagery
 from rarescene.io.findings import Findings
-from rarescene.io.options import DataOptions
+from rarescene.io.options import DataOptions, unused_by_tables
 from rarescene.model.record import EARTH
 from rarescene.model_selection.grouping import connected_groups, earth_centred, group_nearby
 from rarescene.notices import warning
@@ -30,16 +30,6 @@ from rarescene.samples import Chip, Samples, Spot
 _SAME_FIELD = 300.0
 _SAME_PIXEL = 30.0
 _FIELDS_ACROSS = 30  # in a small study area the distances shrink, so that there are still folds
-_NOT_FOR_TABLES = (
-    "labels",
-    "mask",
-    "unit",
-    "min_cover",
-    "label_separator",
-    "categorical",
-    "skip_bad",
-    "keep_clouds",
-)
 
 
 def load_series_tables(
@@ -79,12 +69,10 @@ def load_series_tables(
 
 def _check_options(source: str, options: DataOptions, like: Imagery | None) -> None:
     """Refuse the options that have nothing to act on in a table of series."""
-    unused = [key for key in _NOT_FOR_TABLES if options.get(key) not in (None, False)]
-    if not like and options.get("chip_size") not in (None, 1):
-        unused.append("chip_size")
-    if unused:
+    size = [] if like or options.get("chip_size") == 1 else ["chip_size"]
+    if flag := unused_by_tables(options, "categorical", *size):
         raise InputError(
-            f"--{unused[0].replace('_', '-')} does not apply to {source}, which is a table of "
+            f"{flag} does not apply to {source}, which is a table of "
             "series: its rows hold one pixel's values and its class. Leave it out."
         )
     if options.get("features") and options.get("bands"):
