@@ -14,7 +14,7 @@ from rarescene.errors import InputError, RaresceneError
 from rarescene.inputs import require
 from rarescene.io.archives.paths import removing_copies, scratch_folder, user_text
 from rarescene.io.memory.frames import is_geo, with_plain_columns
-from rarescene.io.memory.stand_ins import StandIn
+from rarescene.io.memory.stand_ins import StandIn, rasters_of
 from rarescene.model.model import Model
 
 P = ParamSpec("P")
@@ -93,7 +93,9 @@ class _Objects:
         return tuple(paths) if isinstance(value, tuple) else paths
 
     def release(self) -> None:
-        """Let go of the objects. A traceback that a notebook keeps would otherwise hold them."""
+        """Let go of the objects and their chunks, which a traceback or a lazy map would hold."""
+        for raster in rasters_of(self._stand_ins):
+            raster.bands[0].pixels.cache.clear()
         self._stand_ins.clear()
 
     def _path(self, keyword: str, value: Any, number: int | None) -> Any:

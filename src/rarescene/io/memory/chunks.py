@@ -21,17 +21,22 @@ _LATTICE = 12  # chunks a side, as `RasterSource.sample` has patches
 
 
 class ChunkCache:
-    """The chunks that were computed last, for all the variables of one object."""
+    """The chunks that were used last, for all the variables of one object.
+
+    It grows whenever a chunk that it dropped is needed again, as happens if a map's windows are
+    lower than the chunks.
+    """
 
     def __init__(self) -> None:
-        self.row_bytes = self.total_bytes = 0  # of a row of chunks, and of all
+        self.total_bytes = 0  # of the object
         self.lock = threading.RLock()
         self._chunks: OrderedDict[Hashable, np.ndarray] = OrderedDict()
-        self._bytes = 0
+        self._dropped: OrderedDict[Hashable, int] = OrderedDict()  # the bytes of each
+        self._bytes, self._dropped_bytes, self._room = 0, 0, _LEAST_CACHE
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle without the chunks."""
-        return ChunkCache, (), {"row_bytes": self.row_bytes, "total_bytes": self.total_bytes}
+        return ChunkCache, (), {"total_bytes": self.total_bytes}
 
     @property
     def holds_all(self) -> bool:
@@ -45,12 +50,25 @@ class ChunkCache:
         return self._chunks.get(key)
 
     def add(self, key: Hashable, chunk: np.ndarray) -> None:
-        """Keep a chunk. There is room for the rows of chunks that a row of windows meets."""
-        room = min(max(3 * self.row_bytes, _LEAST_CACHE), _MOST_CACHE)
-        while self._chunks and self._bytes + chunk.nbytes > room:
-            self._bytes -= self._chunks.popitem(last=False)[1].nbytes
+        """Keep a chunk, in place of those that were unused for longest."""
+        if size := self._dropped.pop(key, 0):
+            self._dropped_bytes -= size
+            self._room = min(self._room + size, _MOST_CACHE)
+        while self._chunks and self._bytes + chunk.nbytes > self._room:
+            oldest, dropped = self._chunks.popitem(last=False)
+            self._dropped[oldest] = dropped.nbytes
+            self._bytes -= dropped.nbytes
+            self._dropped_bytes += dropped.nbytes
+        while self._dropped_bytes > _MOST_CACHE:  # no cache would have kept these
+            self._dropped_bytes -= self._dropped.popitem(last=False)[1]
         self._chunks[key] = chunk
         self._bytes += chunk.nbytes
+
+    def clear(self) -> None:
+        """Drop all chunks."""
+        with self.lock:
+            self._chunks.clear()
+            self._bytes = 0
 
 
 class ChunkedArray:
@@ -74,7 +92,6 @@ class ChunkedArray:
         self.chunk_shape = rows, columns
         self._chunk_bytes = math.prod(largest) * self.dtype.itemsize
         cache.total_bytes += variable.nbytes
-        cache.row_bytes += variable.nbytes // self.shape[-2] * rows
 
     def read(self, steps: Sequence[Step], rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The (steps, rows, columns) values at ascending rows and columns, as a new array."""
