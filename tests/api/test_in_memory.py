@@ -17,8 +17,10 @@ import shapely
 import xarray as xr
 
 import rarescene
+from rarescene.app import label_import
 from rarescene.errors import InputError
 from rarescene.model.part import WeightStore
+from rarescene.pipeline.memory_inputs import takes_objects
 from tests import fields, files, series, years
 from tests.fields import QUICK
 from tests.labelled_files import GRID, UTM, write_raster
@@ -309,3 +311,15 @@ def test_errors_name_the_object_and_the_fix(scene, monkeypatch):
     monkeypatch.setitem(sys.modules, "xarray", None)
     with pytest.raises(InputError, match=r"needs xarray.*\[notebook\].*output"):
         rarescene.predict(scene.model, scene.path)
+
+
+def test_the_labelling_app_tells_frames_by_their_contents(scene):
+    @takes_objects
+    def fingerprints(labels):
+        return label_import._fingerprints(labels, {})
+
+    assert fingerprints(scene.points) == fingerprints(scene.points.copy())
+    assert fingerprints(scene.points) != fingerprints(scene.points.assign(label="crop"))
+    assert fingerprints(scene.points) != fingerprints(
+        scene.points.set_geometry(scene.points.translate(1))
+    )

@@ -10,7 +10,7 @@ from rarescene.downloading.folder import DownloadFolder
 from rarescene.downloading.period import Period
 from rarescene.downloading.results import Download
 from rarescene.downloading.run import run_download
-from rarescene.inputs import TableLike
+from rarescene.inputs import DataLike
 from rarescene.io.encoding import text_encoding
 from rarescene.outputs import PathLike
 from rarescene.pipeline.memory_inputs import takes_objects
@@ -18,7 +18,7 @@ from rarescene.pipeline.memory_inputs import takes_objects
 
 @takes_objects
 def download(
-    aoi: TableLike,
+    aoi: DataLike,
     start: date | str,
     end: date | str,
     *,
@@ -37,7 +37,7 @@ def download(
 
     Parameters
     ----------
-    aoi : path or GeoDataFrame
+    aoi : path, GeoDataFrame or DataArray
         The area, in any coordinate system: polygons, the rectangle around points, or a raster's
         extent.
     start, end : date or str

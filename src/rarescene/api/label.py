@@ -4,7 +4,7 @@ from typing import Unpack
 
 from rarescene.app.options import resolve_options
 from rarescene.app.run import LabelSummary, run_labelling
-from rarescene.inputs import DataLike, TableLike
+from rarescene.inputs import DataLike
 from rarescene.io.encoding import text_encoding
 from rarescene.io.options import DataOptions, label_files
 from rarescene.outputs import PathLike
@@ -16,7 +16,7 @@ from rarescene.recipe.files import Overrides, RecipeLike
 def label(
     *data: DataLike,
     output: PathLike,
-    points: TableLike | None = None,
+    points: PathLike | None = None,
     recipe: RecipeLike | None = None,
     settings: Overrides = (),
     max_chips: int | None = None,
@@ -34,7 +34,7 @@ def label(
     output : path
         The file of labels: a .gpkg for a raster, or a .csv for images. Each label is saved at
         once. If an earlier run wrote the file, the work carries on.
-    points : path or GeoDataFrame, optional
+    points : path, optional
         A reference sample from `sample`, to label blind instead of collecting training labels.
     recipe : str, path or Recipe, default "auto"
         The recipe whose encoders embed the chips.

@@ -27,6 +27,8 @@ from rarescene.errors import InputError
 from rarescene.io.findings import Findings
 from rarescene.io.gdal import is_remote
 from rarescene.io.images.listing import images_under
+from rarescene.io.memory.frames import frame_digest
+from rarescene.io.memory.stand_ins import frame_at
 from rarescene.io.options import DataOptions, label_files
 from rarescene.io.source import RasterSource
 from rarescene.io.stored_features import readable
@@ -218,6 +220,8 @@ def _fingerprints(source: PathLike, options: DataOptions) -> tuple[str, str]:
     facts = [options.get("layer"), options.get("class_field")]
     if path.is_dir():
         facts += sorted(image.relative_to(path).as_posix() for image in images_under(path))
+    elif (frame := frame_at(source)) is not None:
+        file_only = f"data frame {frame_digest(frame)[:16]}"
     elif path.is_file():
         file_only += f" {file_digest(path)[:16]}"
         if path.suffix.lower() == ".shp" and (attributes := path.with_suffix(".dbf")).is_file():

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable, Sized
 
 from rarescene.errors import InputError
+from rarescene.inputs import TableLike
 from rarescene.io.options import PixelOptions
-from rarescene.outputs import PathLike
 
 RASTER_OPTIONS = ("stride", "aoi", "zones", "min_area", "dissolve", "year", "no_adapt")
 _INCOMPATIBLE = {
@@ -19,8 +19,8 @@ class PredictOptions(PixelOptions, total=False):
     """The keyword options of `rarescene.predict`, which documents each of them."""
 
     stride: int | None  # pixels a side of a cell; by default the model's
-    aoi: PathLike | None  # polygons; cells outside them are left empty
-    zones: PathLike | None  # polygons, each of which gets its classes' shares
+    aoi: TableLike | None  # polygons; cells outside them are left empty
+    zones: TableLike | None  # polygons, each of which gets its classes' shares
     layer: str | None  # of the zones, or the sheet or layer of a table of features
     min_area: float | None  # hectares; smaller patches take the class of a neighbour
     dissolve: bool  # a polygon per patch, not per cell

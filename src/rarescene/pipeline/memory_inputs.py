@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from rarescene.errors import InputError, RaresceneError
-from rarescene.inputs import require
+from rarescene.inputs import DataLike, require
 from rarescene.io.archives.paths import removing_copies, scratch_folder, user_text
 from rarescene.io.memory.frames import is_geo, with_plain_columns
 from rarescene.io.memory.stand_ins import StandIn, rasters_of
@@ -38,12 +38,14 @@ def takes_objects(command: Callable[P, R]) -> Callable[P, R]:
     inputs. Its errors and notices name the objects, and any archives that were unpacked."""
     parameters = signature(command).parameters.values()
     named = [each.name for each in parameters if each.kind == Parameter.POSITIONAL_OR_KEYWORD]
+    # Elsewhere an area is polygons, but that of `download` may be a raster's extent.
+    only_frames = _FRAMES - {each.name for each in parameters if each.annotation == DataLike}
     takes_data = any(each.kind == Parameter.VAR_POSITIONAL for each in parameters)
 
     @wraps(command)
     def with_objects(*arguments: Any, **keywords: Any) -> R:
         with removing_copies():
-            objects = _Objects()
+            objects = _Objects(only_frames)
             try:
                 first = [objects.paths(*pair) for pair in zip(named, arguments, strict=False)]
                 data = list(arguments[len(named) :])
@@ -69,7 +71,8 @@ def takes_objects(command: Callable[P, R]) -> Callable[P, R]:
 class _Objects:
     """The stand-ins of one call."""
 
-    def __init__(self) -> None:
+    def __init__(self, only_frames: set[str]) -> None:
+        self._only_frames = only_frames  # the keywords that take no array
         self._stand_ins: list[StandIn] = []
         self._folder: Path | None = None
 
@@ -101,6 +104,11 @@ class _Objects:
     def _path(self, keyword: str, value: Any, number: int | None) -> Any:
         if isinstance(value, str | os.PathLike):
             return value
+        if keyword == "points":
+            raise InputError(
+                "points takes the path of the GeoPackage that `sample` wrote, since its table of "
+                "strata is needed too."
+            )
         if _is_a(value, "geopandas", "GeoSeries"):
             value = value.rename("geometry").to_frame()
         is_array = _is_a(value, "xarray", "DataArray") or _is_a(value, "xarray", "Dataset")
@@ -108,7 +116,10 @@ class _Objects:
         if keyword == "at" and not (is_array or is_frame or hasattr(value, "geom_type")):
             return value  # coordinates
         role = keyword if number is None else f"item {number} of {keyword}"
-        if not ((is_array and keyword not in _FRAMES) or (is_frame and keyword not in _RASTERS)):
+        if not (
+            (is_array and keyword not in self._only_frames)
+            or (is_frame and keyword not in _RASTERS)
+        ):
             raise _wrong_type(keyword, role, value)
         kind = (
             type(value).__name__ if is_array else "GeoDataFrame" if is_geo(value) else "DataFrame"

@@ -1,5 +1,6 @@
 """The contents of a data frame, in the forms that the readers of tables and layers return."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -41,6 +42,14 @@ def text_rows(frame: Any) -> Iterator[tuple[int, list[str]]]:
         part = frame.iloc[start : start + _ROWS_AT_ONCE]
         columns = [_texts(part[heading]).tolist() for heading in part]
         yield from ((next(numbers), list(cells)) for cells in zip(*columns, strict=True))
+
+
+def frame_digest(frame: Any) -> str:
+    """The SHA-256 of a frame's headings and cells."""
+    digest = hashlib.sha256(ascii(list(frame)).encode())
+    for _, cells in text_rows(frame):
+        digest.update(ascii(cells).encode())
+    return digest.hexdigest()
 
 
 def layer_fields(frame: Any) -> tuple[dict[str, np.ndarray], dict[str, str]]:
