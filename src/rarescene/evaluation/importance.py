@@ -26,9 +26,9 @@ from rarescene.samples import Predictions, Samples
 from rarescene.unknown_classes import known_count
 
 # The work is bounded by a count and not by the clock, so that the result is always the same.
-_MOST_VALUES = 40_000_000  # classified in all, where a row counts as its variables and `_ROW_COST`
+_MOST_VALUES = 25_000_000  # classified in all, where a row counts as its variables and `_ROW_COST`
 _ROW_COST = 50
-_FEWEST_DRAWS, _MOST_DRAWS, _MOST_REPEATS = 200, 6000, 20  # draws for a variable; of one row
+_FEWEST_DRAWS, _MOST_DRAWS, _MOST_REPEATS = 200, 4000, 20  # draws for a variable; of one row
 _DRAWS_PER_ROW = 3  # on average, in a small table
 _VALUES_AT_ONCE = 2**20
 _FALSE_FINDINGS = 0.05  # the chance that any of the useless variables is called significant
