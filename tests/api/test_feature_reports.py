@@ -166,3 +166,17 @@ def test_labels_over_covariates_keep_their_map_and_explain_a_place(tmp_path):
     assert (place.labels, first.name, place.evidence[0].heat) == (["scree"], "slope", [])
     assert first.value == pytest.approx(layers["slope"].max())
     assert rarescene.explain(model, *paths).overall.variables[0].name == "slope"
+
+
+def test_one_class_is_explained_against_its_background(tmp_path):
+    columns, labels = planted_columns((200, 24, 0))
+    columns["label"] = np.where(labels == 1, "clay", "")
+    with (table := tmp_path / "clay.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([list(columns), *zip(*columns.values(), strict=True)])
+    model = rarescene.train(table, recipe="no-remedy")
+    (row,) = rarescene.explain(model, table, at=225, classes="clay").chips
+    evidence = row.evidence[0]
+    assert evidence.baseline < 0.6 and evidence.variables[0].name.startswith("height")
+    assert [each.labels for each in row.similar] == [["clay"]] * 6
+    found = rarescene.explain(model, table, output=tmp_path / "why")
+    assert found.importance and found.overall.variables[0].name.startswith("height")

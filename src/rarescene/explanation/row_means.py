@@ -21,9 +21,9 @@ def held_out_importance(model: Model, trained_share: float) -> Importance | None
     this share was trained on. Trees know such a row by all of its values, so that even noise would
     seem to matter."""
     stored = model.metrics.get("importance")
-    return (
-        Importance.model_validate(stored) if stored and trained_share > _TOLERATED_SHARE else None
-    )
+    # Beside the labels of one class, a table's other rows were trained on as its background.
+    tolerated = 0 if model.classes.one_class else _TOLERATED_SHARE
+    return Importance.model_validate(stored) if stored and trained_share > tolerated else None
 
 
 def means_of_importance(

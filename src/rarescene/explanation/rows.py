@@ -121,7 +121,10 @@ class RowExplainer:
         )
         apart = np.where(np.isnan(kept + row), np.isnan(kept) != np.isnan(row), apart)
         similarities = 1 - np.average(apart, axis=1, weights=sway + 1e-12)
-        similar = most_similar(self.model, self._examples, similarities, classes)
+        if self.model.classes.one_class:  # the other kept rows are background, without labels
+            similarities, classes = np.where(self._examples.targets[:, 0], similarities, -1), []
+        found = most_similar(self.model, self._examples, similarities, classes)
+        similar = [each for each in found if each.similarity >= 0]
         for each in similar:
             each.values = self._values(kept[each.example])
         return similar

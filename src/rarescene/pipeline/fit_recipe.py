@@ -63,9 +63,10 @@ class FittedRecipe:
         members = [self.members[index] for index in step.fusion.members]
         first = first_encoders(step.fusion.combiner, members, len(encoded))
         novelty = self._novelty(np.hstack([encoded[index] for index in first]))
-        if labelled:
-            samples, encoded = labelled, fitter.encode(self.encoders, labelled)
-        examples = choose_examples(samples, encoded, fitter.seed, fitter.recipe.examples)
+        kept, samples = samples, labelled or samples
+        if labelled and not samples.imagery.tabular:  # rows are explained against the background
+            kept, encoded = labelled, fitter.encode(self.encoders, labelled)
+        examples = choose_examples(kept, encoded, fitter.seed, fitter.recipe.examples)
         return Model(
             classes=samples.classes,
             imagery=samples.imagery,
