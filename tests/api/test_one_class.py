@@ -1,7 +1,9 @@
 import json
 import shutil
 
+import geopandas
 import numpy as np
+import pandas
 import pytest
 import rasterio
 from typer.testing import CliRunner
@@ -82,6 +84,14 @@ def test_the_background_is_never_taken_for_truth(folder):
     assert "cannot be measured without negatives" in page and "Balanced accuracy" not in page
 
 
+def test_a_model_and_its_figures_display_themselves(folder, tmp_path):
+    model = rarescene.load(folder / "model")
+    labels = write_places(tmp_path / "later.geojson", PLACES[100:160])
+    for result in (model, rarescene.evaluate(model, folder / "scene.tif", labels=labels)):
+        assert "recall" in repr(result) and "Recall of weed" in str(result)
+        assert "Share flagged" in result._repr_html_()
+
+
 def test_a_stated_recall_moves_the_threshold(folder, tmp_path):
     model = train(folder, folder / "weed.geojson", recall=0.5)
     rarescene.predict(model, folder / "scene.tif", output=tmp_path / "map.tif")
@@ -153,6 +163,21 @@ def test_the_class_is_named_after_the_file_unless_a_field_holds_it(
     assert ("check --class-field" in said(dataset)) == (names != ("a", "b"))
 
 
+def test_a_data_frame_without_a_field_has_a_plain_class_name(folder):
+    frame = geopandas.read_file(folder / "weed.geojson")
+    assert list(rarescene.inspect(folder / "scene.tif", labels=frame).classes) == [
+        "target",
+        "other",
+    ]
+
+
+def test_labels_are_grouped_only_if_the_class_lies_far_from_them(folder, tmp_path):
+    patches = np.unique(PLACES[PLACES[:, 1] > 5] // 6, axis=0)[::4][:6] * 6
+    clumps = (patches[:, None] + [[0, 0], [0, 3], [3, 0], [3, 3]]).reshape(-1, 2)
+    assert train(folder, write_places(tmp_path / "a.geojson", clumps)).metrics["groups"] <= 6
+    assert rarescene.load(folder / "model").metrics["groups"] > 25
+
+
 def test_a_label_raster_of_one_class_keeps_its_code(folder, tmp_path):
     labels = write_raster(tmp_path / "mask.tif", np.where(WEED, 0, 9).astype("uint8"), nodata=9)
     classes = load_ground(folder / "scene.tif", labels).samples.classes
@@ -202,6 +227,30 @@ def test_images_need_unlabelled_ones(tmp_path):
     found = rarescene.predict(model, photos, output=tmp_path / "found.csv")
     assert model.metrics["recall"] > 0.8 and found.counts["mine"] == pytest.approx(10, abs=2)
     assert not [notice for notice in found.notices if "shifted" in notice]
+
+
+def test_rows_without_a_class_or_in_another_table_are_the_background(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pandas.DataFrame(rng.normal(size=(400, 2)), columns=["slope", "noise"])
+    table["rock"] = rng.choice(["lime", "clay"], 400)
+    truth = (table.slope > 0.5) & (table.rock == "lime")
+    table["label"] = np.where(truth & (truth.cumsum() <= 30), "orchid", "")
+    table.to_csv(tmp_path / "all.csv", index=False)
+    model = rarescene.train(tmp_path / "all.csv", output=tmp_path / "model", settings=QUICK[1:])
+    assert model.metrics["background_samples"] == 370
+    ranking = model.metrics["importance"]["ranking"]
+    assert ranking[-1]["name"] == "noise" and ranking[0]["balanced_accuracy_drop"] is None
+    table[:2].to_csv(tmp_path / "two.csv", index=False)
+    rarescene.explain(model, tmp_path / "two.csv", output=tmp_path / "explained")
+
+    labelled = table.label != ""
+    rest = table[~labelled].drop(columns="label")
+    with pytest.raises(InputError, match="Add rows with an empty class"):
+        rarescene.train(table[labelled])
+    for each in (model, rarescene.train(table[labelled], unlabelled=rest, settings=QUICK[1:])):
+        rarescene.predict(each, rest, output=tmp_path / "found.csv", overwrite=True)
+        flagged = pandas.read_csv(tmp_path / "found.csv").label.to_numpy() == "orchid"
+        assert (flagged == truth[~labelled]).mean() > 0.96
 
 
 def test_series_without_a_class_are_the_background(tmp_path):

@@ -16,7 +16,7 @@ from rarescene.outputs import PathLike
 from rarescene.progress import log_notices
 
 _FEWEST, _ENOUGH = 20, 200
-_SHIFTED = "shifted from those of training"
+_SHIFTED = "from those of training"  # in each warning about shifted values
 
 
 def read_background(

@@ -16,6 +16,7 @@ from rarescene.evaluation.one_class_metrics import OneClassMetrics
 from rarescene.evaluation.parcels import with_parcels
 from rarescene.evaluation.scored import Scored
 from rarescene.evaluation.trust import with_trust
+from rarescene.io.memory.stand_ins import shown_name
 from rarescene.mapping.whole_images import check_labelled_images
 from rarescene.model.manifests import write_json
 from rarescene.model.model import Model
@@ -26,7 +27,6 @@ from rarescene.pipeline.unseen_samples import circumstances_of, unseen_by
 from rarescene.recipe.text import to_yaml
 from rarescene.report.evaluation import EvaluationReport, write_report
 from rarescene.samples import Predictions, Samples
-from rarescene.urls import name_of
 
 _ROWS_AT_ONCE = 4096
 
@@ -66,7 +66,7 @@ def evaluate_model(
     if folder:
         write_json(metrics.model_dump(mode="json"), folder / "metrics.json")
         evaluation = EvaluationReport(
-            title=name_of(source),
+            title=shown_name(source),
             protocol=f"A trained model was scored on {len(samples):,} labelled samples.",
             dataset=dataset,
             scored=scored,

@@ -1,8 +1,10 @@
 """A recipe as it applies to the labels of one class and an unlabelled background."""
 
 from rarescene.classes import Classes
+from rarescene.classify.auto import DefaultClassifier
 from rarescene.classify.bagging import BalancedRandomForest
 from rarescene.classify.forests import Forest
+from rarescene.classify.logistic import Logistic
 from rarescene.decide import DECIDERS
 from rarescene.decide.favour import DefaultDecider
 from rarescene.decide.fusion import FUSERS, Vote
@@ -12,7 +14,7 @@ from rarescene.recipe.cascades import DefaultCascade, NoCascade
 from rarescene.recipe.schema import Recipe
 from rarescene.samples import Samples
 
-_TREES = BalancedRandomForest(trees=150)  # in place of those that the default would choose
+_TREES = BalancedRandomForest(trees=150)
 
 
 def check_recall(recall: float | None) -> None:
@@ -50,12 +52,19 @@ def for_one_class(
     decider = DefaultDecider(shares=given.shares, min_recall=goals)
     decider.check(classes)
     resolved = recipe.model_copy(update={"cascade": NoCascade()}).resolve(samples)
-    # Trees that see the whole background learn each of its samples as a negative.
-    classify = tuple(
-        _TREES if isinstance(each, Forest) and each not in recipe.classify else each
-        for each in resolved.classify
-    )
-    return resolved.model_copy(update={"decide": decider, "classify": classify})
+    # The folds and the fusion of a large table are not for a few labels with a large background.
+    own: dict[str, object] = {
+        "decide": decider,
+        "validation": recipe.validation,
+        "fuse": recipe.fuse,
+    }
+    first, *others = recipe.classify
+    has_trees = any(isinstance(each, Forest) for each in resolved.classify)
+    if isinstance(first, DefaultClassifier) and has_trees and not others:
+        # Trees that see the whole background would learn each of its samples as a negative.
+        linear = Logistic(loss=first.loss, penalty=first.penalty, borrow=first.borrow or 0)
+        own["classify"] = linear, _TREES
+    return resolved.model_copy(update=own)
 
 
 def _refuse_unsuited(recipe: Recipe) -> None:

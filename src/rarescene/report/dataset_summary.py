@@ -117,7 +117,8 @@ class Summary(Displayed, BaseModel):
             text += f", in {count(self.groups, 'independent group')}"
         if self.test_samples is not None:
             text += f", and {self.test_samples:,} set aside for testing"
-        return f"{text}. Imbalance ratio {self.imbalance_ratio:,.1f}."
+        ratio = f" Imbalance ratio {self.imbalance_ratio:,.1f}." if present > 1 else ""
+        return f"{text}.{ratio}"
 
     def describe_imagery(self) -> str:
         names = [name for name in self.bands if name]

@@ -78,7 +78,9 @@ def arrange_rows(
     groups = connected_groups(labelled.groups.tolist(), keys)
     if coordinates is not None:
         places = on_a_plane(coordinates[order]) if in_degrees else coordinates[order]
-        groups = _spatial_groups(groups, places, labelled.test, findings)
+        # One class is grouped in training, once it is known where that class is.
+        clustered = len(labelled.legend.names) > 1
+        groups = _spatial_groups(groups, places, labelled.test, clustered, findings)
     return replace(labelled, groups=groups, spatial_blocks=False)
 
 
@@ -121,9 +123,10 @@ def _tell_rows_apart(values: np.ndarray) -> bool:
 
 
 def _spatial_groups(
-    groups: np.ndarray, places: np.ndarray, test: np.ndarray, findings: Findings
+    groups: np.ndarray, places: np.ndarray, test: np.ndarray, clustered: bool, findings: Findings
 ) -> np.ndarray:
-    """Join the groups at one place, and those in one cluster of the training or the test part."""
+    """Join the groups at one place and, if `clustered`, those in one cluster of the training or the
+    test part."""
     placed = np.isfinite(places).all(axis=1)
     if not placed.any() or not np.ptp(places[placed], axis=0).any():
         return groups
@@ -132,7 +135,7 @@ def _spatial_groups(
     groups = connected_groups(groups.tolist(), spots.tolist())
     clusters = np.full(len(groups), None)
     for number, part in enumerate((placed & ~test, placed & test)):
-        if (found := group_by_place(places[part], groups[part])) is not None:
+        if clustered and (found := group_by_place(places[part], groups[part])) is not None:
             clusters[part] = found + number * len(groups)
             findings.notices.append(
                 f"The {'test ' if number else ''}samples are not evenly spread, so near ones stay "

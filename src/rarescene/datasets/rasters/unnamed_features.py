@@ -6,10 +6,12 @@ from pathlib import PurePath
 from rarescene.datasets.labels.fields import could_be_class, has_field
 from rarescene.io import headings
 from rarescene.io.findings import Findings
+from rarescene.io.memory.stand_ins import frame_at
 from rarescene.io.vectors import Layer
 from rarescene.urls import name_of
 
 NO_FIELD = "none"  # as --class-field, it says that no field holds the class
+_OF_A_FRAME = "target"  # the class of a data frame, which has no name
 _FEWEST_NAMES = 10  # so many values of which none recurs are names of places, and no classes
 
 
@@ -28,7 +30,8 @@ def lacks_class_field(layer: Layer, class_field: str | None) -> bool:
 def as_one_class(layer: Layer, name: str | None, findings: Findings) -> Layer:
     """The layer with one class for all features, which is called as the file unless it has a
     `name`."""
-    name = name or PurePath(name_of(layer.source)).stem
+    in_memory = frame_at(layer.source) is not None
+    name = name or (_OF_A_FRAME if in_memory else PurePath(name_of(layer.source)).stem)
     findings.notices.append(
         f"No field of {layer.source} gives a class, so all its features are '{name}'."
     )
