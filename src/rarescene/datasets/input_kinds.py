@@ -17,6 +17,7 @@ from rarescene.io.images.decoding import HEIF_SUFFIXES, PHOTO_SUFFIXES
 from rarescene.io.images.listing import is_image, walk
 from rarescene.io.images.passed_over import passed_over
 from rarescene.io.options import DataOptions, label_files
+from rarescene.io.parquet import is_parquet
 from rarescene.io.products.finding import find_products, is_part_of_product, stands_for_product
 from rarescene.io.products.listing import is_archive
 from rarescene.io.rasters.variable_files import VARIABLE_SUFFIXES, subdatasets_of
@@ -112,6 +113,20 @@ def is_vector_file(path: PathLike) -> bool:
     if suffix not in (*VECTOR_SUFFIXES, ".gdb", ".dbf", ".json") or is_table(path):
         return False
     return not _is_georeferenced(path)
+
+
+def lone_table_in(folder: Path) -> Path | None:
+    """The table or vector file of a folder that holds only one, and no imagery."""
+    files = list(walk(folder))
+    if any(_is_imagery(file) or _has_variables(file) for file in files):
+        return None
+    tables = [
+        file
+        for file in files
+        if suffix_of(file) not in (".dbf", ".txt", ".json")  # parts of a shapefile, or notes
+        and (is_table(file) or is_parquet(file) or is_vector_file(file))
+    ]
+    return tables[0] if len(tables) == 1 else None
 
 
 def without_labels_error(path: Path) -> InputError:

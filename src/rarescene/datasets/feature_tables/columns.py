@@ -130,7 +130,7 @@ def as_words(column: Column) -> Words:
         return Words.of(_cells(column))
     distinct, positions = np.unique(np.ma.getdata(column), return_inverse=True)
     cells = ["" if cell in ("nan", "NaT") else cell for cell in distinct.astype(str).tolist()]
-    cells = [cell.lower() if column.dtype == bool else cell.removesuffix(".0") for cell in cells]
+    cells = [cell.removesuffix(".0") for cell in cells]
     return Words([*cells, ""], np.where(np.ma.getmaskarray(column), len(cells), positions))
 
 
