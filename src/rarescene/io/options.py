@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from rarescene.imagery import Unit
+from rarescene.inputs import DataLike, RasterLike
 from rarescene.outputs import PathLike
 
 
@@ -14,7 +15,7 @@ class PixelOptions(TypedDict, total=False):
 
     bands: Sequence[int | str] | None  # the bands to use, in this order
     nodata: float | None  # marks missing pixels, in place of any fill that is found; NaN: none
-    mask: PathLike | None  # a cloud raster, where not 0 is left out, or an SCL or QA_PIXEL
+    mask: RasterLike | None  # a cloud raster, where not 0 is left out, or an SCL or QA_PIXEL
     keep_clouds: bool  # do not apply a product's own cloud mask
 
 
@@ -22,7 +23,7 @@ class DataOptions(PixelOptions, total=False):
     """How to read labelled data."""
 
     # One file or several: points, polygons or label rasters for a raster; tables for images.
-    labels: PathLike | Sequence[PathLike] | None
+    labels: DataLike | Sequence[DataLike] | None
     class_field: str | None  # the field or column that holds the class
     layer: str | None  # the layer or sheet that holds the labels
     id_field: str | None  # in a table, the column that says which sample a row is of
