@@ -44,11 +44,11 @@ def table_classifiers(linear: Logistic, samples: Samples) -> tuple[Classifier, .
         batch=int(np.clip(rows // 100, 128, 512)),
     )
     return (
-        HistogramBoosting(most_rows=max(boosted, _FEWEST_ROWS)),
+        HistogramBoosting(rounds=25, learning_rate=0.3, most_rows=max(boosted, _FEWEST_ROWS)),
         network,
         ExtraTrees(
-            trees=32 if rows <= _MOST_LINEAR_ROWS else 20,
-            min_leaf=2,
+            trees=32 if rows <= _MOST_LINEAR_ROWS else 16,
+            min_leaf=2 if rows <= _MOST_LINEAR_ROWS else 3,
             split_features=_SPLIT_FEATURES,
             most_rows=max(int(_TREE_WORK / tried), _FEWEST_ROWS),
         ),

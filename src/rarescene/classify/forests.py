@@ -73,6 +73,8 @@ class Forest(Classifier):
         return np.ones(count)
 
     def fit(self, features: Features, context: Context) -> Sequence[Head]:
+        from sklearn import config_context
+
         # These are the trees of scikit-learn's own forest, seed for seed. That forest is not used,
         # as its threads empty the warning filters that they share, and then warn at every tree.
         values = np.asarray(features.values, np.float32)
@@ -89,11 +91,12 @@ class Forest(Classifier):
             own, drawn = labels[rows], self.draw(int(counts.sum()), seed)
             tree = self.tree()
             tree.min_samples_leaf, tree.max_features, tree.random_state = self.min_leaf, tried, seed
-            return tree.fit(values[rows], own, weights[present][own] * drawn, False).tree_
+            with config_context(skip_parameter_validation=True):  # a third of a small tree's time
+                return tree.fit(values[rows], own, weights[present][own] * drawn, False).tree_
 
         random = np.random.RandomState(context.seed)
         seeds = random.randint(np.iinfo(np.int32).max, size=self.trees).tolist()
-        self.tree()  # imports scikit-learn here, and not in every thread at once
+        self.tree()  # imports the trees here, and not in every thread at once
         with tiny_classes_expected():
             trees = parallel_map(grow, seeds)
         to_all_classes = np.eye(len(features.classes), dtype=np.float32)[present]

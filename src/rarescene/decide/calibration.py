@@ -19,6 +19,7 @@ from rarescene.model.heads import ABSENT, safe_log, softmax
 _LOG_SHARPNESS_SPREAD = 1.5
 _TRUST_SPREAD = 0.25
 _LOG_SHARPNESS_BOUNDS = (-9.0, 5.0)
+_MOST_FOR_TEMPERING = 30_000  # samples, which is plenty for two numbers
 
 
 def evidence_of(scores: np.ndarray, mix: np.ndarray) -> np.ndarray:
@@ -47,6 +48,8 @@ def fit_tempering(evidence: np.ndarray, labels: np.ndarray, prior: np.ndarray) -
     """Fit the most probable sharpness and prior_weight to held-out evidence."""
     from scipy.optimize import minimize
 
+    step = len(labels) // _MOST_FOR_TEMPERING + 1
+    evidence, labels = evidence[::step], labels[::step]
     rows = np.arange(len(labels))
     finite = np.where(np.isfinite(evidence), evidence, 0)
     log_prior = safe_log(prior)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 import numpy as np
+from pydantic import Field
 
 from rarescene.decide.calibration import Tempering, evidence_of, fit_tempering
 from rarescene.decide.opinions import AnyOpinions, Opinions
@@ -64,6 +65,8 @@ class Weighted(Fuser):
     several_labels: ClassVar[bool] = True
 
     keep_all: bool = False  # start from equal weights, which is steadier with few samples
+    # The lightest members are left out while the loss rises by less than this share, for speed.
+    tolerance: float = Field(default=0, ge=0, le=1)
 
     def fit(self, opinions: AnyOpinions) -> Fusion:
         stacked = np.stack(opinions.probabilities)
@@ -72,9 +75,19 @@ class Weighted(Fuser):
             trials = picks + np.eye(len(stacked))
             means = (np.average(stacked, axis=0, weights=trial) for trial in trials)
             picks = trials[np.argmin([opinions.loss(mean) for mean in means])]
+        if self.tolerance and stacked.size:
+            picks = self._pruned(picks, stacked, opinions)
         weights, kept = picks / picks.sum(), np.flatnonzero(picks).tolist()
         combiner, as_trained = opinions.of(kept).average(weights[kept])
         return Fusion(combiner, kept, as_trained, weights)
+
+    def _pruned(self, picks: np.ndarray, stacked: np.ndarray, opinions: AnyOpinions) -> np.ndarray:
+        most = (1 + self.tolerance) * opinions.loss(np.average(stacked, axis=0, weights=picks))
+        for member in np.argsort(picks, kind="stable")[:-1]:
+            fewer = picks * (np.arange(len(picks)) != member)
+            if opinions.loss(np.average(stacked, axis=0, weights=fewer)) <= most:
+                picks = fewer
+        return picks
 
 
 class Vote(Fuser):

@@ -188,7 +188,8 @@ class Recipe(Settings):
         chosen: dict[str, Settings] = {}
         is_best = self.encode == (DefaultEncoder(large=True),)  # whose fusion is that of networks
         if self.classify == (DefaultClassifier(),) and (self.fuse == Weighted() or is_best):
-            chosen["fuse"] = Weighted(keep_all=len(samples) <= SMALL_TABLE)
+            is_small = len(samples) <= SMALL_TABLE
+            chosen["fuse"] = Weighted(keep_all=True) if is_small else Weighted(tolerance=0.02)
         if isinstance(self.decide, DefaultDecider) and not samples.classes.several:
             favour = _TABLE_FAVOUR if self.decide.favour_rare == "auto" else self.decide.favour_rare
             chosen["decide"] = FavourRare(**dict(self.decide) | {"favour_rare": favour})
