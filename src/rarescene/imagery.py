@@ -8,7 +8,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from rarescene.limits import MAX_BANDS, MAX_CHIP_SIZE, MAX_CHIP_VALUES
+from rarescene.limits import MAX_BANDS, MAX_CHIP_SIZE, MAX_CHIP_VALUES, MAX_COLUMNS
 from rarescene.season import Season
 
 Unit = Literal["pixel", "scene"]
@@ -135,7 +135,7 @@ class Imagery(BaseModel):
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    bands: tuple[Band, ...] = Field(min_length=1, max_length=MAX_BANDS)
+    bands: tuple[Band, ...] = Field(min_length=1, max_length=MAX_COLUMNS)
     unit: Unit  # what a label describes: a chip's centre pixel, or all of it
     dtype: str  # as stored in the files, in NumPy's spelling
     rgb: tuple[int, int, int]  # zero-based; the bands shown, and given to a backbone, as colours
@@ -155,6 +155,8 @@ class Imagery(BaseModel):
     @model_validator(mode="after")
     def _agree_on_bands(self) -> Self:
         count = len(self.bands)
+        if count > MAX_BANDS and not self.tabular:
+            raise ValueError(f"there are more than {MAX_BANDS:,} bands")
         if any(len(each) != count for name, each in self.scaling if each or name != "correlation"):
             raise ValueError(f"the scaling does not have {count} bands")
         if not all(0 <= band < count for band in self.rgb):

@@ -4,6 +4,7 @@ MAX_IMAGE_PIXELS = 120_000_000  # of one photo; larger imagery is a raster, and 
 MAX_CHIP_SIZE = 1024  # pixels a side; larger photos are shrunk to this
 MAX_CHIP_VALUES = 2**25  # side × side × bands
 MAX_BANDS = 1024
+MAX_COLUMNS = 4096  # the features of a table, which may be a field spectrum or an embedding
 MAX_CLASSES = 1000
 MAX_LABEL_FEATURES = 500_000  # points, polygons or rows of a table
 MAX_CELL_POLYGONS = 2_000_000  # in a GeoPackage of cells, where each takes over 300 bytes

@@ -58,6 +58,21 @@ class ColumnValues(EncodeMethod):
         return Encoding(encoder)
 
 
+def with_seen_categories(samples: Samples) -> Imagery:
+    """The samples' imagery. A variable keeps only the categories that some sample has, so that
+    prediction can tell where it meets others."""
+    imagery = samples.imagery
+    if not imagery.tabular or not any(band.categories for band in imagery.bands):
+        return imagery
+    bands = list(imagery.bands)
+    for at, column in enumerate(samples.values().T):
+        if categories := bands[at].categories:
+            seen = set(np.unique(column).tolist())
+            kept = tuple(each for each in categories if each[0] in seen)
+            bands[at] = bands[at].model_copy(update={"categories": kept or categories})
+    return imagery.model_copy(update={"bands": tuple(bands)})
+
+
 def _centre_and_scale(column: np.ndarray) -> tuple[float, float]:
     """The median, and a deviation that outliers do not widen. For a variable that is mostly one
     value, such as rain or a 0/1 flag, the scale is the typical distance of the other values."""

@@ -26,6 +26,11 @@ class Part(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
+    def __getstate__(self) -> dict[Any, Any]:
+        """A pickle holds only the fields, and not what was cached, such as an ONNX session."""
+        fields = {name: getattr(self, name) for name in type(self).model_fields}
+        return super().__getstate__() | {"__dict__": fields}
+
 
 @dataclass
 class WeightStore:

@@ -21,7 +21,7 @@ from rarescene.imagery import Band
 from rarescene.io.column_tables import ColumnTable
 from rarescene.io.findings import Findings
 from rarescene.io.frame_columns import table_of_frame
-from rarescene.limits import MAX_BANDS
+from rarescene.limits import MAX_COLUMNS
 
 _PLAIN = str, bytes, Real, Decimal, np.bool_, type(None)
 _TIMES = date, timedelta, np.datetime64, np.timedelta64
@@ -35,9 +35,9 @@ def training_rows(
     the names of the columns."""
     table = _table_of(estimator, X)
     names = list(table.columns)
-    if len(names) > MAX_BANDS:
+    if len(names) > MAX_COLUMNS:
         raise InputError(
-            f"X has {len(names):,} features, and the limit is {MAX_BANDS:,}. Put PCA or "
+            f"X has {len(names):,} features, and the limit is {MAX_COLUMNS:,}. Put PCA or "
             "SelectKBest before the classifier, in a Pipeline."
         )
     declared = table.categorical | set(_categorical_names(categorical, names))

@@ -12,6 +12,7 @@ import numpy as np
 
 from rarescene.datasets.training_samples import record_of
 from rarescene.decide.novelty import fit_novelty
+from rarescene.encode.columns import with_seen_categories
 from rarescene.evaluation.scored import Scored
 from rarescene.method import Context
 from rarescene.model.members import Member, SubModel
@@ -69,7 +70,7 @@ class FittedRecipe:
         examples = choose_examples(kept, encoded, fitter.seed, fitter.recipe.examples)
         return Model(
             classes=samples.classes,
-            imagery=samples.imagery,
+            imagery=with_seen_categories(self.samples),
             recipe=fitter.recipe.model_dump(mode="json"),
             seed=fitter.seed,
             tuned=self.tuned,

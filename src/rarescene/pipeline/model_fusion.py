@@ -92,6 +92,7 @@ def _input_properties(model: Model) -> dict[str, object]:
         "number of labels per chip": model.several_labels,
         "bands": imagery.band_names,
         "unit (--unit)": imagery.unit,
+        "categorical bands": [band.categories is not None for band in imagery.bands],
         "chip size": imagery.chip_size,
         "scaling": (imagery.scaling.low, imagery.scaling.high),
     }

@@ -27,7 +27,7 @@ from rarescene.io.findings import Findings
 from rarescene.io.memory.stand_ins import shown_name
 from rarescene.io.nodata import IMPOSSIBLE_VALUE, SENTINELS, is_sentinel
 from rarescene.io.values.category_codes import match_categories
-from rarescene.limits import MAX_BANDS
+from rarescene.limits import MAX_COLUMNS
 from rarescene.notices import warning
 
 _Column = TypeVar("_Column", np.ndarray, Column)
@@ -107,9 +107,9 @@ def make_bands(
     source: str, columns: Mapping[str, Column], rows: np.ndarray | slice, nodata: float | None
 ) -> tuple[tuple[Band, ...], np.ndarray]:
     """A band for each column, as its `rows` show it, and the (n, bands) values of all rows."""
-    if len(columns) > MAX_BANDS:
+    if len(columns) > MAX_COLUMNS:
         raise InputError(
-            f"{source} has {len(columns):,} columns of features, and the limit is {MAX_BANDS:,}. "
+            f"{source} has {len(columns):,} columns of features, and the limit is {MAX_COLUMNS:,}. "
             "Choose some with --features."
         )
     identities = identify_names(list(columns), PurePath(source).name)
