@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from rarescene.classify import Classifier
 from rarescene.classify.forests import stored_trees
+from rarescene.fallbacks import tiny_classes_expected
 from rarescene.method import Context
 from rarescene.model.heads import Head
 from rarescene.model_selection.thinning import fair_shares, thinned_rows
@@ -52,7 +53,8 @@ class HistogramBoosting(Classifier):
         weights *= counts.sum() / (counts @ weights)
         ensemble = self.estimator().set_params(random_state=context.seed)
         edges, bins = binned(features.values)
-        with threadpool_limits(1, "openmp"):  # so that sums do not depend on the cores
+        # On one thread, so that sums do not depend on the cores.
+        with threadpool_limits(1, "openmp"), tiny_classes_expected():
             ensemble.fit(bins, features.labels, weights[features.labels])
 
         # scikit-learn has no public form of these trees. Of two classes, only the second has any.

@@ -10,6 +10,7 @@ from rarescene.model.decision import AnyCalibration, Calibration, Rule, Standard
 from rarescene.model.heads import Dense, Head
 from rarescene.model.part import Floats, Integers, Part
 
+_ROWS_AT_ONCE = 8192  # of a table, whose hidden layers would otherwise be larger than it is
 _TIE_BREAK = 0.5  # the weight of mean probability; below 1, so it never outweighs a point
 
 
@@ -55,7 +56,11 @@ class Member(Part):
         return is_one_layer and not self.inputs.standardiser.fences
 
     def scores(self, encoded: Sequence[np.ndarray]) -> np.ndarray:
-        return self.head.scores(self.inputs(encoded))
+        count = max(map(len, encoded))
+        if not self.inputs.doubles or count <= _ROWS_AT_ONCE:
+            return self.head.scores(self.inputs(encoded))
+        parts = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, count, _ROWS_AT_ONCE))
+        return np.concatenate([self.scores([each[part] for each in encoded]) for part in parts])
 
     def probabilities(self, encoded: Sequence[np.ndarray]) -> np.ndarray:
         return self.calibration(self.scores(encoded))

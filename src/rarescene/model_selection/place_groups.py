@@ -11,6 +11,7 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, ward
 from scipy.spatial import Delaunay, KDTree
 
+from rarescene.model_selection.clusters import clusters_apart
 from rarescene.model_selection.distances import Distances, are_as_far
 
 _FOLDS = 5
@@ -32,15 +33,23 @@ def group_by_place(places: np.ndarray, groups: np.ndarray) -> np.ndarray | None:
     points = (places - places.min(axis=0)) * _EXTENT / np.linalg.norm(np.ptp(places, axis=0))
     points = points.round(3)
     wanted = Distances.of(KDTree(points).query(_ground(points))[0])
-    chosen, reached = None, _from_other_folds(points, groups)
-    count = groups.max() + 1
-    for clusters in _clusterings(points, groups):
-        if are_as_far(reached, wanted, count):
+    chosen, reached = groups, _from_other_folds(points, groups)
+    if are_as_far(reached, wanted, groups.max() + 1):
+        return None
+    # Clusters that stand apart come first, however few they are, so that no field is cut in two.
+    for _, clusters in clusters_apart(points, groups, wanted):
+        if clusters.max() + 1 < _FOLDS:
             break
         distances = _from_other_folds(points, clusters)
-        if clusters.max() >= _ENOUGH_GROUPS - 1 or distances.typical > _APART * reached.typical:
-            chosen, reached, count = clusters, distances, clusters.max() + 1
-    return chosen
+        if clusters.max() + 1 >= _ENOUGH_GROUPS or distances.typical > _APART * reached.typical:
+            chosen, reached = clusters, distances
+        if are_as_far(reached, wanted, chosen.max() + 1):
+            return chosen
+    for clusters in _wider_clusters(points, chosen):
+        chosen = clusters
+        if are_as_far(_from_other_folds(points, chosen), wanted, chosen.max() + 1):
+            break
+    return None if chosen is groups else chosen
 
 
 def _ground(points: np.ndarray) -> np.ndarray:
@@ -65,22 +74,22 @@ def _from_other_folds(points: np.ndarray, groups: np.ndarray) -> Distances:
     return Distances.of(np.concatenate(found))
 
 
-def _clusterings(points: np.ndarray, groups: np.ndarray) -> Iterator[np.ndarray]:
-    """Ever fewer clusters of whole groups, numbered from 0, down to one for each fold."""
+def _wider_clusters(points: np.ndarray, groups: np.ndarray) -> Iterator[np.ndarray]:
+    """Ever fewer clusters of whole groups, numbered from 0, as long as there are enough."""
     side, own = 1.0, _centres(points, groups)
     units = groups
     while units.max() >= _MOST_LINKED:
         side *= 2
         cells = (own // side).astype(np.int64)
         squares = np.unique(cells[:, 0] * _EXTENT + cells[:, 1], return_inverse=True)[1]
-        if _FOLDS <= squares.max() < _SHRINKING * units.max():
+        if _ENOUGH_GROUPS <= squares.max() < _SHRINKING * units.max():
             yield (units := squares[groups])
-        elif squares.max() < _FOLDS:
+        elif squares.max() < _ENOUGH_GROUPS:
             return
     tree, count = ward(_centres(points, units)), units.max() + 1
-    while (count := min(int(count * _SHRINKING) + 1, count - 1)) >= _FOLDS:
+    while (count := min(int(count * _SHRINKING) + 1, count - 1)) >= _ENOUGH_GROUPS:
         clusters = np.unique(fcluster(tree, count, "maxclust"), return_inverse=True)[1]
-        if clusters.max() >= _FOLDS - 1:
+        if clusters.max() >= _ENOUGH_GROUPS - 1:
             yield clusters[units]
 
 

@@ -9,12 +9,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
-from scipy.spatial import Delaunay
 
 from rarescene.imagery import Imagery
 from rarescene.model_selection.block_splits import group_centres
+from rarescene.model_selection.clusters import clusters_apart
 from rarescene.model_selection.distances import (
     Distances,
     are_as_far,
@@ -26,10 +24,6 @@ from rarescene.model_selection.folds import Folds, unrefined_folds
 from rarescene.samples import Samples
 
 _FOLDS = 5
-# Clusters stand apart if linking samples over this many times the distance leaves most of them.
-_WIDER, _MOST = 1.5, 0.85
-_LARGEST_CLUSTER = 0.6  # of the samples
-_LONGEST_LINK = 0.75  # no link is longer than this quantile of the distances from the ground
 _ENOUGH_GROUPS = 20
 _NARROW_BUFFERS = (2, 4, 8, 16)  # in pixels
 _BUFFERS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256, 512)  # in chips
@@ -87,61 +81,13 @@ def _in_clusters(samples: Samples, wanted: Distances) -> Samples:
     """A group for each cluster: of the smallest clusters that match or, failing that, of the
     largest that leave enough groups. The samples as they are, if no clusters stand apart."""
     chosen = samples
-    for distance, groups in _clusterings(samples, wanted.quantile(_LONGEST_LINK)):
+    for distance, groups in clusters_apart(labelled_pixels(samples), samples.groups, wanted):
         if chosen is not samples and groups.max() + 1 < _ENOUGH_GROUPS:
             break
         chosen = replace(samples, groups=groups, cluster_distance=distance)
         if _matches(chosen, _scattered_folds(chosen), wanted):
             break
     return chosen
-
-
-def _clusterings(samples: Samples, longest: float) -> Iterator[tuple[float, np.ndarray]]:
-    """Each distance at which single linkage gives clusters that stand apart, and the clusters."""
-    groups = np.unique(samples.groups, return_inverse=True)[1]
-    tree, count = _spanning_tree(labelled_pixels(samples), groups), groups.max() + 1
-    lengths = np.sort(tree.data)
-    distances = np.unique(lengths[lengths <= longest])
-    here, wider = (count - np.searchsorted(lengths, distances * k, "right") for k in (1, _WIDER))
-    kept, previous = wider / here, count
-    for start in np.flatnonzero(kept >= _MOST).tolist():
-        if here[start] >= _MOST * previous:
-            continue
-        best = _clearest_gap(distances, kept, start)
-        short = tree.data <= (distance := float(_WIDER * distances[best]))
-        links = coo_array((tree.data[short], (tree.row[short], tree.col[short])), tree.shape)
-        numbers = connected_components(links, directed=False)[1][groups].astype(int)
-        if np.bincount(numbers).max() > _LARGEST_CLUSTER * len(samples):
-            return
-        previous = wider[best]
-        yield distance, numbers
-
-
-def _clearest_gap(distances: np.ndarray, kept: np.ndarray, index: int) -> int:
-    """Go on from one of the distances while a clearer gap follows soon, so that a cluster's
-    outlying samples join it."""
-    while True:
-        stop = np.searchsorted(distances, _WIDER**2 * distances[index], "right")
-        if not (ahead := int(kept[index:stop].argmax())):
-            return index
-        index += ahead
-
-
-def _spanning_tree(pixels: np.ndarray, groups: np.ndarray) -> coo_array:
-    """The shortest links that join all groups, each as long as the gap between its two."""
-    # A frame, and a nudge, since points in a row or on a lattice have no plain triangulation.
-    far = np.array([[-1, -1], [-1, 2], [2, -1], [2, 2]]) * 2 * (np.ptp(pixels) + 1) + pixels.min()
-    nudged = pixels + np.random.default_rng(0).uniform(-0.01, 0.01, pixels.shape)
-    triangles = Delaunay(np.vstack([nudged, far])).simplices
-    pairs = triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
-    pairs = pairs[(pairs < len(pixels)).all(axis=1)]
-    gaps = np.hypot(*(pixels[pairs[:, 0]] - pixels[pairs[:, 1]]).T).clip(0.5)
-    order, count = np.argsort(gaps), groups.max() + 1
-    first, second = np.sort(groups[pairs[order]], axis=1).T
-    shortest = np.unique(first * count + second, return_index=True)[1]
-    ends = first[shortest].astype(np.int32), second[shortest].astype(np.int32)  # as SciPy needs
-    graph = coo_array((gaps[order][shortest], ends), (count, count))
-    return coo_array(minimum_spanning_tree(graph))
 
 
 def _with_buffer(samples: Samples, ground: np.ndarray) -> Samples:

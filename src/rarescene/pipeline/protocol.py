@@ -19,6 +19,8 @@ def describe_protocol(
     apart = "Groups and copies of an image stay within one fold."
     if samples.imagery.tabular and not samples.in_blocks:
         apart = "Groups, copies of a row and clusters of near places stay within one fold."
+    elif samples.imagery.tabular and samples.clearance == 1:
+        apart = "Folds are blocks of ground, and a polygon stays within one fold."
     elif samples.origins is not None and samples.clearance == samples.imagery.chip_size:
         apart = "Folds are blocks of ground, and no training chip overlaps a test chip."
     elif samples.origins is not None:
