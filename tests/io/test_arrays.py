@@ -278,4 +278,6 @@ def test_a_pickled_source_brings_its_array(scene):
     del source
     gc.collect()
     assert stand_in_at(path) is None
-    np.testing.assert_array_equal(pickle.loads(stored).read(0, 0, 40, 50), pixels)
+    # On a worker, asking the cluster for chunks would block the threads that have to compute them.
+    with dask.config.set(scheduler=lambda *_, **__: pytest.fail("the cluster was asked")):
+        np.testing.assert_array_equal(pickle.loads(stored).read(0, 0, 40, 50), pixels)

@@ -11,6 +11,7 @@ from rasterio.windows import Window
 from rarescene.errors import RaresceneError
 from rarescene.io.archives.paths import user_path, user_text
 from rarescene.io.cell_grid import CellSelection
+from rarescene.io.memory.chunks import ChunkedArray
 from rarescene.io.memory.stand_ins import rasters_of
 from rarescene.io.source import RasterSource
 from rarescene.mapping.series import SeriesPredictor
@@ -26,12 +27,20 @@ _selecting = threading.Lock()  # GEOS does not let threads share a prepared geom
 
 
 def dask_chunks(source: RasterSource) -> tuple[int, int] | None:
-    """The rows and columns of a chunk, if the source reads a Dask-backed array and can still be
-    read after this call. The unpacked files of an archive cannot."""
-    if any(user_path(path) != path for path in source.files):
-        return None
+    """The rows and columns of a chunk, if the source reads a Dask-backed array."""
+    return next((each.chunk_shape for each in _arrays_of(source) if each.is_dask), None)
+
+
+def can_be_read_later(source: RasterSource) -> bool:
+    """Whether any worker can read the source after this call. An archive's unpacked files are gone
+    by then, and an array that was persisted needs its client."""
+    is_unpacked = any(user_path(path) != path for path in source.files)
+    return not is_unpacked and not any(each.is_on_cluster for each in _arrays_of(source))
+
+
+def _arrays_of(source: RasterSource) -> list[ChunkedArray]:
     bands = (band for raster in rasters_of(source.arrays) for band in raster.bands)
-    return next((band.pixels.chunk_shape for band in bands if band.pixels.is_dask), None)
+    return list(dict.fromkeys(band.pixels for band in bands))
 
 
 def keep_lazy_map(

@@ -51,6 +51,8 @@ def takes_objects(command: Callable[P, R]) -> Callable[P, R]:
                 data = list(arguments[len(named) :])
                 data = objects.paths("data", _flat(data)) if takes_data else data
                 keywords = {key: objects.paths(key, value) for key, value in keywords.items()}
+                if keywords.get("scheduler"):
+                    objects.check_none_persisted()
                 call: Callable[..., R] = command
                 result = call(*first, *data, **keywords)
                 if isinstance(notices := getattr(result, "notices", None), list):
@@ -94,6 +96,15 @@ class _Objects:
         numbers = range(1, len(value) + 1) if len(value) > 1 else [None] * len(value)
         paths = [self._path(keyword, *pair) for pair in zip(value, numbers, strict=True)]
         return tuple(paths) if isinstance(value, tuple) else paths
+
+    def check_none_persisted(self) -> None:
+        """Refuse an array that the workers of the option `scheduler` could not read."""
+        for stand_in in self._stand_ins:
+            if any(raster.bands[0].pixels.is_on_cluster for raster in rasters_of([stand_in])):
+                raise InputError(
+                    f"{stand_in.description} was persisted on a cluster, and only its client can "
+                    "read it. Give it without persist(), or leave out scheduler."
+                )
 
     def release(self) -> None:
         """Let go of the objects and their chunks, which a traceback or a lazy map would hold."""

@@ -84,10 +84,11 @@ def _predict(
     counts = ClassCounts(model.classes)
     chunks = None
     if isinstance(destination, KeptResult) and content == "cells":
-        from rarescene.pipeline.lazy_map import dask_chunks, keep_lazy_map
+        from rarescene.pipeline.lazy_map import can_be_read_later, dask_chunks, keep_lazy_map
 
         # The sieve, and a cluster that the options name, make the whole map at once.
-        if (chunks := dask_chunks(source)) and not sieve and not options.get("scheduler"):
+        chunks = dask_chunks(source)
+        if chunks and not sieve and not options.get("scheduler") and can_be_read_later(source):
             keep_lazy_map(source, selection, metadata, destination)
             return counts.summary([], list(source.notices))
     with MapCheckpoint(destination.path) as checkpoint, ExitStack() as stack:

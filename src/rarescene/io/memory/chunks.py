@@ -1,6 +1,7 @@
 """Reading parts of an xarray variable, whether it is in memory, in a file or made by Dask."""
 
 import math
+import sys
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator, Sequence
@@ -76,6 +77,7 @@ class ChunkedArray:
 
     def __init__(self, variable: Any, dims: Sequence[Hashable], cache: ChunkCache) -> None:
         self._variable, self._dims, self.cache = variable, tuple(dims), cache
+        self._scheduler: str | None = None  # by default the user's
         self.dtype: np.dtype = variable.dtype
         self.shape = tuple(variable.sizes[dim] for dim in dims)
         self.is_dask = variable.chunks is not None
@@ -92,6 +94,12 @@ class ChunkedArray:
         self.chunk_shape = rows, columns
         self._chunk_bytes = math.prod(largest) * self.dtype.itemsize
         cache.total_bytes += variable.nbytes
+
+    @cached_property
+    def is_on_cluster(self) -> bool:
+        """Whether it was persisted on a Dask cluster, and so only its client can read it."""
+        distributed = sys.modules.get("distributed")
+        return bool(self.is_dask and distributed and distributed.futures_of(self._variable.data))
 
     def read(self, steps: Sequence[Step], rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The (steps, rows, columns) values at ascending rows and columns, as a new array."""
@@ -160,14 +168,15 @@ class ChunkedArray:
     def _computed(self, keys: Sequence[_Key]) -> list[np.ndarray]:
         if not keys:
             return []
-        if self.is_dask and self._variable.data.npartitions <= _MOST_PLANNED:
+        is_local = self.is_dask and not self.is_on_cluster
+        if is_local and self._variable.data.npartitions <= _MOST_PLANNED:
             parts = self._from_graph(keys)
         else:
             parts = [self._variable.isel(self._slices(key)).data for key in keys]
             if self.is_dask:
                 import dask
 
-                parts = list(dask.compute(*parts))
+                parts = list(dask.compute(*parts, scheduler=self._scheduler))
         return [self._in_order(np.asarray(part)) for part in parts]
 
     def _slices(self, key: _Key) -> dict[Hashable, slice]:
@@ -183,7 +192,8 @@ class ChunkedArray:
         array, graph = self._optimised
         order = [self._dims.index(dim) for dim in self._variable.dims]
         names = [(array.name, *(key[axis] for axis in order)) for key in keys]
-        return list(get_scheduler(collections=[array])(cull(graph, names)[0], names))
+        compute = get_scheduler(scheduler=self._scheduler, collections=[array])
+        return list(compute(cull(graph, names)[0], names))
 
     @cached_property
     def _optimised(self) -> tuple[Any, dict[Any, Any]]:
@@ -193,7 +203,10 @@ class ChunkedArray:
         return array, dict(array.dask)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_optimised"}
+        """A copy computes its own chunks. On a worker, it would otherwise wait for tasks that need
+        the threads which are waiting for it."""
+        state = {name: value for name, value in vars(self).items() if name != "_optimised"}
+        return state | {"_scheduler": "synchronous"}
 
     def _in_order(self, values: np.ndarray) -> np.ndarray:
         return values.transpose(self._variable.get_axis_num(self._dims))
