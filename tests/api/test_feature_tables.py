@@ -1,3 +1,6 @@
+import shutil
+
+import geopandas
 import pytest
 
 import rarescene
@@ -36,3 +39,15 @@ def test_the_default_comparison_has_the_baselines_of_tables(tables, monkeypatch)
 def test_commands_for_pictures_refuse_a_table(command, tables, tmp_path):
     with pytest.raises(rarescene.RaresceneError, match="is a table of features"):
         command(tables[0], output=tmp_path / "out.csv")
+
+
+@pytest.mark.parametrize("name", ["survey.csv", "survey.shp"])
+def test_a_zip_of_one_table_stands_for_it(name, tmp_path):
+    (folder := tmp_path / "export").mkdir()
+    survey = make_survey()
+    layer = geopandas.GeoDataFrame(survey, geometry=geopandas.points_from_xy(survey.x, survey.y))
+    write = survey.to_csv if name.endswith("csv") else layer.set_crs(32632).to_file
+    write(folder / name)
+    assert "60 rows of 3 classes" in str(
+        rarescene.inspect(shutil.make_archive(folder, "zip", folder))
+    )

@@ -10,6 +10,7 @@ from inspect import Parameter, signature
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
+from rarescene.datasets.input_kinds import lone_table_in
 from rarescene.datasets.packed_labels import label_file_in
 from rarescene.errors import InputError
 from rarescene.io.archives.paths import has_archive_ending, on_disk, user_text
@@ -80,8 +81,8 @@ def _to_read(value: Any, may_be_vectors: bool) -> Any:
     if has_archive_ending(path) and path.is_file() and _is_read_in_place(path, may_be_vectors):
         return value
     copy = on_disk(path)
-    if may_be_vectors and has_archive_ending(path) and path.is_file():
-        return label_file_in(copy)
+    if has_archive_ending(path) and path.is_file():
+        return label_file_in(copy) if may_be_vectors else lone_table_in(copy) or copy
     return value if copy == path else copy
 
 
