@@ -179,14 +179,20 @@ def files_of(dataset: DatasetReader) -> list[str]:
 
 
 def block_height(dataset: DatasetReader) -> int:
-    """The number of rows in a block of a tiled file, or 1 for a file in strips.
-
-    A VRT does not tell the blocks of its sources, so it gets a multiple of the usual heights.
-    """
+    """The number of rows in a block of a tiled file, or 1 for a file in strips."""
     if dataset.driver == "VRT":
-        return _USUAL_BLOCK
+        return block_shape(dataset)[0]
     height, width = dataset.block_shapes[0]
     return height if width < dataset.width else 1
+
+
+def block_shape(dataset: DatasetReader) -> tuple[int, int]:
+    """The rows and columns of a file's blocks, or of an array's chunks.
+
+    A VRT does not tell the blocks of its sources, so it gets a multiple of the usual sides.
+    """
+    is_unknown = dataset.driver == "VRT" and not stand_in_at(dataset.name)
+    return (_USUAL_BLOCK, _USUAL_BLOCK) if is_unknown else dataset.block_shapes[0]
 
 
 def resists_windows(dataset: DatasetReader) -> bool:

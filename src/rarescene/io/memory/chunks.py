@@ -18,7 +18,7 @@ _LEAST_CACHE, _MOST_CACHE = 2**28, 2**30  # bytes
 _BYTES_AT_ONCE = 2**27
 _MOST_PLANNED = 200_000  # chunks whose tasks are all held in memory
 _USUAL_CHUNK = 512  # pixels a side, of an array that Dask has not cut up
-_LATTICE = 12  # chunks a side, as `RasterSource.sample` has patches
+_LEAST_LATTICE, _MOST_LATTICE = 3, 12  # chunks a side
 
 
 class ChunkCache:
@@ -123,16 +123,25 @@ class ChunkedArray:
                 values[at, to_rows, to_columns] = _part(chunk[step], down, across)
         return values
 
-    def within_lattice(self, indices: np.ndarray, axis: int) -> np.ndarray:
-        """For an overview: each row or column, moved to the nearest in a lattice of chunks.
+    @property
+    def lattice(self) -> int | None:
+        """How many chunks a side an overview is made from, or None if it is made from all.
 
         Skipping pixels saves Dask no work, so the overview of a large array skips chunks.
         """
-        edges = self._edges[axis]
-        met = np.unique(np.searchsorted(edges, indices, "right") - 1)
-        if not self.is_dask or self.cache.holds_all or len(met) <= _LATTICE:
+        if not self.is_dask or self.cache.holds_all:
+            return None
+        counts = [len(edges) - 1 for edges in self._edges[-2:]]
+        affordable = math.isqrt(_MOST_CACHE * math.prod(counts) // self.cache.total_bytes)
+        side = min(max(affordable, _LEAST_LATTICE), _MOST_LATTICE)
+        return side if side < max(counts) else None
+
+    def within_lattice(self, indices: np.ndarray, axis: int) -> np.ndarray:
+        """For an overview: each row or column, moved to the nearest in the `lattice` of chunks."""
+        edges, side = self._edges[axis], self.lattice
+        if side is None or len(_spans(edges, indices)) <= side:
             return indices
-        centres = indices[0] + (np.arange(_LATTICE) + 0.5) * np.ptp(indices) / _LATTICE
+        centres = indices[0] + (np.arange(side) + 0.5) * np.ptp(indices) / side
         chunks = np.searchsorted(edges, centres, "right") - 1
         nearest = chunks[np.searchsorted((centres[1:] + centres[:-1]) / 2, indices)]
         return np.asarray(indices.clip(edges[nearest], edges[nearest + 1] - 1))

@@ -22,6 +22,7 @@ from rarescene.io.bands.names import RGB, FileBand
 from rarescene.io.gdal import (
     GDAL_ERRORS,
     block_height,
+    block_shape,
     files_of,
     is_remote,
     open_dataset,
@@ -92,8 +93,7 @@ class RasterFile:
             for path in self.files
         )
         self.block_height = block_height(dataset)
-        is_vrt = dataset.driver == "VRT"
-        self.block_shape = (self.block_height,) * 2 if is_vrt else dataset.block_shapes[0]
+        self.block_shape = block_shape(dataset)
         self.exif: dict[str, str] = {}
         with suppress(*GDAL_ERRORS):  # damaged tags do not spoil the pixels
             self.exif = dataset.tags(ns="EXIF")

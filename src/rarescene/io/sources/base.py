@@ -26,7 +26,7 @@ from rarescene.io.bands.names import FileBand
 from rarescene.io.bands.rgb import choose_rgb
 from rarescene.io.chip_limits import check_chip_limits, largest_chip
 from rarescene.io.grid import Grid
-from rarescene.io.memory.stand_ins import StandIn
+from rarescene.io.memory.stand_ins import StandIn, rasters_of
 from rarescene.io.overview import Overview
 from rarescene.io.scaling import PixelSample, fit_scaling
 
@@ -172,6 +172,13 @@ class RasterSource(ABC):
         """A copy of the raster, at most `longest` pixels a side, and less if it has many bands."""
         values = len(self.bands) * self.width * self.height
         step = max(1, max(self.width, self.height) / longest, math.sqrt(values / _OVERVIEW_VALUES))
+        sides = (raster.bands[0].pixels.lattice for raster in rasters_of(self.arrays))
+        if side := next(filter(None, sides), None):
+            notice = (
+                f"The array is too large to compute whole, so its overview, and its share of "
+                f"missing pixels, come from {side} × {side} of its chunks."
+            )
+            self.notices += [notice] if notice not in self.notices else []
         return Overview(self.read_reduced(step), float(step))
 
     def default_chip_size(self) -> int:
