@@ -14,6 +14,7 @@ from rarescene.method import Family, Method
 from rarescene.model.members import Combiner, Voting
 
 _WEIGHT_STEPS = 4  # per member
+_SHARES_OF_EVEN = np.linspace(1, 0, 11)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,30 +65,40 @@ class Weighted(Fuser):
 
     several_labels: ClassVar[bool] = True
 
-    keep_all: bool = False  # start from equal weights, which is steadier with few samples
-    # The lightest members are left out while the loss rises by less than this share, for speed.
-    tolerance: float = Field(default=0, ge=0, le=1)
+    # While the held-out loss rises by less than this share, the weights move towards equal ones,
+    # which is steadier with few samples, or else the lightest members are left out, for speed.
+    even_within: float = Field(default=0, ge=0, le=1)
+    drop_within: float = Field(default=0, ge=0, le=1)
 
     def fit(self, opinions: AnyOpinions) -> Fusion:
         stacked = np.stack(opinions.probabilities)
-        picks = np.full(len(stacked), 0.0 if stacked.size and not self.keep_all else 1.0)
+        picks = np.full(len(stacked), 0.0 if stacked.size else 1.0)
         for _ in range(_WEIGHT_STEPS * len(stacked) if stacked.size else 0):
             trials = picks + np.eye(len(stacked))
             means = (np.average(stacked, axis=0, weights=trial) for trial in trials)
             picks = trials[np.argmin([opinions.loss(mean) for mean in means])]
-        if self.tolerance and stacked.size:
-            picks = self._pruned(picks, stacked, opinions)
-        weights, kept = picks / picks.sum(), np.flatnonzero(picks).tolist()
+        weights = picks / picks.sum()
+        if stacked.size and (self.even_within or self.drop_within):
+            weights = self._simplified(weights, stacked, opinions)
+        kept = np.flatnonzero(weights).tolist()
         combiner, as_trained = opinions.of(kept).average(weights[kept])
         return Fusion(combiner, kept, as_trained, weights)
 
-    def _pruned(self, picks: np.ndarray, stacked: np.ndarray, opinions: AnyOpinions) -> np.ndarray:
-        most = (1 + self.tolerance) * opinions.loss(np.average(stacked, axis=0, weights=picks))
-        for member in np.argsort(picks, kind="stable")[:-1]:
-            fewer = picks * (np.arange(len(picks)) != member)
-            if opinions.loss(np.average(stacked, axis=0, weights=fewer)) <= most:
-                picks = fewer
-        return picks
+    def _simplified(
+        self, weights: np.ndarray, stacked: np.ndarray, opinions: AnyOpinions
+    ) -> np.ndarray:
+        def loss(weights: np.ndarray) -> float:
+            return opinions.loss(np.average(stacked, axis=0, weights=weights))
+
+        least = loss(weights)
+        if self.even_within:
+            evened = (share / len(weights) + (1 - share) * weights for share in _SHARES_OF_EVEN)
+            weights = next(each for each in evened if loss(each) <= (1 + self.even_within) * least)
+        for member in np.argsort(weights, kind="stable")[:-1] if self.drop_within else ():
+            fewer = weights * (np.arange(len(weights)) != member)
+            if loss(fewer) <= (1 + self.drop_within) * least:
+                weights = fewer / fewer.sum()
+        return weights
 
 
 class Vote(Fuser):

@@ -189,7 +189,7 @@ class Recipe(Settings):
         is_best = self.encode == (DefaultEncoder(large=True),)  # whose fusion is that of networks
         if self.classify == (DefaultClassifier(),) and (self.fuse == Weighted() or is_best):
             is_small = len(samples) <= SMALL_TABLE
-            chosen["fuse"] = Weighted(keep_all=True) if is_small else Weighted(tolerance=0.02)
+            chosen["fuse"] = Weighted(even_within=0.02) if is_small else Weighted(drop_within=0.02)
         if isinstance(self.decide, DefaultDecider) and not samples.classes.several:
             favour = _TABLE_FAVOUR if self.decide.favour_rare == "auto" else self.decide.favour_rare
             chosen["decide"] = FavourRare(**dict(self.decide) | {"favour_rare": favour})
