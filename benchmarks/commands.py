@@ -71,6 +71,8 @@ JOBS = {
     "inspect-images": job("inspect", "images.csv", output="images-summary"),
     "inspect-photos": job("inspect", "photos"),
     "inspect-series": on_points("inspect", kind="series"),
+    "inspect-table": job("inspect", "features.csv", output="features-summary"),
+    "train-table": job("train", "features.csv", output="table.model"),
     "train-images": job("train", "images.csv", output="images.model"),
     "train-series-table": job("train", "series.csv", output="series-table.model"),
     "train-series": on_points("train", kind="series", output="series.model"),
@@ -82,6 +84,8 @@ JOBS = {
     "train-fine": on_points("train", kind="fine", output="fine.model"),
     "evaluate-images": job("evaluate", "images.model", "images-test.csv"),
     "evaluate-coarse": on_points("evaluate", "coarse.model", kind="coarse", output="report"),
+    "evaluate-table": job("evaluate", "table.model", "features-test.csv"),
+    "predict-table": job("predict", "table.model", "features-test.csv", output="features-out.csv"),
     "predict-images": job("predict", "images.model", "images-test.csv", output="images-out.csv"),
     "predict-series-table": job(
         "predict", "series-table.model", "series-test.csv", coverage=0.9, output="series-out.csv"
@@ -106,6 +110,8 @@ JOBS = {
     "compare-series-table": job(
         "compare", "series.csv", recipes=["auto", "no-remedy"], output="comparison"
     ),
+    "compare-table": job("compare", "features.csv", output="table-comparison"),
+    "explain-table": job("explain", "table.model", "features-test.csv", output="why-0"),
     "explain-images": job("explain", "images.model", "images-few.csv", cells=4, output="why-1"),
     "explain-series": job(
         "explain", "series.model", "series", at="series-places.gpkg", output="why-2"

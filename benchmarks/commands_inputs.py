@@ -48,6 +48,7 @@ GROUNDS = {
     "series": Ground(40_000, 10, 16, len(DATES) * len(SERIES_BANDS), "uint16", 1.2),
     # Classified pixel by pixel, several pixels in a hundred are specks.
     "speckled": Ground(400_000, 10, 64, 3, "uint8", 0.8),
+    "table": Ground(1, 30, 1, 20, "uint16", 2.5),
     "map": Ground(4_000_000, 1, 64, 1, "uint8", 0),
 }
 
@@ -207,7 +208,23 @@ def series_table(land: Landscape, path: Path, count: int, draw: int = 0) -> None
             table.writerows([*sample, date, *row] for date, row in zip(DATES, values, strict=True))
 
 
+def feature_table(land: Landscape, path: Path, count: int, draw: int = 0) -> None:
+    """A row for each sample, with a category and some gaps."""
+    land.random = land.random.spawn(draw + 1)[draw]
+    labels = land.class_mix(round(count * land.size))
+    with path.open("w", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(["x", "y", "label", "rock", *(f"v{at}" for at in range(land.ground.bands))])
+        for label, values in zip(labels, land.values(labels).T.tolist(), strict=True):
+            place = land.random.uniform(0, 50_000, 2).round(1) + np.array([WEST, NORTH])
+            rock = f"rock {label + land.random.integers(4)}"
+            cells = ["" if land.random.random() < 0.02 else value for value in values]
+            table.writerow([*place, NAMES[label], rock, *cells])
+
+
 INPUTS = {
+    "features.csv": ("table", partial(feature_table, count=300)),
+    "features-test.csv": ("table", partial(feature_table, count=3000, draw=1)),
     "images.csv": ("scenes", partial(image_table, count=40)),
     "images-test.csv": ("scenes", partial(image_table, count=40, draw=1)),
     "images-few.csv": ("scenes", partial(image_table, count=1, draw=2)),

@@ -130,7 +130,9 @@ def other_tables(options: argparse.Namespace) -> Iterator[tuple[str, pd.DataFram
     yield "clusters", clusters(8000, 5, seed=11)
     yield "thresholds", thresholds(8000, seed=11)
     for path in options.csv:
-        yield path.stem, pd.read_csv(path)
+        table = pd.read_csv(path)
+        words = table.drop(columns="label").select_dtypes(exclude="number").columns
+        yield path.stem, table.astype(dict.fromkeys(words, "category"))
 
 
 def others(options: argparse.Namespace) -> None:

@@ -5,6 +5,7 @@ from rarescene.encode.columns import ColumnValues, with_seen_categories
 from rarescene.errors import RecipeError
 from rarescene.method import Context
 from rarescene.recipe.files import load_recipe
+from tests.fits import fitted
 from tests.planted_rows import dataset_of, planted_columns
 
 LABELS = np.array([0, 0, 0, 1, 1, 1])
@@ -65,3 +66,14 @@ def test_a_model_keeps_the_categories_of_its_samples():
 def test_methods_for_pictures_are_refused(setting):
     with pytest.raises(RecipeError, match="rows of variables"):
         load_recipe("auto", [setting]).resolve(samples_of(depth=np.arange(6.0)))
+
+
+def test_a_new_category_is_unfamiliar_only_where_training_suggested_none():
+    columns, labels = planted_columns()
+    columns["surveyor"][:20] = [f"n{at}" for at in range(20)]
+    samples = dataset_of(columns, labels).samples
+    model = fitted(samples, recipe={"classify": "logistic"}).model()
+    names = samples.imagery.band_names
+    chips = np.repeat(samples.read([len(samples) // 2]), 3, axis=0)
+    chips[1, names.index("rock")] = chips[2, names.index("surveyor")] = 999
+    assert (model.classify(chips).novelty >= 1.5).tolist() == [False, True, False]

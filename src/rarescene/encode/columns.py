@@ -15,6 +15,7 @@ from rarescene.samples import Samples
 _MOST_ROWS = 20_000  # from which medians and scales are taken
 _MOST_LEVEL_VALUES = 2**24  # rows × categories, which bounds memory where both are many
 _FEWEST_LEVELS = 8
+_NEARLY_ALL = 0.99
 _QUARTILES_PER_DEVIATION = 1.349  # in a normal distribution
 
 
@@ -44,7 +45,7 @@ class ColumnValues(EncodeMethod):
         coded = [at for at in ordered if bands[at].categories is not None]
         affordable = max(_MOST_LEVEL_VALUES // (len(values) * max(len(coded), 1)), _FEWEST_LEVELS)
         most = min(self.most_categories, affordable)
-        categories = [Levels(band=at, codes=_commonest(values[:, at], most)) for at in coded]
+        categories = [_levels(at, values[:, at], most) for at in coded]
         fitted = [_centre_and_scale(values[:, at]) for at in amounts]
         centre, scale = np.reshape(fitted, (-1, 2)).T
         has_gaps = ~np.isfinite(values).all(axis=0)
@@ -86,9 +87,12 @@ def _centre_and_scale(column: np.ndarray) -> tuple[float, float]:
     return centre, float(np.clip(scale, 1e-30, 1e38))
 
 
-def _commonest(column: np.ndarray, most: int) -> list[int]:
+def _levels(band: int, column: np.ndarray, most: int) -> Levels:
     """The commonest codes, and of equally common ones the first to occur. So the features do not
     depend on how categories are named or numbered."""
     known = column[np.isfinite(column)]
     codes, firsts, counts = np.unique(known, return_index=True, return_counts=True)
-    return codes[np.lexsort((firsts, -counts))[:most]].astype(int).tolist()
+    kept = np.lexsort((firsts, -counts))[:most]
+    # The share of rows whose category occurs once estimates that of new rows with a new one.
+    complete = counts[kept][counts[kept] > 1].sum() >= _NEARLY_ALL * len(column)
+    return Levels(band=band, codes=codes[kept].astype(int).tolist(), complete=bool(complete))

@@ -18,6 +18,7 @@ class Levels(Part):
 
     band: NonNegativeInt
     codes: tuple[int, ...]
+    complete: bool = False  # nearly every training row had one of these, and one that recurred
 
 
 class Columns(Part):
@@ -49,6 +50,15 @@ class Columns(Part):
         sizes = [1] * len(self.flagged) + [len(each.codes) for each in self.categories]
         ends = (len(self.amounts) + np.cumsum(sizes, dtype=int)).tolist()
         return tuple(tuple(range(end - size, end)) for size, end in zip(sizes, ends, strict=True))
+
+    def lacks_a_category(self, features: np.ndarray) -> np.ndarray:
+        """Mask of the rows that have none of the categories of a `complete` variable."""
+        lacking = np.zeros(len(features), bool)
+        columns = self.category_columns[len(self.flagged) :]
+        for levels, own in zip(self.categories, columns, strict=True):
+            if levels.complete:
+                lacking |= ~features[:, own[0] : own[-1] + 1].any(axis=1)
+        return lacking
 
     def encode(self, chips: np.ndarray, imagery: Imagery) -> np.ndarray:
         """Map chips (n, bands, 1, 1), with NaN for missing values, to features (n, width)."""
