@@ -171,11 +171,20 @@ def test_a_data_frame_without_a_field_has_a_plain_class_name(folder):
     ]
 
 
-def test_labels_are_grouped_only_if_the_class_lies_far_from_them(folder, tmp_path):
-    patches = np.unique(PLACES[PLACES[:, 1] > 5] // 6, axis=0)[::4][:6] * 6
-    clumps = (patches[:, None] + [[0, 0], [0, 3], [3, 0], [3, 3]]).reshape(-1, 2)
-    assert train(folder, write_places(tmp_path / "a.geojson", clumps)).metrics["groups"] <= 6
-    assert rarescene.load(folder / "model").metrics["groups"] > 25
+@pytest.mark.parametrize(("gap", "every"), [(2, 4), (4, 1)])
+def test_labels_that_crowd_or_leave_most_of_the_class_far_away_are_grouped(
+    folder, tmp_path, gap, every
+):
+    patches = np.unique(PLACES[PLACES[:, 1] > 5] // 6, axis=0)[::every][:6] * 6
+    clumps = (patches[:, None] + gap * np.array([[0, 0], [0, 1], [1, 0], [1, 1]])).reshape(-1, 2)
+    train(folder, write_places(tmp_path / "a.geojson", clumps), output=tmp_path / "model")
+    assert "held out together" in (tmp_path / "model" / "report.html").read_text(encoding="utf-8")
+
+
+def test_labels_that_are_spread_over_the_class_stay_independent(folder, tmp_path):
+    centres = np.unique(PLACES // 6, axis=0) * 6 + 3
+    labels = write_places(tmp_path / "a.geojson", centres)
+    assert train(folder, labels).metrics["groups"] == len(centres)
 
 
 def test_a_label_raster_of_one_class_keeps_its_code(folder, tmp_path):

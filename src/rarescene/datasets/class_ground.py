@@ -21,6 +21,7 @@ from rarescene.model_selection.spatial_buffer import match_to_ground
 from rarescene.samples import Chip, Samples
 
 _FEWEST_PLACES = 5
+_CROWDED_PIXELS, _LARGE_GROUP = 3, 10
 _FURTHER = 2  # false alarms lie anywhere, so ground that is a little further proves nothing
 
 
@@ -32,11 +33,13 @@ def has_places(labelled: Samples) -> bool:
 def grouped_like_the_class(
     labelled: Samples, folds: Folds, likely: Sequence[Chip], notices: list[str]
 ) -> Samples:
-    """Group the labels, if in their `folds` they lie much nearer to each other than to the chips of
-    the background that are `likely` to be of the class."""
+    """Group the labels if they crowd, or if in their `folds` they lie much nearer to each other
+    than to the chips of the background that are `likely` to be of the class."""
     places, ground = np.split(_places([*labelled.chips, *likely]), [len(labelled)])
     ground = ground[np.isfinite(ground).all(axis=1)]
-    if len(likely) < _FEWEST_PLACES or _are_among(places, folds, ground):
+    if _are_crowded(labelled, places):
+        ground = ground[:0]  # a model learns such places themselves, and finds only them likely
+    elif len(likely) < _FEWEST_PLACES or _are_among(places, folds, ground):
         return labelled
     if labelled.in_blocks:
         grouped = match_to_ground(labelled, ground if len(ground) else np.asarray(labelled.ground))
@@ -46,10 +49,19 @@ def grouped_like_the_class(
         return labelled
     groups = count(len(np.unique(grouped.groups)), "independent sample")
     notices.append(
-        f"Much of what looks like {labelled.classes.names[0]} lies far from the labels, so near "
-        f"labels are held out together. They count as {groups}."
+        f"The labels lie in clusters, so near ones are held out together. They count as {groups}. "
+        "Labels in more places would give a better map than more in the same ones."
     )
     return grouped
+
+
+def _are_crowded(labelled: Samples, places: np.ndarray) -> bool:
+    """Whether most of a raster's labels lie a few pixels from another, as clicks in one field do,
+    and yet are not held together by polygons or other large groups."""
+    is_grouped = len(labelled) > _LARGE_GROUP * len(np.unique(labelled.groups))
+    if labelled.origins is None or is_grouped:
+        return False
+    return bool(np.median(KDTree(places).query(places, [2])[0]) <= _CROWDED_PIXELS)
 
 
 def _are_among(places: np.ndarray, folds: Folds, ground: np.ndarray) -> bool:
