@@ -17,6 +17,7 @@ from rarescene.datasets.feature_tables.columns import (
 )
 from rarescene.datasets.feature_tables.giveaways import TrainingLabels, gives_class_away
 from rarescene.datasets.feature_tables.roles import ID, Roles
+from rarescene.datasets.feature_tables.variable_words import names_a_measure, names_map_units
 from rarescene.datasets.feature_tables.variables import stray_word_error
 from rarescene.errors import InputError
 from rarescene.formatting import count, listed, listing
@@ -38,6 +39,8 @@ _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:[\d.]+)?( ?[AP]M)?", re.IGNORECASE)
 _MANY_CATEGORIES = 20
 _MOST_CODES = 20  # a column of more whole numbers is not suspected of holding codes
 _EXPECTED_TIES = 12  # measurements among which this many should be equal, and none is, are serials
+_FEWEST_SERIALS = 20  # fewer codes may all differ by chance
+_TICKS = {"1", "x", "+", "*", "y", "yes", "true", "present", "✓", "✔"}
 
 _ID, _DATES, _TEXT = "ids or bookkeeping", "dates", "text that seldom recurs"
 _EMPTY, _CONSTANT, _GIVEAWAY = "empty", "constant", "giving the class away"
@@ -72,7 +75,7 @@ def choose_features(
         reason = None if is_named else _reason_by_heading(heading, column)
         if not reason and isinstance(column, Words) and column.stray_word:
             raise stray_word_error(heading, column)
-        reason = reason or _reason_by_values(column, training.rows, nodata, is_named)
+        reason = reason or _reason_by_values(heading, column, training.rows, nodata, is_named)
         if reason == _CONSTANT and not np.ptp(training.labels):
             reason = None  # it may be just what tells the one class from a background given apart
         if is_named and reason in (_EMPTY, _TEXT):
@@ -123,21 +126,24 @@ def _reason_by_heading(heading: str, column: Column) -> str | None:
         ends = distinct_values(column)
         if len(ends) and all(is_date(f"{end:.0f}") for end in ends[[0, -1]]):  # such as 20240201
             return _DATES
-    if _BOOKKEEPING.fullmatch(name):
+    if _BOOKKEEPING.fullmatch(name) or name in headings.PATH:
         return _ID
     if isinstance(column, np.ndarray) and not are_whole(column):
         return None
     # A column such as geology_code or curve_number is a feature, unless its values say otherwise.
     is_id = is_identifier(heading) and words[-1] not in ("code", "number", "num")
+    is_id = is_id and not names_map_units(heading)
     return _ID if is_id or name == "index" or (name in ID and name.endswith("id")) else None
 
 
 def _reason_by_values(
-    column: Column, seen: np.ndarray, nodata: float | None, is_named: bool
+    heading: str, column: Column, seen: np.ndarray, nodata: float | None, is_named: bool
 ) -> str | None:
     values = code_column(column, nodata, seen).codes if isinstance(column, Words) else column
     distinct = distinct_values(values[seen])
     cells = int((~np.isnan(values[seen])).sum())
+    if len(distinct) == 1 and cells < len(seen) and _holds_ticks(column, distinct[0]):
+        return None
     if len(distinct) < 2:
         return _CONSTANT if cells else _EMPTY
     if isinstance(column, Words):
@@ -146,7 +152,17 @@ def _reason_by_values(
         share = 0.5 if len(distinct) > _MANY_CATEGORIES else 0.9
         is_text = not is_named and len(distinct) > max(share * cells, 4)
         return _TEXT if is_text or len(distinct) > MAX_CLASSES else None
-    return _ID if not is_named and _are_serial_numbers(distinct, cells) else None
+    if is_named or names_a_measure(heading) or not are_whole(distinct):
+        return None
+    is_key = is_identifier(heading) and _FEWEST_SERIALS <= cells == len(distinct)
+    return _ID if is_key or _are_serial_numbers(distinct, cells) else None
+
+
+def _holds_ticks(column: Column, value: float) -> bool:
+    """Whether a column's one value marks presence, so that its empty cells stand for absence."""
+    if isinstance(column, Words):
+        return bool(_TICKS.intersection(map(str.casefold, column.cells)))
+    return value == 1
 
 
 def _holds_dates(column: Words) -> bool:
@@ -158,7 +174,7 @@ def _holds_dates(column: Words) -> bool:
 def _are_serial_numbers(distinct: np.ndarray, cells: int) -> bool:
     """Whether whole numbers are all different although they lie close together, as row numbers do.
     In a table that is sorted by class, they would tell the class."""
-    if len(distinct) < cells or not are_whole(distinct):
+    if len(distinct) < cells:
         return False
     span = distinct[-1] - distinct[0] + 1
     return bool(cells**2 / (2 * span) > _EXPECTED_TIES or 10 <= cells == span)

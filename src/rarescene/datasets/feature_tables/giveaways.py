@@ -18,6 +18,7 @@ from rarescene.datasets.feature_tables.columns import (
     as_numbered,
     heading_words,
 )
+from rarescene.datasets.feature_tables.variable_words import names_a_measure, names_geology
 from rarescene.io.label_keys import label_key
 from rarescene.limits import MAX_CLASSES
 
@@ -97,10 +98,12 @@ def _by_values(
     is_code = _CODE_WORDS.intersection(heading_words(heading))
     if is_text:
         is_copy = follows_class >= _NEARLY_ALL and _holds_class_names(column, training)
-        return "certain" if tells_class == 1 or is_named or is_copy else "suspect"
+        is_subclass = tells_class == 1 and not _is_named_as_variable(heading, training)
+        return "certain" if is_subclass or is_named or is_copy else "suspect"
     if len(distinct) > _CODES_PER_CLASS * len(classes):
         return "certain" if is_code or _CLASS_WORDS.intersection(heading_words(heading)) else None
     is_subclass = tells_class == 1 and (is_code or _leading_digits_tell(distinct, table))
+    is_subclass = is_subclass and not _is_named_as_variable(heading, training)
     return "certain" if is_named or is_subclass else "suspect"
 
 
@@ -118,9 +121,17 @@ def _chance(values: np.ndarray, classes: np.ndarray) -> float:
     return float(np.exp(logsumexp(np.outer(sizes, np.log(shares / len(classes))), axis=1).sum()))
 
 
+def _is_named_as_variable(heading: str, training: TrainingLabels) -> bool:
+    """Whether a heading is that of a measure, or of geology where the classes are something else."""
+    is_geology = names_geology(heading) and not names_geology(training.heading)
+    return is_geology or names_a_measure(heading, training.heading)
+
+
 def _is_named_as_class(heading: str, training: TrainingLabels) -> bool:
     """Whether a heading is like that of the class, as soil_code and subsoil are like soil, or names
-    a class, as is_water does."""
+    a class, as is_water does. That of a measure, such as soil_depth, is not."""
+    if _is_named_as_variable(heading, training):
+        return False
     words = set(heading_words(heading))
     own = [word for word in heading_words(training.heading) if len(word) > 1]
     own = [word for word in own if word not in ("name", "type", *_CODE_WORDS)]

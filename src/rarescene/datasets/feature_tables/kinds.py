@@ -13,6 +13,7 @@ from rarescene.datasets.feature_tables.columns import (
     distinct_values,
     find_heading,
 )
+from rarescene.datasets.feature_tables.labelled_table import names_image
 from rarescene.datasets.feature_tables.places import place_headings
 from rarescene.datasets.input_kinds import is_vector_file, name_inputs
 from rarescene.datasets.numbering import combined
@@ -34,6 +35,8 @@ from rarescene.outputs import PathLike
 
 _IMAGES = Layout(headings.PATH + headings.ANNOTATIONS, "a column of paths")
 _NEARLY_ALL, _BY_CHANCE = 0.8, 0.01
+_FEWEST_COLUMNS = 4  # of a survey that has a column such as photo
+_ROWS_PER_CATEGORY = 10
 
 
 def are_feature_tables(
@@ -67,7 +70,11 @@ def _is_feature_table(path: PathLike, options: DataOptions, like: Imagery | None
         return False
     sheet = options.get("layer")
     names = read_headings(Path(path), table_layout(), sheet)
-    if _has_paths(Path(path), names, sheet):
+    status = Path(path).stat()
+    version = Path(path).resolve(), status.st_mtime_ns, status.st_size
+    if _has_paths(Path(path), names, sheet) and not (
+        len(names) >= _FEWEST_COLUMNS and _paths_are_a_category(Path(path), version, sheet)
+    ):
         wanted = filter(None, like.band_names if like else ())
         has_features = options.get("features") or any(find_heading(n, names) for n in wanted)
         return bool(has_features and not label_files(options))
@@ -77,8 +84,6 @@ def _is_feature_table(path: PathLike, options: DataOptions, like: Imagery | None
         return False
     if not find(names, DATE):
         return True
-    status = Path(path).stat()
-    version = Path(path).resolve(), status.st_mtime_ns, status.st_size
     return not _is_series(Path(path), version, sheet, options.get("id_field"))
 
 
@@ -89,6 +94,21 @@ def _has_paths(path: Path, names: list[str], sheet: str | None) -> bool:
     if find(found, ["systemindex"]):
         return bool(find(found, headings.PATH[:4]))
     return bool(found) and (found == names or not names or all(map(is_word, filter(None, found))))
+
+
+@lru_cache(maxsize=16)
+def _paths_are_a_category(path: Path, version: object, sheet: str | None) -> bool:
+    """Whether a column such as photo or path has only a few values that name no image: yes and no,
+    or the paths of Landsat's orbit."""
+    try:
+        table = read_column_table(path, sheet, headings.PATH)
+    except InputError:  # which the reader of images reports
+        return False
+    if not (heading := find(table.columns, headings.PATH)):
+        return False
+    cells = ColumnReader(table).words(heading).cells
+    is_few = len(cells) <= max(2, len(table) / _ROWS_PER_CATEGORY) < len(table)
+    return is_few and not any(map(names_image, cells))
 
 
 @lru_cache(maxsize=16)  # a command asks several times

@@ -1,6 +1,7 @@
 """Where the rows of a table of features lie."""
 
-from collections.abc import Collection, Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +31,10 @@ _ABBREVIATED = {"e": "x", "east": "x", "n": "y", "north": "y"}
 _NEUTRAL = {"utm", "wgs", "etrs", "nad", "epsg", "gk", "gps", "coord", "coords", "coordinate"}
 _NEUTRAL |= {"point", "centroid", "centre", "center", "plot", "site", "pos", "map", "proj"}
 _NEUTRAL |= {"m", "deg", "degrees", "dd", "dec", "decimal"}
+# What two headings differ in if they may be of coordinates, as x_lambert and y_lambert do.
+_PAIRED_DEGREES = (("longitud", "latitud"), ("long", "lat"), ("lon", "lat"), ("lng", "lat"))
+_PAIRED_METRES = (("x", "y"), ("east", "north"), ("e", "n"), ("rw", "hw"), ("rechts", "hoch"))
+_LEAST_METRES = 10_000  # as a rule, projected coordinates are larger and measurements are smaller
 _CELLS_SAMPLED = 10
 _USUAL = {
     "lon": headings.LONGITUDE,
@@ -63,26 +68,50 @@ def axis_of(heading: str) -> str | None:
     return _AXES.get(own[0]) or (_ABBREVIATED.get(own[0]) if is_projected else None)
 
 
-def coordinate_headings(names: Iterable[str]) -> tuple[str, str] | None:
+def _axes(reader: ColumnReader, names: Iterable[str]) -> dict[str, str | None]:
+    """The axis of each column: by its heading alone, or else as one of a pair such as TH_LONG and
+    TH_LAT whose values are of the size of coordinates."""
+    axes = {name: axis_of(name) for name in names}
+    unknown = {name.casefold(): name for name, axis in axes.items() if not axis}
+    for name, first in unknown.items():
+        for words in _PAIRED_DEGREES + _PAIRED_METRES:
+            for found in re.finditer(words[0], name):
+                second = unknown.get(name[: found.start()] + words[1] + name[found.end() :])
+                in_degrees = words in _PAIRED_DEGREES
+                if second and _are_coordinates(reader, first, second, in_degrees):
+                    axes[first], axes[second] = ("lon", "lat") if in_degrees else ("x", "y")
+    return axes
+
+
+def _are_coordinates(reader: ColumnReader, first: str, second: str, in_degrees: bool) -> bool:
+    x, y = reader.read(first), reader.read(second)
+    if isinstance(x, Words) or isinstance(y, Words) or np.isnan(x + y).all():
+        return False
+    low, high = np.nanpercentile(np.abs([x, y]), (10, 90), axis=1)
+    if in_degrees:
+        return bool((high <= (360, 90)).all())
+    # pandas calls the two versions of a merged column area_x and area_y.
+    is_merged = first.endswith("_x") and low.max() <= high.min()
+    return low.min() >= _LEAST_METRES and not is_merged
+
+
+def _coordinate_headings(axes: Mapping[str, str | None]) -> tuple[str, str] | None:
     """The headings of longitude and latitude, or else of x and y."""
-    by_axis: dict[str | None, str] = {}
-    for name in sorted(
-        names, key=lambda name: (plain(name) not in headings.KNOWN, len(name), name)
-    ):
-        by_axis.setdefault(axis_of(name), name)
-    for x, y in (("lon", "lat"), ("x", "y")):
-        if x in by_axis and y in by_axis:
-            return by_axis[x], by_axis[y]
+    names = sorted(axes, key=lambda name: (plain(name) not in headings.KNOWN, len(name), name))
+    for pair in (("lon", "lat"), ("x", "y")):
+        xs, ys = ([name for name in names if axes[name] == axis] for axis in pair)
+        if xs and ys:  # beside x and y, X is the row number that R writes
+            return min(xs, key=lambda name: name.islower() != ys[0].islower()), ys[0]
     return None
 
 
 def place_headings(reader: ColumnReader, names: Iterable[str]) -> list[str]:
     """Those of some headings that are of coordinates or geometry.
 
-    A lone x or y is none. Nor is a column called geo that holds the geology, or one called northing
-    that holds the cosine of the aspect.
+    A lone x, y or long is none. Nor is a column called geo that holds the geology, or one called
+    northing that holds the cosine of the aspect.
     """
-    axes = {name: axis_of(name) for name in names}
+    axes = _axes(reader, names)
     paired = {"x", "y"} <= set(axes.values())
     found = []
     for name, axis in axes.items():
@@ -91,6 +120,8 @@ def place_headings(reader: ColumnReader, names: Iterable[str]) -> list[str]:
         elif plain(name) in ("easting", "northing"):
             values = reader.read(name)
             is_place = isinstance(values, Words) or not 0 < np.abs(np.nan_to_num(values)).max() <= 1
+        elif plain(name) == "long":
+            is_place = "lat" in axes.values()
         else:
             is_place = bool(axis) and (paired or len(plain(name)) > 1)
         found += [name] * is_place
@@ -114,8 +145,8 @@ def read_places(reader: ColumnReader, others: Collection[str], nodata: float | N
         return _places(points, table.crs)
     names = place_headings(reader, (name for name in table.columns if name not in others))
     used = {}
-    if pair := coordinate_headings(names):
-        usual = ("lon", "lat") if axis_of(pair[0]) == "lon" else ("x", "y")
+    if pair := _coordinate_headings(axes := _axes(reader, names)):
+        usual = ("lon", "lat") if axes[pair[0]] == "lon" else ("x", "y")
         used = dict(zip(usual, pair, strict=True))
         x, y = map(reader.read, pair)
         if isinstance(x, np.ndarray) and isinstance(y, np.ndarray):

@@ -22,6 +22,7 @@ from rarescene.datasets.feature_tables.places import place_headings
 from rarescene.errors import InputError
 from rarescene.formatting import listing
 from rarescene.io import headings
+from rarescene.io.bands.choosing import listed as listed_names
 from rarescene.io.bands.identity import parse_name
 from rarescene.io.column_tables import ColumnTable
 from rarescene.io.dates import is_date
@@ -33,8 +34,15 @@ from rarescene.limits import MAX_CLASSES
 
 # Each is in the form that `plain` gives, and the least ambiguous come first.
 _THINGS = ("profile", *(name for name in SAMPLE_ID if not name.endswith("id")), "station")
-_NUMBERED = (f"{thing}{ending}" for ending in ("id", "no", "nr", "number") for thing in _THINGS)
-ID = ("id", *_NUMBERED, "uid", "fid", "objectid", *_THINGS)
+_THINGS += ("pedon", "borehole", "releve", "relevé", "subplot", "quadrat", "transect", "waypoint")
+_THINGS += ("cell",)
+# Without an ending such as id, these are as often a share of the land or a count.
+_ALL_THINGS = (*_THINGS, "poly", "pit", "core", "stand", "farm", "cluster", "location", "lab")
+_ENDINGS = ("id", "no", "nr", "number", "num")
+_NUMBERED = [f"{thing}{ending}" for ending in _ENDINGS for thing in _ALL_THINGS] + ["treeid"]
+_NAMED = (f"{thing}{ending}" for ending in ("code", "name") for thing in _ALL_THINGS)
+_PERHAPS_ID = (*_THINGS, *(name for name in _NAMED if not name.startswith("feature")))
+ID = ("id", *_NUMBERED, "uid", "fid", "objectid", *_PERHAPS_ID)
 FEWEST_IDS = 5  # fewer values make too few folds, and are seldom the ids of samples
 _LABEL = ("label", "class", "classname", "labelname", "classlabel", "labels", "target", "y")
 SURELY_CLASS = (*_LABEL, "classid", "classcode", "classvalue", "labelid")
@@ -73,9 +81,10 @@ def find_roles(table: ColumnTable, options: DataOptions, features: Collection[st
     if label and label == own_id:
         raise InputError(f"--class-field and --id-field both name '{label}'. Change one.")
     others = [name for name in table.columns if name not in (label, own_id, *features)]
-    usual = sorted(
-        (name for name in others if _is_id(reader, name)), key=lambda n: ID.index(plain(n))
-    )
+    # Listing a column such as site among the features says that it is no id.
+    listed = {plain(name) for name in listed_names(options.get("features") or ())} - {"id"}
+    usual = [name for name in others if plain(name) not in listed and _is_id(reader, name)]
+    usual.sort(key=lambda name: ID.index(plain(name)))
     return Roles(
         places=tuple(place_headings(reader, others)),
         ids=(own_id,) if own_id else tuple(usual),
@@ -87,7 +96,7 @@ def find_roles(table: ColumnTable, options: DataOptions, features: Collection[st
 
 def _is_id(reader: ColumnReader, heading: str) -> bool:
     """A column such as site or field holds ids only if it has several values, and no fractions."""
-    if plain(heading) not in ID or plain(heading) not in _THINGS:
+    if plain(heading) not in _PERHAPS_ID:
         return plain(heading) in ID
     values = as_numbered(reader.read(heading))
     return are_whole(values) and len(distinct_values(values)) >= FEWEST_IDS

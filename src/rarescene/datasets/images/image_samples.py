@@ -52,7 +52,8 @@ def sample_images(
     if not any(path.exists() for path in paths):
         raise InputError(
             f"{source}: none of its images exist, starting with {paths[0]}. "
-            "Write the paths relative to the table's folder."
+            "Write the paths relative to the table's folder. To train on the table's other "
+            "columns instead, list them with --features."
         )
     survey = survey_images(paths, options, like)
     findings.notices += survey.notices
