@@ -39,6 +39,8 @@ class Band(BaseModel):
     units: str | None = None
     # The codes that the band holds, each with its name if it has one. None if it holds amounts.
     categories: tuple[tuple[int, str | None], ...] | None = None
+    # Of a covariate, its file's name without the suffix, if that says more than `name` does.
+    file_stem: str | None = None
 
 
 def bands_of_series(

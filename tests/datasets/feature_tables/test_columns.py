@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from rarescene.datasets.feature_tables.kinds import are_feature_tables
+from rarescene.datasets.training_samples import record_of, seen_in_training
 from rarescene.errors import InputError
 from tests.series import make_rows
 from tests.survey_tables import FEATURES, features_of, load_table, make_survey, notices_of
@@ -21,7 +22,9 @@ NOISE = np.random.default_rng(1).random(len(SURVEY)).round(3)
         ("Unnamed: 0", ROW, "ids or bookkeeping"),
         ("record", ROW + 100, "ids or bookkeeping"),
         ("entry", ROW * 2 + ROW % 2, "ids or bookkeeping"),
-        ("farm_id", ROW // 5, "ids or bookkeeping"),
+        ("observer_id", ROW // 5, "ids or bookkeeping"),
+        ("accession_number", ROW**3, "ids or bookkeeping"),
+        ("photo", np.where(ROW % 2, "yes", "no"), "ids or bookkeeping"),
         ("name", [f"P-{at}" for at in ROW], "text that seldom recurs"),
         ("date", DAYS, "dates"),
         ("visited", DAYS.strftime("%d.%m.%Y"), "dates"),
@@ -60,6 +63,13 @@ def test_a_column_that_is_no_feature_is_left_out_with_its_reason(heading, cells,
         ("source", np.where(ROW % 2, "photo", "date"), False),
         ("travel_time", (NOISE * 50).round(), False),
         ("slope_x", NOISE, False),
+        ("long", NOISE, False),
+        ("depth_cm", ROW, False),
+        ("geology_id", ROW % 5, False),
+        ("calluna", np.where(NOISE < 0.3, "x", ""), False),
+        ("erica", np.where(NOISE < 0.3, 1, np.nan), False),
+        ("drainage_class", CODE * 2 + ROW % 2, True),
+        ("lithology", (CODE * 2 + ROW % 2).map("rock {}".format), True),
         ("drainage", CODE * 2 + ROW % 2, True),
         ("parent", np.where(CODE == 1, "clay", "sand"), True),
         ("peat_depth", np.where(CODE == 1, NOISE, np.nan), True),
@@ -120,7 +130,16 @@ def test_coordinates_place_rows_and_are_no_features(pair, load):
 
 @pytest.mark.parametrize(
     ("heading", "options"),
-    [("id", {}), ("Profile_No", {}), ("plot", {}), ("group", {}), ("pit", {"id_field": "PIT"})],
+    [
+        ("id", {}),
+        ("Profile_No", {}),
+        ("plot", {}),
+        ("group", {}),
+        ("pit", {"id_field": "PIT"}),
+        ("farm_id", {}),
+        ("SiteCode", {}),
+        ("quadrat", {}),
+    ],
 )
 def test_the_rows_of_one_id_are_one_group(heading, options, load):
     dataset = load(SURVEY.drop(columns=["x", "y"]).assign(**{heading: ROW // 3}), **options)
@@ -215,3 +234,49 @@ def test_series_in_parquet_are_not_taken_for_independent_rows(tmp_path):
     SERIES.to_parquet(path := tmp_path / "a.parquet")
     with pytest.raises(InputError, match="several dates for each sample"):
         load_table(path)
+
+
+@pytest.mark.parametrize(
+    ("pair", "unit"),
+    [
+        (("TH_LONG", "TH_LAT"), 1e5),
+        (("Longitud", "Latitud"), 1e5),
+        (("UTMX", "UTMY"), 1),
+        (("x_lambert", "y_lambert"), 1),
+        (("E", "N"), 1),
+    ],
+)
+def test_a_pair_of_the_size_of_coordinates_places_rows(pair, unit, load):
+    table = SURVEY.assign(x=SURVEY.x / unit, y=SURVEY.y / unit)
+    dataset = load(table.rename(columns=dict(zip("xy", pair, strict=True))))
+    assert features_of(dataset) == FEATURES
+    assert_array_equal(dataset.samples.chips[0].source.coordinates, table[["x", "y"]])
+
+
+def test_a_pair_of_measurements_stays(load):
+    pairs = {"E": NOISE, "N": NOISE * 9, "area_x": NOISE * 9e4 + 2e4, "area_y": NOISE * 8e4 + 2e4}
+    assert features_of(load(SURVEY.assign(**pairs))) == [*FEATURES, *pairs]
+
+
+def test_the_row_numbers_of_r_are_no_coordinate(load):
+    dataset = load(SURVEY.assign(X=ROW + 1))
+    assert_array_equal(dataset.samples.chips[0].source.coordinates, SURVEY[["x", "y"]])
+
+
+def test_a_column_like_an_id_can_be_listed_as_a_feature(load):
+    assert features_of(load(SURVEY.assign(site=ROW % 6), features=["site"])) == ["site"]
+
+
+def test_a_test_table_is_searched_for_the_profiles_of_training(load):
+    def shared(heading, trained, tested, **options):
+        table = SURVEY.drop(columns=["x", "y"])
+        model = load(table.assign(**{heading: trained}), **options)
+        test = load(table.assign(**{heading: tested}, wetness=NOISE), like=model, **options)
+        return np.flatnonzero(seen_in_training(test, record_of(model.samples))).size
+
+    assert shared("profile_id", ROW // 3, ROW // 2 + 18) == 4
+    assert shared("profile_id", ROW // 3, ROW + 18) == 2
+    assert shared("profile_id", ROW // 3, ROW // 2) == 0  # each counts its own
+    assert shared("id", ROW // 3, ROW + 18) == 0
+    assert shared("site", ROW % 6 + 10, ROW % 6 + 10) == 0
+    assert shared("pit", ROW // 3, ROW // 2, id_field="pit") == 40

@@ -85,3 +85,18 @@ def test_polygons_over_covariates_stay_whole_in_folds(survey, tmp_path):
     samples = load_dataset([folder / "covariates"], {"labels": labels}).samples
     assert samples.imagery.tabular and samples.in_blocks
     assert len(np.unique(samples.groups)) <= 8 < len(samples)
+
+
+@pytest.mark.parametrize("rival", ["", "_2019"])
+def test_a_model_keeps_to_the_files_that_it_was_trained_on(rival, survey, tmp_path):
+    rng, values = np.random.default_rng(0), {}
+    for name in ("dem_srtm", "twi_srtm", f"dem{rival}", f"twi{rival}"):
+        values[name] = rng.uniform(100, 400, (80, 80)).astype(np.float32)
+        write_raster(tmp_path / f"{name}.tif", values[name])
+    labels = {"labels": survey[0] / "points.geojson"}
+    trained = load_dataset(sorted(tmp_path.glob("*_srtm.tif")), labels).samples
+    model = {"like": trained.imagery, "classes": trained.classes}
+    again = load_dataset([tmp_path], labels, **model).samples
+    np.testing.assert_array_equal(again.values(), trained.values())
+    (table := tmp_path / "a.csv").write_text("label,dem,dem_srtm,twi_srtm\npeat,1,200,300\n")
+    assert load_dataset([table], {}, **model).samples.values().tolist() == [[200, 300]]

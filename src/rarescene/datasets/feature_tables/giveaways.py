@@ -96,14 +96,13 @@ def _by_values(
     if tells_class < _NEARLY_ALL:  # a coarser class, or a 0/1 column for one class
         return "certain" if is_named else "suspect" if follows_class == 1 else None
     is_code = _CODE_WORDS.intersection(heading_words(heading))
+    is_subclass = tells_class == 1 and not _is_named_as_variable(heading, training)
     if is_text:
         is_copy = follows_class >= _NEARLY_ALL and _holds_class_names(column, training)
-        is_subclass = tells_class == 1 and not _is_named_as_variable(heading, training)
         return "certain" if is_subclass or is_named or is_copy else "suspect"
     if len(distinct) > _CODES_PER_CLASS * len(classes):
         return "certain" if is_code or _CLASS_WORDS.intersection(heading_words(heading)) else None
-    is_subclass = tells_class == 1 and (is_code or _leading_digits_tell(distinct, table))
-    is_subclass = is_subclass and not _is_named_as_variable(heading, training)
+    is_subclass = is_subclass and bool(is_code or _leading_digits_tell(distinct, table))
     return "certain" if is_named or is_subclass else "suspect"
 
 
@@ -122,7 +121,7 @@ def _chance(values: np.ndarray, classes: np.ndarray) -> float:
 
 
 def _is_named_as_variable(heading: str, training: TrainingLabels) -> bool:
-    """Whether a heading is that of a measure, or of geology where the classes are something else."""
+    """Whether a heading is that of a measure, or of geology where the classes are not."""
     is_geology = names_geology(heading) and not names_geology(training.heading)
     return is_geology or names_a_measure(heading, training.heading)
 

@@ -1,5 +1,6 @@
 """One labelled table of features: each row's label, group, split and id, and its other columns."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -32,6 +33,10 @@ from rarescene.io.label_keys import label_key, whole_number
 from rarescene.io.number_cells import is_blank, is_word
 from rarescene.io.options import DataOptions
 
+_OF_ANY_ROW = ("id", "uid", "fid", "objectid")
+_FEWEST_SAMPLES = 20  # fewer ids are more likely those of regions, which a test may share
+_HARDLY_A_GAP = 0.9
+
 
 @dataclass(frozen=True, eq=False)
 class LabelledTable:
@@ -42,6 +47,7 @@ class LabelledTable:
     label: str  # the heading of the class column
     attributes: LabelAttributes
     ids: Sequence[str]  # "" unless several rows have one id, or --id-field names the column
+    id_heading: str | None  # of those
     columns: dict[str, Column]  # those without a role
 
 
@@ -81,8 +87,8 @@ def read_labelled(
     }
     cells |= {name: _filled(reader.words(name)) for name in (roles.group, roles.split) if name}
     attributes = read_attributes(source, cells | {label: labels.tolist()}, label, findings)
-    ids = _ids(reader, roles, labels, options.get("id_field") is not None, findings)
-    return LabelledTable(source, roles, label, attributes, ids, columns)
+    id_heading, ids = _ids(reader, roles, labels, options.get("id_field") is not None, findings)
+    return LabelledTable(source, roles, label, attributes, ids, id_heading, columns)
 
 
 def names_image(cell: str) -> bool:
@@ -116,8 +122,8 @@ def _check_labels(source: str, heading: str, labels: Words, names: Sequence[str]
 
 def _ids(
     reader: ColumnReader, roles: Roles, labels: Words, is_named: bool, findings: Findings
-) -> list[str]:
-    """Each row's id, from the first column of ids in which some recur."""
+) -> tuple[str | None, list[str]]:
+    """The first column of ids in which some recur, and each row's id."""
     for heading in roles.ids:
         column = reader.read(heading)
         values = column.positions if isinstance(column, Words) else column
@@ -139,5 +145,33 @@ def _ids(
                 f"Rows with the same '{heading}' stay in one fold: {count(int(rows), 'row')} have "
                 f"{count(distinct, 'id')}."
             )
-        return Words([label_key(cell) for cell in words.cells], words.positions).tolist()
-    return [""] * len(reader.table)
+        return heading, _keys(words)
+    return None, [""] * len(reader.table)
+
+
+def shared_ids(
+    reader: ColumnReader, table: LabelledTable, is_named: bool, is_test: bool
+) -> list[str]:
+    """For each row, a name that the rows of its sample have in another table too, or "".
+
+    Unless --id-field `is_named`, there is none for a plain id or for a few regions, nor in a test
+    table that counts its own samples from 1.
+    """
+    telling = (name for name in table.roles.ids if plain(name) not in _OF_ANY_ROW)
+    heading = table.id_heading or (next(telling, None) if is_test else None)
+    if not heading or not (is_named or plain(heading) not in _OF_ANY_ROW):
+        return [""] * len(reader.table)
+    keys = _keys(Words.of(_filled(reader.words(heading))))
+    ids = set(keys) - {""}
+    is_own = _count_from_one(ids) if is_test else len(ids) < _FEWEST_SAMPLES
+    return [f"{plain(heading)} {key}" if key and (is_named or not is_own) else "" for key in keys]
+
+
+def _count_from_one(ids: Collection[str]) -> bool:
+    """Whether ids such as 1, 2, 3 or P01, P02, P03 leave hardly a number out."""
+    numbers = {int(found[0]) for each in ids if (found := re.search(r"\d{1,18}$", each))}
+    return bool(numbers) and len(numbers) >= _HARDLY_A_GAP * max(numbers)
+
+
+def _keys(words: Words) -> list[str]:
+    return Words([label_key(cell) for cell in words.cells], words.positions).tolist()

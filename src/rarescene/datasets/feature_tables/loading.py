@@ -23,7 +23,11 @@ from rarescene.datasets.feature_tables.feature_choice import (
 )
 from rarescene.datasets.feature_tables.giveaways import TrainingLabels
 from rarescene.datasets.feature_tables.kinds import recurs_over_dates
-from rarescene.datasets.feature_tables.labelled_table import LabelledTable, read_labelled
+from rarescene.datasets.feature_tables.labelled_table import (
+    LabelledTable,
+    read_labelled,
+    shared_ids,
+)
 from rarescene.datasets.feature_tables.places import RowPlaces, join_places, read_places
 from rarescene.datasets.feature_tables.reading import open_for_model, rows_for_model
 from rarescene.datasets.feature_tables.row_samples import label_rows
@@ -52,6 +56,7 @@ class _Part:
     table: LabelledTable
     places: RowPlaces
     row_name: Callable[[int], str]
+    shared_ids: Sequence[str]
     named: NamedColumns | None = None  # in training
     values: np.ndarray | None = None  # for a model
 
@@ -122,7 +127,8 @@ def _read_for_training(path: PathLike, options: DataOptions, findings: Findings)
     own = options | {"features": named.features}
     table = read_labelled(reader, own, None, findings, as_text=named.categorical)
     places = read_places(reader, [table.label], options.get("nodata"))
-    return _Part(table, places, partial(name_row, table.source, reader.table.row_name), named)
+    ids = shared_ids(reader, table, bool(options.get("id_field")), is_test=False)
+    return _Part(table, places, partial(name_row, table.source, reader.table.row_name), ids, named)
 
 
 def _read_for_model(
@@ -137,7 +143,8 @@ def _read_for_model(
             "--class-field."
         )
     places = RowPlaces(rows.coordinates, rows.crs, rows.in_degrees)
-    return _Part(table, places, rows.row_name, values=rows.values)
+    ids = shared_ids(reader, table, bool(options.get("id_field")), is_test=True)
+    return _Part(table, places, rows.row_name, ids, values=rows.values)
 
 
 def _read_labels(
@@ -170,6 +177,9 @@ def _read_labels(
     ]
     keys = {name: label_key(name) or None for name in set(groups)}
     units = connected_groups(ids, [keys[name] for name in groups])
+    if len(set(scopes)) == 1:  # a model remembers groups, so that a test leaves them out
+        shared = (own for part in parts for own in part.shared_ids)
+        groups = [name or own for name, own in zip(groups, shared, strict=True)]
     return _Labels(legend, indices, test, groups, units)
 
 

@@ -152,8 +152,9 @@ def match_headings(table: ColumnTable, like: Sequence[Band], findings: Findings)
     own = _file_bands(identify_names(list(table.columns), PurePath(table.source).name))
     given, wanted = dict(zip(table.columns, own, strict=True)), _file_bands(like)
     found, spare = [], given.keys() - set(names)
-    for name, band in zip(names, wanted, strict=True):
-        heading = name if name in given else find_heading(name, spare)
+    for name, band, stem in zip(names, wanted, (band.file_stem for band in like), strict=True):
+        heading = find_heading(stem, spare) if stem else None
+        heading = heading or (name if name in given else find_heading(name, spare))
         cut = name[:_SHAPEFILE_NAME]
         if not heading and table.layer and sum(each.startswith(cut) for each in names) == 1:
             heading = find_heading(cut, given)

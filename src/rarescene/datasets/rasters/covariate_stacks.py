@@ -12,7 +12,7 @@ from rarescene.formatting import listing
 from rarescene.imagery import Imagery
 from rarescene.io.findings import Findings
 from rarescene.io.source import RasterSource
-from rarescene.io.sources.covariates import keep_cell_values
+from rarescene.io.sources.covariates import keep_cell_values, with_file_stems
 
 _FEW_CODES = 50
 
@@ -34,7 +34,8 @@ def describe_covariates(
             f"Read as amounts, although they hold only a few whole numbers: {listing(names)}. If "
             "those are codes, name the layers with --categorical."
         )
-    return imagery.model_copy(update={"tabular": True})
+    bands = with_file_stems(raster, imagery.bands)
+    return imagery.model_copy(update={"tabular": True, "bands": bands})
 
 
 def _perhaps_codes(raster: RasterSource) -> list[str]:

@@ -42,6 +42,11 @@ def find_columns(layers: Sequence[Layer], columns: Sequence[str]) -> dict[int, s
     return found | _within_longer_names(layers, columns, found)
 
 
+def file_stem(path: str) -> str:
+    """The name of a file or URL, without its folder and suffix."""
+    return PurePosixPath(path.partition("?")[0]).stem
+
+
 def _offers(layer: Layer, columns: set[str]) -> list[tuple[int, str]]:
     """The names by which a layer may be found, each with its rank: the lowest tells most."""
     path, band, count = layer
@@ -74,7 +79,7 @@ def _within_longer_names(
     The further words must place a tile, or be in the names of all these files.
     """
     words = {
-        at: _words(PurePosixPath(path.partition("?")[0]).stem)
+        at: _words(file_stem(path))
         for at, (path, band, count) in enumerate(layers)
         if count == 1 and not band.variable and not band_number(band) and at not in found
     }

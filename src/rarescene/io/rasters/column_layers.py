@@ -6,11 +6,14 @@ from dataclasses import replace
 
 from rarescene.formatting import listing
 from rarescene.imagery import Imagery
-from rarescene.io.bands.columns import Layer, find_columns
+from rarescene.io.bands.columns import Layer, file_stem, find_columns
 from rarescene.io.bands.identity import band_number
 from rarescene.io.bands.names import FileBand, canonical
+from rarescene.io.rasters.footprints import find_overlaps
 from rarescene.io.rasters.raster_file import RasterFile
 from rarescene.urls import name_of
+
+_SAME_GROUND = 0.5  # of a file's footprint. Tiles share less
 
 
 def name_after_columns(files: Sequence[RasterFile], like: Imagery) -> list[RasterFile]:
@@ -20,6 +23,7 @@ def name_after_columns(files: Sequence[RasterFile], like: Imagery) -> list[Raste
     counts = Counter(file for file, _ in owners)
     layers = [(file.path, band, counts[file]) for file, band in owners]
     found = find_columns(layers, [name for name in like.band_names if name])
+    found = _as_in_training([file for file, _ in owners], found, like)
     for at, column in found.items():
         file, band = owners[at]
         file.all_bands[band.number - 1] = replace(file.all_bands[band.number - 1], name=column)
@@ -43,6 +47,32 @@ def name_after_columns(files: Sequence[RasterFile], like: Imagery) -> list[Raste
         remarks.append(f"Left out, as no variable of the model: {listing(names)}.")
     kept[0].remarks = remarks
     return kept
+
+
+def _as_in_training(
+    files: Sequence[RasterFile], found: dict[int, str], like: Imagery
+) -> dict[int, str]:
+    """The columns `found` for the layers of these `files`, but a file that has the name of one in
+    training takes the place of any other on its ground."""
+    stems = Counter(band.file_stem for band in like.bands)
+    trained = {
+        canonical(band.file_stem): band.name
+        for band in like.bands
+        if band.file_stem and band.name and stems[band.file_stem] == 1
+    }
+    same = {
+        at: column
+        for at, file in enumerate(files)
+        if file.count == 1 and (column := trained.get(canonical(file_stem(file.path))))
+    }
+    for at, column in same.items():
+        rivals = [other for other in found if found[other] == column and other not in same]
+        shares = find_overlaps([files[at], *(files[other] for other in rivals)]) if rivals else {}
+        for other in rivals:
+            own, rival = files[at], files[other]
+            if max(shares[own].get(rival, 0), shares[rival].get(own, 0)) > _SAME_GROUND:
+                del found[other]
+    return found | same
 
 
 def layers_by_column(
