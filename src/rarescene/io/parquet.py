@@ -6,12 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyproj
-import shapely
 
 from rarescene.errors import InputError
 from rarescene.io.column_tables import ColumnTable
-from rarescene.io.crs import LON_LAT
 from rarescene.io.packed_columns import LazyColumns
 from rarescene.io.tables import check_table_size
 from rarescene.outputs import PathLike
@@ -80,6 +77,11 @@ def read_arrow_table(path: Path) -> Any:
 
 def _geometry(path: Path, table: Any) -> tuple[np.ndarray | None, str | None, set[str]]:
     """The shapes and coordinate system of GeoParquet, and the names of its geometry columns."""
+    import pyproj
+    import shapely
+
+    from rarescene.io.crs import LON_LAT
+
     if "geo" not in table.schema.metadata_str:
         return None, None, set()
     try:
