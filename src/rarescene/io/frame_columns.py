@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from rarescene.errors import InputError
 from rarescene.io.column_tables import ColumnTable
+from rarescene.io.headings import check_distinct
 from rarescene.io.packed_columns import LazyColumns
 
 
 def table_of_frame(frame: Any, source: str = "the data frame") -> ColumnTable:
     """The columns of a frame, with their types. Its index names the rows, and is no column."""
     names = [str(name).strip() for name in frame.columns]
-    if twice := [name for name in set(names) if names.count(name) > 1]:
-        raise InputError(f"{source} has two columns called '{min(twice)}'. Rename or remove one.")
+    check_distinct(source, names)
     series = dict(zip(names, (column for _, column in frame.items()), strict=True))
     geometries = [name for name in names if series[name].dtype.name == "geometry"]
     shapes, crs = None, None

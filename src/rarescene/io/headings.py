@@ -1,7 +1,10 @@
 """The usual headings of the columns of a table and the fields of a layer."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
+
+from rarescene.errors import InputError
 
 # Each is in the form that `plain` gives, and the least ambiguous come first.
 PATH = ("path", "filepath", "imagepath", "filename", "file", "image", "imagename", "img", "photo")
@@ -71,3 +74,14 @@ def find(headings: Iterable[str], wanted: Sequence[str]) -> str | None:
     """The heading whose plain form comes earliest in `wanted`, or None if there is none."""
     found = [heading for heading in headings if plain(heading) in wanted]
     return min(found, key=lambda heading: wanted.index(plain(heading)), default=None)
+
+
+def check_distinct(source: object, headings: Iterable[str]) -> None:
+    """Refuse a table in which a heading occurs twice."""
+    if repeated := [heading for heading, uses in Counter(headings).items() if uses > 1]:
+        raise repeated_heading_error(source, min(repeated))
+
+
+def repeated_heading_error(source: object, heading: str) -> InputError:
+    """The error for a table with two columns of this heading."""
+    return InputError(f"{source} has two columns called '{heading}'. Rename or remove one.")

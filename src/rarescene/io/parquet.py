@@ -9,6 +9,7 @@ import numpy as np
 
 from rarescene.errors import InputError
 from rarescene.io.column_tables import ColumnTable
+from rarescene.io.headings import check_distinct
 from rarescene.io.packed_columns import LazyColumns
 from rarescene.io.tables import check_table_size
 from rarescene.outputs import PathLike
@@ -30,8 +31,7 @@ def read_parquet(path: Path) -> ColumnTable:
 
     table = read_arrow_table(path)
     names = table.column_names
-    if twice := [name for name in set(names) if names.count(name) > 1]:
-        raise InputError(f"{path} has two columns called '{min(twice)}'. Rename or remove one.")
+    check_distinct(path, names)
     shapes, crs, geometries = _geometry(path, table)
     names = [name for name in names if name not in geometries]
     return ColumnTable(

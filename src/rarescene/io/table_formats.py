@@ -54,9 +54,7 @@ def read_column_table(
 def _read_text(path: Path, sheet: str | None, wanted: Sequence[str]) -> ColumnTable:
     table = read_packed_table(path, table_layout(wanted), sheet)
     if table.repeated:
-        raise InputError(
-            f"{path} has two columns called '{min(table.repeated)}'. Rename or remove one."
-        )
+        raise headings.repeated_heading_error(path, min(table.repeated))
     numbers = np.array(table.rows)
 
     def column(heading: str) -> np.ndarray:

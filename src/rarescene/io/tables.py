@@ -15,7 +15,7 @@ from rarescene.errors import InputError
 from rarescene.formatting import listing
 from rarescene.io.encoding import open_text
 from rarescene.io.header_rows import Layout, Row, find_header
-from rarescene.io.headings import KNOWN, plain
+from rarescene.io.headings import KNOWN, plain, repeated_heading_error
 from rarescene.io.memory.frames import text_rows
 from rarescene.io.memory.stand_ins import frame_at
 from rarescene.io.packed_columns import LazyColumns, PackedCells
@@ -294,9 +294,7 @@ def _collect(
             columns[heading] = partial(body.column, index)
         elif heading and columns[heading]() != body.column(index):
             if plain(heading) in KNOWN:
-                raise InputError(
-                    f"{path} has two columns called '{heading}'. Rename or remove one."
-                )
+                raise repeated_heading_error(path, heading)
             repeated.add(heading)
 
     def as_written() -> Iterator[list[Any]]:

@@ -13,7 +13,7 @@ from rarescene.errors import InputError
 from rarescene.formatting import listing
 from rarescene.io import headings
 from rarescene.io.findings import Findings
-from rarescene.io.headings import find, plain
+from rarescene.io.headings import find, plain, repeated_heading_error
 from rarescene.io.tables import TextTable
 
 _FLAGS = {
@@ -87,7 +87,7 @@ def read_flags(
     """Each row's labels from the 0/1 columns `names`, or None for a row that was left blank. If no
     cell says 0, blank cells stand for 0."""
     if twice := [name for name in names if name in table.repeated]:
-        raise InputError(f"{source} has two columns called '{twice[0]}'. Rename or remove one.")
+        raise repeated_heading_error(source, twice[0])
     flags = {cell: _flag(cell) for name in names for cell in set(table.columns[name])}
     only_ticks = False not in flags.values()
     # Among ticks, an empty column is a label that no image has.

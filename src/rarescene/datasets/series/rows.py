@@ -18,7 +18,7 @@ from rarescene.io.bands.identity import parse_name
 from rarescene.io.crs import to_lon_lat
 from rarescene.io.dates import date_in_name, is_date, parse_dates
 from rarescene.io.findings import Findings
-from rarescene.io.headings import find, plain
+from rarescene.io.headings import find, plain, repeated_heading_error
 from rarescene.io.number_cells import holds_numbers, parse_numbers
 from rarescene.io.options import DataOptions
 from rarescene.io.point_tables import places_in
@@ -63,9 +63,7 @@ def read_rows(path: Path, options: DataOptions, labelled: bool, findings: Findin
     sheet = options.get("layer")
     table = to_long(path, read_table(path, columns.layout_of(path, sheet), sheet), findings)
     if table.repeated:
-        raise InputError(
-            f"{path} has two columns called '{min(table.repeated)}'. Rename or remove one."
-        )
+        raise repeated_heading_error(path, min(table.repeated))
     band = find(table.columns, ["band", "bands", "bandname", "variable", "name"])
     if band and find(table.columns, ["value", "values"]) and _names_bands(band, table):
         raise InputError(

@@ -1,13 +1,13 @@
 """The contents of a data frame, in the forms that the readers of tables and layers return."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from rarescene.errors import InputError
+from rarescene.io.headings import check_distinct
 
 _ROWS_AT_ONCE = 2**14
 
@@ -25,8 +25,7 @@ def with_plain_columns(given: Any, name: str) -> Any:
         "_".join(filter(None, map(str, key))) if isinstance(key, tuple) else str(key)
         for key in frame.columns
     ]
-    if repeated := [key for key, count in Counter(frame.columns).items() if count > 1]:
-        raise InputError(f"There are two columns called '{repeated[0]}' in {name}. Rename one.")
+    check_distinct(name, frame.columns)
     if not len(frame):
         raise InputError(f"There are no rows in {name}. Check how they were selected.")
     return frame
