@@ -24,7 +24,7 @@ from rarescene.imagery import Imagery
 from rarescene.io.findings import Findings
 from rarescene.io.gdal import is_remote
 from rarescene.io.images.reader import survey_images
-from rarescene.io.options import DataOptions, PixelOptions
+from rarescene.io.options import DataOptions, PixelOptions, refuse_for_table
 from rarescene.io.overview import ground_points
 from rarescene.io.source import RasterSource, open_source
 from rarescene.limits import MAX_EXPLAINED
@@ -123,12 +123,7 @@ def _table_samples(
 ) -> InputChips:
     """The samples of tables of series that `places` name by their ids, or else all usable ones."""
     source, findings = name_inputs(inputs), Findings()
-    for key in ("mask", "keep_clouds"):
-        if options.get(key):
-            raise InputError(
-                f"--{key.replace('_', '-')} does not apply to {source}, which is a table of "
-                "series. Leave it out."
-            )
+    refuse_for_table(options, ("mask", "keep_clouds"), source, "series")
     table = read_series_tables(inputs, options, imagery, False, findings).chips
     rows = _rows_named(table, places, source) if places else np.flatnonzero(table.faults == "")
     if faulty := 0 if places else int((table.faults != "").sum()):

@@ -13,7 +13,7 @@ from rarescene.errors import InputError
 from rarescene.formatting import listing
 from rarescene.imagery import Imagery
 from rarescene.io.findings import Findings
-from rarescene.io.options import DataOptions
+from rarescene.io.options import DataOptions, refuse_for_table
 from rarescene.limits import MAX_EXPLAINED
 from rarescene.outputs import PathLike
 
@@ -25,12 +25,7 @@ class TableRows:
         self, inputs: Sequence[PathLike], options: DataOptions, like: Imagery, findings: Findings
     ) -> None:
         self._source, self._ids, self._id_field = name_inputs(inputs), [], ""
-        for key in ("mask", "keep_clouds", "bands"):
-            if options.get(key):
-                raise InputError(
-                    f"--{key.replace('_', '-')} does not apply to {self._source}, which is a table "
-                    "of features. Leave it out."
-                )
+        refuse_for_table(options, ("mask", "keep_clouds", "bands"), self._source, "features")
         parts, features = [], list(filter(None, like.band_names))
         for path in inputs:
             rows, table = read_feature_rows(path, options, like, findings)

@@ -1,10 +1,11 @@
 """The options that say how to read a user's data."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TypedDict
+from typing import Literal, TypedDict
 
+from rarescene.errors import InputError
 from rarescene.imagery import Unit
 from rarescene.inputs import DataLike, RasterLike
 from rarescene.outputs import PathLike
@@ -38,16 +39,31 @@ class DataOptions(PixelOptions, total=False):
     skip_bad: bool  # go on without images that cannot be read
 
 
+def flags_in_use(options: Mapping[str, object], keys: Iterable[str]) -> list[str]:
+    """Return the command-line flag of each of these options that has a value."""
+    values = {key: options.get(key) for key in keys}
+    used = (key for key, value in values.items() if value is not None and value is not False)
+    return [f"--{key.replace('_', '-')}" for key in used]
+
+
+def refuse_for_table(
+    options: Mapping[str, object],
+    keys: Iterable[str],
+    source: str,
+    kind: Literal["features", "series"],
+) -> None:
+    """Refuse any of these options, which have nothing to act on in a table of this kind."""
+    if flags := flags_in_use(options, keys):
+        raise InputError(
+            f"{flags[0]} does not apply to {source}, which is a table of {kind}. Leave it out."
+        )
+
+
 def unused_by_tables(options: DataOptions, *others: str) -> str | None:
     """The flag of the first option given that has no use where a table holds the values, or that is
     one of `others`."""
     keys = ("labels", "mask", "unit", "min_cover", "label_separator", "skip_bad", "keep_clouds")
-    given = [key for key in (*keys, *others) if _is_given(options.get(key))]
-    return f"--{given[0].replace('_', '-')}" if given else None
-
-
-def _is_given(value: object) -> bool:
-    return value is not None and value is not False
+    return next(iter(flags_in_use(options, (*keys, *others))), None)
 
 
 def label_files(options: DataOptions) -> list[PathLike]:

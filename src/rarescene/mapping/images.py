@@ -14,7 +14,8 @@ from rarescene.errors import InputError
 from rarescene.io.archives.paths import user_path, user_text
 from rarescene.io.gdal import is_remote
 from rarescene.io.images.reader import ImageReader
-from rarescene.mapping.predict_options import RASTER_OPTIONS, PredictOptions, flags_in_use
+from rarescene.io.options import flags_in_use
+from rarescene.mapping.predict_options import RASTER_OPTIONS, PredictOptions
 from rarescene.mapping.whole_images import check_is_one_chip, check_takes_images
 from rarescene.model.model import Model
 from rarescene.outputs import PathLike

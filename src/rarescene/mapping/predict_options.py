@@ -1,11 +1,11 @@
 """The options of `predict`, and the checks of their values and combinations."""
 
 import math
-from collections.abc import Iterable, Sized
+from collections.abc import Sized
 
 from rarescene.errors import InputError
 from rarescene.inputs import TableLike
-from rarescene.io.options import PixelOptions
+from rarescene.io.options import PixelOptions, flags_in_use
 
 RASTER_OPTIONS = ("stride", "aoi", "zones", "min_area", "dissolve", "year", "no_adapt")
 _INCOMPATIBLE = {
@@ -29,13 +29,6 @@ class PredictOptions(PixelOptions, total=False):
     year: int | None  # in which the season to map starts
     no_adapt: bool  # do not adapt a series of another year to the model
     scheduler: str | None  # the address of Dask's scheduler, or "local"
-
-
-def flags_in_use(options: PredictOptions, keys: Iterable[str]) -> list[str]:
-    """Return the command-line flag of each of these options that has a value."""
-    values = {key: options.get(key) for key in keys}
-    used = (key for key, value in values.items() if value is not None and value is not False)
-    return [f"--{key.replace('_', '-')}" for key in used]
 
 
 def check_options(options: PredictOptions, of_table: bool = False) -> None:

@@ -8,12 +8,12 @@ from rarescene.datasets.input_kinds import are_photos, name_inputs
 from rarescene.datasets.series.columns import are_series_tables
 from rarescene.errors import InputError
 from rarescene.io.images.listing import is_image
+from rarescene.io.options import flags_in_use
 from rarescene.io.output_files.drafts import Destination
 from rarescene.mapping.predict_options import (
     RASTER_OPTIONS,
     PredictOptions,
     check_options,
-    flags_in_use,
 )
 from rarescene.mapping.prediction_sets import PredictionSets
 from rarescene.mapping.summary import PredictionSummary

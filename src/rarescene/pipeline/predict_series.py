@@ -9,15 +9,17 @@ from rarescene.datasets.notice_paths import shorten_paths
 from rarescene.datasets.series.table_chips import read_series_tables
 from rarescene.errors import InputError
 from rarescene.io.findings import Findings
-from rarescene.io.options import DataOptions
+from rarescene.io.options import DataOptions, refuse_for_table
 from rarescene.io.output_files.drafts import Destination
-from rarescene.mapping.predict_options import RASTER_OPTIONS, PredictOptions, flags_in_use
+from rarescene.mapping.predict_options import RASTER_OPTIONS, PredictOptions
 from rarescene.mapping.series_tables import classify_series
 from rarescene.mapping.summary import ClassCounts, PredictionSummary
 from rarescene.notices import warning
 from rarescene.outputs import PathLike
 from rarescene.writers.base import PredictionMetadata
 from rarescene.writers.formats import format_of, writer_class
+
+_NOT_FOR_TABLES = (*RASTER_OPTIONS, "mask", "keep_clouds", "scheduler")
 
 
 def predict_series(
@@ -33,10 +35,7 @@ def predict_series(
             f"{source} is a table of series, which makes no map. End the output's name in .csv or "
             ".gpkg."
         )
-    if flags := flags_in_use(options, (*RASTER_OPTIONS, "mask", "keep_clouds", "scheduler")):
-        raise InputError(
-            f"{flags[0]} does not apply to {source}, which is a table of series. Leave it out."
-        )
+    refuse_for_table(options, _NOT_FOR_TABLES, source, "series")
     reading: DataOptions = {
         "bands": options.get("bands"),
         "nodata": options.get("nodata"),

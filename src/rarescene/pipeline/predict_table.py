@@ -10,12 +10,12 @@ from rarescene.datasets.feature_tables.reading import read_feature_rows
 from rarescene.datasets.notice_paths import shorten_paths
 from rarescene.errors import InputError
 from rarescene.io.findings import Findings
-from rarescene.io.options import DataOptions
+from rarescene.io.options import DataOptions, refuse_for_table
 from rarescene.io.output_files.drafts import Destination
 from rarescene.io.parquet import is_parquet
 from rarescene.io.tables import is_text_table
 from rarescene.mapping.feature_rows import PredictedRows, classify_rows
-from rarescene.mapping.predict_options import RASTER_OPTIONS, PredictOptions, flags_in_use
+from rarescene.mapping.predict_options import RASTER_OPTIONS, PredictOptions
 from rarescene.mapping.summary import ClassCounts, PredictionSummary
 from rarescene.notices import warning
 from rarescene.outputs import PathLike
@@ -56,10 +56,7 @@ def _read(
             f"{source} are several tables, and an output keeps the columns of one. Give them one "
             "at a time."
         )
-    if flags := flags_in_use(options, _NOT_FOR_TABLES):
-        raise InputError(
-            f"{flags[0]} does not apply to {source}, which is a table of features. Leave it out."
-        )
+    refuse_for_table(options, _NOT_FOR_TABLES, source, "features")
     if options.get("layer") and (is_text_table(inputs[0]) or is_parquet(inputs[0])):
         raise InputError(
             f"--layer chooses among layers or sheets, and there are none in {source}. Leave it out."
