@@ -36,6 +36,8 @@ class Band(BaseModel):
     date: datetime.date | None = None
     scale: float = 1.0  # a chip's value is the stored value × scale + offset
     offset: float = 0.0
+    # Added to a table's column whose numbers are too large for float32 to keep their differences.
+    shift: float = 0.0
     units: str | None = None
     # The codes that the band holds, each with its name if it has one. None if it holds amounts.
     categories: tuple[tuple[int, str | None], ...] | None = None
@@ -191,6 +193,11 @@ class Imagery(BaseModel):
     def band_names(self) -> tuple[str | None, ...]:
         """None for a band without a name."""
         return tuple(band.name for band in self.bands)
+
+    @property
+    def is_of_table(self) -> bool:
+        """Whether the variables are a table's columns, and not a raster's layers."""
+        return self.tabular and self.pixel_size is None
 
     @property
     def is_fine(self) -> bool:

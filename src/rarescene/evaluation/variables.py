@@ -22,21 +22,19 @@ def joint_name(names: list[str]) -> str:
     return " + ".join(names)
 
 
-def category_names(band: Band) -> dict[int, str]:
+def names_by_code(band: Band) -> dict[int, str]:
     """The name of each of a variable's categories, by its code. A code may be its own name."""
     return {code: str(code) if name is None else name for code, name in band.categories or ()}
 
 
-def as_written(imagery: Imagery, variable: int, number: float) -> Value:
+def user_value(band: Band, number: float) -> Value:
     """A variable's value as a user would write it: a category by its name, and an amount without
-    the digits that single precision adds, or the offset by which a table's column was shifted."""
-    band = imagery.bands[variable]
+    its `shift` or the digits that single precision adds."""
     if not np.isfinite(number):
         return None
     if band.categories is not None:
-        return category_names(band).get(int(number), str(int(number)))
-    is_shifted = imagery.pixel_size is None and band.scale == 1
-    return float(str(np.float32(number))) - (band.offset if is_shifted else 0)
+        return names_by_code(band).get(int(number), str(int(number)))
+    return float(str(np.float32(number))) - band.shift
 
 
 def value_text(value: Value) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rarescene.errors import InputError
-from rarescene.evaluation.variables import Value, as_written, value_text, variable_names
+from rarescene.evaluation.variables import Value, user_value, value_text, variable_names
 from rarescene.explanation.explainer import (
     class_indices,
     damaged_record_error,
@@ -90,8 +90,7 @@ class RowExplainer:
         return int(self.model.record.holds([Chip(chips.source, 0, key) for key in keys]).sum())
 
     def _values(self, row: np.ndarray) -> dict[str, Value]:
-        imagery = self.model.imagery
-        return {name: as_written(imagery, at, row[at]) for at, name in enumerate(self._names)}
+        return dict(zip(self._names, map(user_value, self.model.imagery.bands, row), strict=True))
 
     def variables(
         self, changes: np.ndarray, row: np.ndarray | None = None

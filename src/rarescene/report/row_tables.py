@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from rarescene.evaluation.variables import as_written, value_text, variable_names
+from rarescene.evaluation.variables import user_value, value_text, variable_names
 from rarescene.report.variable_summary import VariableSummary
 from rarescene.samples import Samples
 
@@ -45,7 +45,7 @@ def list_rows(
     ):
         label, cells = samples.classes.listed(targets) or "none", {}
         for name, at in columns.items():
-            value = as_written(imagery, at, values[at])
+            value = user_value(imagery.bands[at], values[at])
             cells[name] = Cell(value_text(value))
             if usual := variables[name].classes.get(label):
                 hint = f"Usual for {label}: {usual.describe_usual()}"

@@ -9,13 +9,13 @@ from pydantic import BaseModel
 from rarescene.evaluation.correlations import MOST_ROWS, CorrelatedSets, correlations
 from rarescene.evaluation.variables import (
     Value,
-    as_written,
-    category_names,
+    names_by_code,
+    user_value,
     value_text,
     variable_names,
 )
 from rarescene.formatting import count, listing, percent
-from rarescene.imagery import Imagery
+from rarescene.imagery import Band
 from rarescene.samples import Samples
 
 _PERCENTILES = (10, 25, 50, 75, 90)
@@ -86,12 +86,12 @@ def summarise_variables(samples: Samples) -> dict[str, VariableSummary]:
     }
     associations = _class_associations(samples, values)
     summaries = {}
-    for at, name in enumerate(variable_names(imagery)):
+    for at, (name, band) in enumerate(zip(variable_names(imagery), imagery.bands, strict=True)):
         column = np.ascontiguousarray(values[:, at])
-        distribution = partial(_distribution, imagery, at, category_names(imagery.bands[at]))
+        distribution = partial(_distribution, band, names_by_code(band))
         summaries[name] = VariableSummary(
             **dict(distribution(column)),
-            kind="amount" if imagery.bands[at].categories is None else "categories",
+            kind="amount" if band.categories is None else "categories",
             class_association=associations[at],
             classes={label: distribution(column[rows]) for label, rows in rows_of.items()},
         )
@@ -129,12 +129,10 @@ def variable_lines(
     return lines
 
 
-def _distribution(
-    imagery: Imagery, variable: int, categories: dict[int, str], column: np.ndarray
-) -> Distribution:
+def _distribution(band: Band, categories: dict[int, str], column: np.ndarray) -> Distribution:
     known = column[np.isfinite(column)]
     missing_share = 1 - len(known) / len(column)
-    if imagery.bands[variable].categories is not None:
+    if band.categories is not None:
         codes, sizes = np.unique(known.astype(int), return_counts=True)
         counts: dict[str, int] = {}
         for at in np.argsort(-sizes, kind="stable"):
@@ -144,7 +142,7 @@ def _distribution(
     if not len(known):
         return Distribution(missing_share=missing_share)
     found = np.percentile(known.astype(float), (0, *_PERCENTILES, 100))
-    minimum, *percentiles, maximum = (as_written(imagery, variable, each) for each in found)
+    minimum, *percentiles, maximum = (user_value(band, each) for each in found)
     return Distribution.model_validate(
         {
             "missing_share": missing_share,

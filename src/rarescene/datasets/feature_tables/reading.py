@@ -47,7 +47,7 @@ def rows_for_model(
     """The rows with the bands of a model, and the headings of the columns that those are."""
     table, nodata = reader.table, options.get("nodata")
     headings = match_headings(table, like.bands, findings)
-    values = values_like(reader, headings, like.bands, nodata, findings, bool(like.pixel_size))
+    values = values_like(reader, headings, like.bands, nodata, findings, not like.is_of_table)
     values, notices = rows_in_units_of(like, values, table.source)
     findings.notices += notices
     label = find_roles(table, options, headings).label

@@ -116,8 +116,8 @@ def make_bands(
     bands, parts = [], []
     for (heading, column), band in zip(columns.items(), identities, strict=True):
         if not isinstance(column, Words):
-            bands.append(band.model_copy(update={"offset": (offset := _offset(column[rows]))}))
-            parts.append((column + offset).astype(np.float32))
+            bands.append(band.model_copy(update={"shift": _shift(column[rows])}))
+            parts.append((column + bands[-1].shift).astype(np.float32))
         elif column.stray_word:
             raise stray_word_error(heading, column)
         else:
@@ -134,7 +134,7 @@ def stray_word_error(heading: str, column: Words) -> InputError:
     )
 
 
-def _offset(values: np.ndarray) -> float:
+def _shift(values: np.ndarray) -> float:
     """What to add to a column so that float32 keeps its differences, as of 1,700,000,001 and
     1,700,000,002. It is 0 for all but such columns."""
     values = values[~np.isnan(values)]
@@ -210,8 +210,8 @@ def values_like(
     for at, (heading, band) in enumerate(pairs):
         if band.categories is not None:
             values[:, at] = _codes_like(reader, heading, band, nodata, findings, trained_on_layers)
-        else:  # a layer's offset belongs to the numbers in its file
-            values[:, at] = np.add(cleaned[heading], 0 if trained_on_layers else band.offset)
+        else:
+            values[:, at] = cleaned[heading] + band.shift
     empty = [name for name in amounts if np.isnan(cleaned[name]).all()]
     if empty and len(values) > 1:
         findings.notices.append(warning(f"{source} has no value at all in {listed(empty)}."))

@@ -67,22 +67,20 @@ def declared_conversion(bands: Sequence[Band], like: Imagery, source: str) -> Co
     for at, (own, trained) in enumerate(zip(bands, like.bands, strict=True)):
         name = trained.name or f"band {at + 1}"
         step: Linear | Renumbering | None
-        notice: str | None
         if trained.categories is not None and like.tabular:
-            step, said = _recoding(own, trained, like, f"the layer {name}")
-            notices += [said] if said else []
-            notice = None
+            step, notice = _recoding(own, trained, like, f"the layer {name}")
         elif trained.categories is not None:
             step = _renumbering(own, trained, f"{name} of {source}")
-            notice = f"The categories of {name} have other codes, and were matched by name."
+            change = "have other codes, and were matched by name"
+            notice = step and f"The categories of {name} {change}."
+        elif trained.shift:
+            step, notice = Linear(1, trained.shift), None
         else:
             step = between_units(own.units, trained.units, f"In {source}, {name}")
-            notice = f"The values of {name} were converted from {own.units} to {trained.units}."
-            if like.tabular and like.pixel_size is None and trained.offset and trained.scale == 1:
-                step, notice = Linear(1, trained.offset), None  # which was added to the column
-        if step:
-            steps.append(((at,), step))
-            notices += [notice] if notice else []
+            change = f"from {own.units} to {trained.units}"
+            notice = step and f"The values of {name} were converted {change}."
+        steps += [((at,), step)] if step else []
+        notices += [notice] if notice else []
     return Conversion(tuple(steps), tuple(dict.fromkeys(notices)))
 
 
@@ -91,9 +89,8 @@ def _recoding(
 ) -> tuple[Recoding | None, str | None]:
     """The step from a layer's codes to those of a model of variables, and perhaps a notice."""
     named, known = own.categories or (), trained.categories or ()
-    # A model without a pixel size is of a table, whose codes of names only count them.
     pairs, notice = match_categories(
-        named, known, layer, is_layer=True, trained_on_layer=like.pixel_size is not None
+        named, known, layer, is_layer=True, trained_on_layer=not like.is_of_table
     )
     if pairs == {code: code for code, _ in known}:
         return None, notice
