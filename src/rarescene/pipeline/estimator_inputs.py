@@ -43,7 +43,7 @@ def training_rows(
     declared = table.categorical | set(_categorical_names(categorical, names))
     for name, column in table.columns.items():
         _check_types(name, column, name in declared)
-    rows = rows_of_table(replace(table, categorical=declared), None, findings)
+    rows = rows_of_table(replace(table, categorical=declared), findings)
     places = read_places(ColumnReader(table), others=names, nodata=None)
     return replace(
         rows, coordinates=places.coordinates, crs=places.crs, in_degrees=places.in_degrees

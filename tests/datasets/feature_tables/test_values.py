@@ -3,8 +3,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from rarescene.datasets.feature_tables.columns import ColumnReader
 from rarescene.datasets.feature_tables.reading import read_feature_rows
-from rarescene.datasets.feature_tables.variables import rows_of_table
+from rarescene.datasets.feature_tables.rows import FeatureRows
+from rarescene.datasets.feature_tables.variables import make_bands, values_like, without_fill
 from rarescene.datasets.unlabelled import UnlabelledPoolReader
 from rarescene.errors import InputError
 from rarescene.io.findings import Findings
@@ -18,10 +20,16 @@ NAN = np.nan
 def read(tmp_path):
     """The rows of a table with these cells, beside a column with one `other` number."""
 
-    def rows(cells, other="1", like=None, **options):
+    def rows(cells, other="1", like=None, nodata=None, categorical=False):
         path = tmp_path / "cells.csv"
         path.write_text("value;other\n" + "".join(f"{cell};{other}\n" for cell in cells), "utf-8")
-        return rows_of_table(read_column_table(path), like and like.bands, Findings(), **options)
+        reader = ColumnReader(read_column_table(path))
+        if like:
+            values = values_like(reader, ["value"], like.bands, nodata, Findings())
+            return FeatureRows(like.bands, values, str)
+        columns = {"value": reader.words("value") if categorical else reader.read("value")}
+        columns = without_fill("cells", columns, nodata, Findings())
+        return FeatureRows(*make_bands("cells", columns, slice(None), nodata), str)
 
     return rows
 
@@ -50,7 +58,7 @@ def test_numbers_as_users_write_them(cells, other, expected, read):
 
 def test_nodata_marks_numbers_and_codes(read):
     assert_array_equal(read(["255", "3"], nodata=255).values[:, 0], [NAN, 3])
-    assert_array_equal(read(["255", "3"], nodata=255, categorical=[1]).values[:, 0], [NAN, 3])
+    assert_array_equal(read(["255", "3"], nodata=255, categorical=True).values[:, 0], [NAN, 3])
     assert_array_equal(read(["-9999", "3"], nodata=NAN).values[:, 0], [-9999, 3])
 
 
@@ -73,7 +81,7 @@ def test_large_numbers_keep_their_differences(read):
     ],
 )
 def test_categories_as_users_write_them(cells, names, codes, read):
-    rows = read(cells, categorical=["value"])
+    rows = read(cells, categorical=True)
     assert [name for _, name in rows.bands[0].categories] == names
     assert_array_equal(rows.values[:, 0], codes)
     for cell, code in zip(cells, codes, strict=True):  # alone, for a model

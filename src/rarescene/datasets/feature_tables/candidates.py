@@ -6,8 +6,8 @@ from pathlib import Path
 from rarescene.datasets.feature_tables.columns import (
     Column,
     Words,
+    concatenated,
     find_heading,
-    joined,
     named_headings,
 )
 from rarescene.datasets.feature_tables.feature_choice import NamedColumns, describe_left_out
@@ -58,7 +58,8 @@ def common_columns(
     for name in named.features or first.columns:
         own = [find_heading(name, table.columns) for table in tables]
         if len(found := [each for each in own if each]) == len(tables):
-            columns[name] = joined([t.columns[each] for t, each in zip(tables, found, strict=True)])
+            parts = [table.columns[each] for table, each in zip(tables, found, strict=True)]
+            columns[name] = concatenated(parts)
             for rest, each in zip(unshared, found, strict=True):
                 rest.pop(each, None)
     lacking = dict.fromkeys(name for rest in unshared for name in rest)

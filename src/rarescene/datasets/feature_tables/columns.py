@@ -12,7 +12,6 @@ import numpy as np
 
 from rarescene.classes import fold_name
 from rarescene.errors import InputError, suggest
-from rarescene.io.bands.choosing import listed
 from rarescene.io.column_tables import ColumnTable
 from rarescene.io.label_keys import label_key
 from rarescene.io.number_cells import (
@@ -139,7 +138,7 @@ def as_numbered(column: Column) -> np.ndarray:
     return column.numbered if isinstance(column, Words) else column
 
 
-def joined(parts: Sequence[Column]) -> Column:
+def concatenated(parts: Sequence[Column]) -> Column:
     """One column of the same column of several tables."""
     if len(parts) == 1:
         return parts[0]
@@ -181,14 +180,13 @@ def find_heading(name: str, headings: Iterable[str]) -> str | None:
 
 
 def named_headings(
-    wanted: Sequence[int | str], headings: Iterable[str], source: str, option: str
+    wanted: Iterable[str], headings: Iterable[str], source: str, option: str
 ) -> list[str]:
     """The headings of the columns that an option names, or numbers from 1."""
     headings, found = list(headings), []
     numbers = {str(number): heading for number, heading in enumerate(headings, 1)}
-    for item, name in zip(wanted, listed(wanted), strict=False):
-        by_name = None if isinstance(item, int | np.integer) else find_heading(name, headings)
-        if not (heading := by_name or numbers.get(name)):
+    for name in wanted:
+        if not (heading := find_heading(name, headings) or numbers.get(name)):
             raise InputError(
                 f"{source} has no column '{name}', which {option} names. {suggest(name, headings)}"
             )

@@ -13,7 +13,6 @@ from rarescene.datasets.feature_tables.columns import (
     ColumnReader,
     Words,
     find_heading,
-    named_headings,
 )
 from rarescene.datasets.feature_tables.rows import FeatureRows
 from rarescene.errors import InputError, suggest
@@ -36,30 +35,13 @@ _FEWEST_STEPS = 1000  # that float32 must tell apart within the usual range of a
 _SHAPEFILE_NAME = 10  # characters, to which a shapefile cuts the names of fields
 
 
-def rows_of_table(
-    table: ColumnTable,
-    like: Sequence[Band] | None,
-    findings: Findings,
-    categorical: Sequence[int | str] = (),
-    nodata: float | None = None,
-) -> FeatureRows:
-    """The rows of a table. Without the bands of a model as `like`, every column becomes a band.
-
-    Text, booleans, declared categories and the columns that `categorical` names, or numbers from 1,
-    are categories. `nodata` marks missing values.
-    """
+def rows_of_table(table: ColumnTable, findings: Findings) -> FeatureRows:
+    """The rows of a table in which every column is a feature. Text, booleans and the columns that
+    are declared so are categories."""
     reader = ColumnReader(table)
-    if like is None:
-        named = named_headings(categorical, table.columns, table.source, "`categorical`")
-        columns = {
-            heading: reader.words(heading) if heading in named else reader.read(heading)
-            for heading in table.columns
-        }
-        columns = without_fill(table.source, columns, nodata, findings)
-        bands, values = make_bands(table.source, columns, slice(None), nodata)
-    else:
-        headings = match_headings(table, like, findings)
-        bands, values = tuple(like), values_like(reader, headings, like, nodata, findings)
+    columns = {heading: reader.read(heading) for heading in table.columns}
+    columns = without_fill(table.source, columns, None, findings)
+    bands, values = make_bands(table.source, columns, slice(None), None)
     return FeatureRows(bands, values, partial(name_row, table.source, table.row_name))
 
 
