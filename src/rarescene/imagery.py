@@ -12,6 +12,7 @@ from rarescene.limits import MAX_BANDS, MAX_CHIP_SIZE, MAX_CHIP_VALUES, MAX_COLU
 from rarescene.season import Season
 
 Unit = Literal["pixel", "scene"]
+Categories = tuple[tuple[int, str | None], ...]  # codes, each with its name if it has one
 
 SMALLEST_SCENE = 32  # pixels a side; a narrower chip is too small for a backbone
 PIXEL_CHIP = 15  # pixels a side of the chip around a labelled pixel, by default
@@ -39,8 +40,8 @@ class Band(BaseModel):
     # Added to a table's column whose numbers are too large for float32 to keep their differences.
     shift: float = 0.0
     units: str | None = None
-    # The codes that the band holds, each with its name if it has one. None if it holds amounts.
-    categories: tuple[tuple[int, str | None], ...] | None = None
+    # The codes that the band holds. None if it holds amounts.
+    categories: Categories | None = None
     # Of a covariate, its file's name without the suffix, if that says more than `name` does.
     file_stem: str | None = None
 

@@ -5,6 +5,7 @@ import unicodedata
 
 from rarescene.classes import fold_name
 
+TRUTH_VALUES = {"false": 0, "true": 1}  # by their keys
 _WHOLE = re.compile(r"([+-]?\d{1,9})(?:[.,]0{0,2}|\.0+)?")  # longer ones do not fit a map's pixels
 
 

@@ -8,14 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from rarescene.datasets.feature_tables.columns import Words
-from rarescene.io.label_keys import label_key, whole_number
+from rarescene.imagery import Categories
+from rarescene.io.label_keys import TRUTH_VALUES, label_key, whole_number
 from rarescene.io.nodata import SENTINELS
 from rarescene.io.number_cells import is_blank
 
-Categories = tuple[tuple[int, str | None], ...]  # as in `Band`
-
 _LARGEST_CODE = 2**24  # float32 holds whole numbers exactly up to here
-_TRUTH_VALUES = {"false": 0, "true": 1}
 _ABBREVIATION = re.compile(r"[A-Z]{2}")
 
 
@@ -51,8 +49,8 @@ def code_column(
     numbers = {key: code for key in names if (code := _own_code(key)) is not None}
     if len(numbers) == len(names) and not known_keys & names.keys():
         codes, names = numbers, {}
-    elif names.keys() <= _TRUTH_VALUES.keys():
-        codes, names = {key: _TRUTH_VALUES[key] for key in names}, {key: key for key in names}
+    elif names.keys() <= TRUTH_VALUES.keys():
+        codes, names = {key: TRUTH_VALUES[key] for key in names}, {key: key for key in names}
     else:
         codes = {key: code for code, key in enumerate(sorted(names), 1)}
     categories = tuple(sorted((code, names.get(key)) for key, code in codes.items()))
@@ -89,6 +87,6 @@ def _blanks(
         return blank
     if all(map(_ABBREVIATION.fullmatch, others)):
         blank.discard("NA")
-    if any(whole_number(cell) is None and cell.lower() not in _TRUTH_VALUES for cell in others):
+    if any(whole_number(cell) is None and cell.lower() not in TRUTH_VALUES for cell in others):
         blank -= {cell for cell in blank if cell.lower() == "none"}
     return blank

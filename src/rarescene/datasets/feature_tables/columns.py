@@ -13,7 +13,7 @@ import numpy as np
 from rarescene.classes import fold_name
 from rarescene.errors import InputError, suggest
 from rarescene.io.column_tables import ColumnTable
-from rarescene.io.label_keys import label_key
+from rarescene.io.label_keys import TRUTH_VALUES, label_key
 from rarescene.io.number_cells import (
     decimal_mark,
     holds_numbers,
@@ -25,7 +25,6 @@ from rarescene.io.packed_columns import BETWEEN_CELLS
 
 A_LIST = "[a list]"  # stands for each cell of a column of lists or records
 _ROWS_SAMPLED = 200
-_TRUTH_VALUES = {"true": "1", "false": "0"}
 _NESTED = {list, tuple, dict, set, np.ndarray}
 
 
@@ -106,7 +105,7 @@ class ColumnReader:
             return _as_floats(stored)
         cells = _cells(stored)
         if not holds_numbers(cells):
-            cells = [_TRUTH_VALUES.get(cell.lower(), cell) for cell in cells]
+            cells = [str(TRUTH_VALUES.get(cell.lower(), cell)) for cell in cells]
         return self._parse(cells, heading)
 
     def words(self, heading: str) -> Words:

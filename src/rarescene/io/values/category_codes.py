@@ -9,14 +9,13 @@ from collections.abc import Sequence
 
 from rarescene.errors import InputError
 from rarescene.formatting import listed
-from rarescene.io.label_keys import label_key, whole_number
+from rarescene.imagery import Categories
+from rarescene.io.label_keys import TRUTH_VALUES, label_key, whole_number
 from rarescene.notices import warning
 
-Categories = Sequence[tuple[int, str | None]]  # as in `Band`
 Match = tuple[dict[int, int], str | None]  # the model's code for each code, and perhaps a notice
 
 _PREFIXED = re.compile(r"(\D*[^\W\d]\D*)(\d{1,9})")
-_TRUTH_VALUES = {"false": 0, "true": 1}
 
 
 def codes_in_names(names: Sequence[str]) -> dict[str, int] | None:
@@ -28,8 +27,8 @@ def codes_in_names(names: Sequence[str]) -> dict[str, int] | None:
     if whole := {name: code for name in names if (code := whole_number(name)) is not None}:
         return whole
     keys = {name: name.strip().casefold() for name in names}
-    if keys and _TRUTH_VALUES.keys() >= set(keys.values()):
-        return {name: _TRUTH_VALUES[key] for name, key in keys.items()}
+    if keys and TRUTH_VALUES.keys() >= set(keys.values()):
+        return {name: TRUTH_VALUES[key] for name, key in keys.items()}
     parts = {name: found for name, key in keys.items() if (found := _PREFIXED.fullmatch(key))}
     if len(parts) < len(keys) or len({found[1] for found in parts.values()}) != 1:
         return None
