@@ -10,6 +10,7 @@ from affine import Affine
 from PIL import Image
 
 from rarescene.classes import Classes
+from rarescene.io.output_files.drafts import Destination
 from rarescene.mapping.rasters import cell_grid, predict_windows
 from rarescene.model.decision import Calibration, Rule, Standardiser
 from rarescene.model.heads import Dense
@@ -95,7 +96,7 @@ def write_photo(path, label, position=None, side=8):
 
 def predict(model, inputs, output, overwrite=False, protected=(), **options):
     inputs = inputs if isinstance(inputs, list) else [inputs]
-    return predict_to(model, inputs, output, options, overwrite, protected)
+    return predict_to(model, inputs, Destination(Path(output), overwrite, protected), options)
 
 
 def count_cells(model, source, stride):

@@ -120,6 +120,8 @@ def test_labelling_imports_no_slow_library(tmp_path):
         "matplotlib",
         "sklearn",
         "pyogrio",
+        "pyproj",
+        "shapely",
         "scipy",
         "distributed",
     } & set(loaded)

@@ -7,6 +7,7 @@ from rarescene.arguments import check_keywords
 from rarescene.errors import InputError
 from rarescene.inputs import DataLike
 from rarescene.io.encoding import text_encoding
+from rarescene.io.output_files.drafts import Destination
 from rarescene.mapping.predict_options import PredictOptions
 from rarescene.mapping.summary import PredictionSummary
 from rarescene.model.model import Model
@@ -160,6 +161,7 @@ def predict(
         if output is None:
             result, summary = predict_in_memory(model, inputs, options)
         else:
-            result = summary = predict_to(model, inputs, output, options, overwrite, protected)
+            destination = Destination(Path(output), overwrite, protected)
+            result = summary = predict_to(model, inputs, destination, options)
     log_notices(summary.notices)
     return result

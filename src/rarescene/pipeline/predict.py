@@ -28,21 +28,13 @@ from rarescene.writers.kept_result import KeptResult
 
 
 def predict_to(
-    model: Model,
-    inputs: Sequence[PathLike],
-    output: PathLike | Destination,
-    options: PredictOptions,
-    overwrite: bool,
-    protected: Sequence[PathLike],
+    model: Model, inputs: Sequence[PathLike], destination: Destination, options: PredictOptions
 ) -> PredictionSummary:
     """Classify images, rows, series or a raster, and write the format of the output's ending.
 
-    No output replaces an input, a file named in `options`, or one of `protected`.
+    No output replaces an input, a file named in `options`, or one that the destination protects.
     """
-    is_returned = isinstance(output, KeptResult)
-    if not isinstance(output, Destination):
-        output = Destination(Path(output), overwrite, ())
-    destination, output = output, output.path
+    output = destination.path
     output_format = format_of(output)
     if not inputs:
         raise InputError("There is nothing to predict. Name images, a folder, a table or a raster.")
@@ -50,23 +42,14 @@ def predict_to(
     check_options(options, of_table)
     if not model.imagery.season and (flags := flags_in_use(options, ["year", "no_adapt"])):
         raise InputError(f"{flags[0]} is for a model of a time series. Leave it out.")
-    content = "cells"
-    for key, polygons in (("zones", "zones"), ("dissolve", "patches")):
-        for flag in flags_in_use(options, [key]):
-            check_holds_polygons(output, polygons, flag)
-            content = polygons
-    named = [options.get("aoi"), options.get("mask"), options.get("zones")]
-    destination = replace(destination, protected=[*protected, *inputs, *filter(None, named)])
+    content = _raster_content(output, options)
+    named = filter(None, [options.get("aoi"), options.get("mask"), options.get("zones")])
+    destination = replace(destination, protected=[*destination.protected, *inputs, *named])
     protect_inputs(output, destination.protected)
     level = options.get("coverage")
     sets = None if level is None else PredictionSets(model, level)
     metadata = PredictionMetadata(model, name_inputs(inputs), sets)
 
-    takes_images = output_format.images and content != "zones"
-    if is_returned and len(inputs) == 1 and is_image(Path(inputs[0])):
-        # No ending says whether a picture is to be mapped, so the model and the options do.
-        wants_map = model.imagery.unit == "pixel" or flags_in_use(options, RASTER_OPTIONS)
-        takes_images = takes_images and not wants_map
     if not of_table:
         check_is_for_imagery(output, metadata.input_name)
         check_takes_imagery(inputs, model.imagery, content != "zones" and not output_format.cells)
@@ -82,9 +65,32 @@ def predict_to(
         raise InputError(
             "--id-field is for a table of series, and this data is none. Leave it out."
         )
-    elif takes_images and (not output_format.cells or are_photos(inputs)):
+    elif content != "zones" and _labels_whole_images(model, inputs, destination, options):
         summary = predict_images(inputs, options, metadata, destination)
     else:
         summary = predict_raster(inputs, options, metadata, destination, content)
     summary.sets = sets.summary() if sets and summary.total else None
     return summary
+
+
+def _raster_content(output: Path, options: PredictOptions) -> str:
+    """What a raster's output is to hold: "cells", "zones" or "patches"."""
+    content = "cells"
+    for key, polygons in (("zones", "zones"), ("dissolve", "patches")):
+        for flag in flags_in_use(options, [key]):
+            check_holds_polygons(output, polygons, flag)
+            content = polygons
+    return content
+
+
+def _labels_whole_images(
+    model: Model, inputs: Sequence[PathLike], destination: Destination, options: PredictOptions
+) -> bool:
+    """Whether each input gets one label, or else all are mapped as one raster."""
+    output_format = format_of(destination.path)
+    # Without an output, no ending says whether a picture is to be mapped.
+    is_lone_picture = len(inputs) == 1 and is_image(Path(inputs[0]))
+    wants_map = model.imagery.unit == "pixel" or flags_in_use(options, RASTER_OPTIONS)
+    if isinstance(destination, KeptResult) and is_lone_picture and wants_map:
+        return False
+    return bool(output_format.images) and (not output_format.cells or are_photos(inputs))

@@ -21,5 +21,5 @@ def predict_in_memory(
     """A DataArray or a data frame, and the summary of as much as has been classified."""
     axes = [raster.axes for raster in rasters_of(stand_ins_among(inputs))]
     kept = KeptResult(scratch_folder(Path("result")) / IN_MEMORY_NAME, False, (), axes)
-    summary = predict_to(model, inputs, kept, options, False, ())
+    summary = predict_to(model, inputs, kept, options)
     return kept.results.pop(), summary
