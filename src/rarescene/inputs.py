@@ -1,10 +1,7 @@
-"""The types of the public functions' inputs, and the libraries that objects in memory need."""
+"""The types of the public functions' inputs."""
 
-from importlib import import_module
-from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
-from rarescene.errors import InputError
 from rarescene.outputs import PathLike
 
 # `takes_objects` swaps objects for paths before a function starts, so mypy must let them pass for
@@ -23,14 +20,3 @@ elif TYPE_CHECKING:  # the plain install has none of these
 RasterLike: TypeAlias = Union[PathLike, "DataArray", "Dataset"]
 TableLike: TypeAlias = Union[PathLike, "DataFrame", "GeoDataFrame"]
 DataLike: TypeAlias = RasterLike | TableLike
-
-
-def require(module: str, purpose: str, other_way: str) -> ModuleType:
-    """Import a library of the extra `notebook`, or say how to install it or do without."""
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise InputError(
-            f"{purpose} needs {error.name or module}, which is not installed. Run "
-            f'pip install ".[notebook]" in rarescene\'s source folder, or {other_way}.'
-        ) from None

@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from rarescene.errors import InputError, RaresceneError
-from rarescene.inputs import DataLike, require
+from rarescene.inputs import DataLike
 from rarescene.io.archives.paths import removing_copies, scratch_folder, user_text
 from rarescene.io.memory.frames import is_geo, with_plain_columns
 from rarescene.io.memory.stand_ins import StandIn, rasters_of
 from rarescene.model.model import Model
+from rarescene.notebook_extra import import_extra
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -137,7 +138,7 @@ class _Objects:
         )
         description = f"the {kind} given as {role}"
         if is_array:
-            require("rioxarray", f"Reading {description}", "give the path of a file")
+            import_extra("rioxarray", f"Reading {description}", "give the path of a file")
             from rarescene.io.arrays.rasters import array_stand_in
 
             stem = keyword if number is None else f"{keyword} {number}"

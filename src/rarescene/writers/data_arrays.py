@@ -10,13 +10,13 @@ from rasterio.windows import Window
 
 from rarescene.displayed import shown_as_map
 from rarescene.errors import InputError
-from rarescene.inputs import require
 from rarescene.io.cell_grid import CellGrid
 from rarescene.io.output_files.fields import class_fields
 from rarescene.io.output_files.geotiff import BandProfile
 from rarescene.mapping.summary import ClassCounts
 from rarescene.mapping.windows import PredictedWindow
 from rarescene.model.record import RECORD_TAG
+from rarescene.notebook_extra import import_extra
 from rarescene.palette import as_hex, class_colours
 from rarescene.writers.base import MapMetadata, Writer
 from rarescene.writers.kept_result import KeptResult
@@ -39,7 +39,7 @@ class MapCells:
 
     def __init__(self, metadata: MapMetadata) -> None:
         for module in ("xarray", "rioxarray"):
-            require(module, "Returning a map", "name a file as output")
+            import_extra(module, "Returning a map", "name a file as output")
         self.metadata, classes = metadata, metadata.model.classes
         self.needs_probabilities = bool(metadata.sets or classes.several or classes.one_class)
         self._profiles = {name: profile for name, (profile, _) in self._contents().items()}

@@ -9,47 +9,48 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from rarescene.inputs import require
 from rarescene.io.memory.stand_ins import stand_in_at
+from rarescene.io.output_files.column_types import TypedColumns
 from rarescene.io.output_files.drafts import Destination
 from rarescene.io.output_files.fields import distinct
 from rarescene.mapping.images import PredictedImages
 from rarescene.mapping.series_tables import PredictedSeries
 from rarescene.mapping.summary import ClassCounts
+from rarescene.notebook_extra import import_extra
 from rarescene.samples import Predictions
 from rarescene.writers.base import MapMetadata, PredictionMetadata, Writer
-from rarescene.writers.feature_rows import Columns, ColumnWriter, TableMetadata
+from rarescene.writers.feature_rows import ColumnWriter, TableMetadata
 from rarescene.writers.kept_result import KeptResult
 from rarescene.writers.patches import PatchWriter
-from rarescene.writers.tables import prediction_fields, prediction_headings
+from rarescene.writers.tables import masked_fields, prediction_headings
 from rarescene.writers.zone_tables import ZoneWriter
 
 Batch = TypeVar("Batch")
 
 
-def library(geometry: bool) -> Any:
-    """Import pandas, or geopandas for a frame with geometry."""
-    module, kind = ("geopandas", "GeoDataFrame") if geometry else ("pandas", "DataFrame")
-    return require(module, f"Returning a {kind}", "name a file as output")
+def _pandas() -> Any:
+    return import_extra("pandas", "Returning a DataFrame", "name a file as output")
+
+
+def _geopandas() -> Any:
+    return import_extra("geopandas", "Returning a GeoDataFrame", "name a file as output")
 
 
 def as_frame(columns: Mapping[str, np.ndarray], shapes: Any = None, crs: Any = None) -> Any:
     """A frame of columns in which masked values are missing. With `shapes`, a GeoDataFrame."""
-    frame = library(False).DataFrame({name: _column(own) for name, own in columns.items()})
+    frame = _pandas().DataFrame({name: _column(own) for name, own in columns.items()})
     if shapes is None:
         return frame
     name = distinct([*columns, "geometry"])[-1]
-    frame[name] = library(True).GeoSeries(shapes, crs=crs)
-    return library(True).GeoDataFrame(frame, geometry=name)
+    frame[name] = _geopandas().GeoSeries(shapes, crs=crs)
+    return _geopandas().GeoDataFrame(frame, geometry=name)
 
 
 def with_columns(given: Any, columns: Mapping[str, np.ndarray]) -> Any:
     """A copy of a user's frame, with further columns in the order of its rows."""
     frame = given.copy()
     # pandas warns of a frame that is built column by column, as one of many classes is.
-    with warnings.catch_warnings(
-        action="ignore", category=library(False).errors.PerformanceWarning
-    ):
+    with warnings.catch_warnings(action="ignore", category=_pandas().errors.PerformanceWarning):
         for name, values in columns.items():
             frame[name] = _column(values)
     return frame
@@ -61,7 +62,7 @@ def _column(values: np.ndarray) -> Any:
     if not missing.any():
         return data
     if data.dtype.kind in "biu":
-        column = library(False).array(data)
+        column = _pandas().array(data)
         column[missing] = None
         return column
     data = data.copy() if data.dtype.kind in "fmM" else data.astype(object)
@@ -69,14 +70,14 @@ def _column(values: np.ndarray) -> Any:
     return data
 
 
-class _RowWriter(Writer[Batch]):
+class _SampleFrameWriter(Writer[Batch]):
     """Gathers a row for each image or sample."""
 
     def __init__(
         self, destination: KeptResult, metadata: PredictionMetadata, stack: ExitStack
     ) -> None:
         super().__init__(destination, metadata, stack)
-        library(False)
+        _pandas()
         self.draft, self._destination, self._metadata = destination.path, destination, metadata
         self._batches: list[dict[str, np.ndarray]] = []
 
@@ -88,16 +89,13 @@ class _RowWriter(Writer[Batch]):
         self._destination.results.append(as_frame(joined))
         return []
 
-    def _fields(self, predictions: Predictions, errors: np.ndarray) -> dict[str, np.ndarray]:
+    def _fields(self, predictions: Predictions, errors: np.ndarray) -> TypedColumns:
         """The fields of predictions, masked in the rows that have an error."""
-        fields, known = {}, prediction_fields(predictions, self._metadata)
-        for name in prediction_headings(self._metadata):
-            fields[name] = np.ma.masked_all(len(errors), known[name].dtype)
-            fields[name][~errors.astype(bool)] = known[name]
-        return fields
+        fields = masked_fields(predictions, ~errors.astype(bool), self._metadata)
+        return {name: fields[name] for name in prediction_headings(self._metadata)}
 
 
-class ImageFrameWriter(_RowWriter[PredictedImages]):
+class ImageFrameWriter(_SampleFrameWriter[PredictedImages]):
     """Gathers each image's path, and its predictions or the reason why it could not be read."""
 
     def write(self, batch: PredictedImages) -> None:
@@ -108,17 +106,15 @@ class ImageFrameWriter(_RowWriter[PredictedImages]):
         )
 
 
-class SeriesFrameWriter(_RowWriter[PredictedSeries]):
+class SeriesFrameWriter(_SampleFrameWriter[PredictedSeries]):
     """Gathers each sample's id, place and season, and its predictions or why it has none."""
 
     def write(self, batch: PredictedSeries) -> None:
         table, rows, errors = batch.table, batch.rows, np.array(batch.errors, object)
-        placed = np.isfinite(table.places).all(axis=1)
-        axes = ("longitude", "latitude") if table.in_degrees[placed].all() else ("x", "y")
         self._batches.append(
             {
                 "id": table.ids[rows],
-                **dict(zip(axes, table.places[rows].T, strict=True)),
+                **dict(zip(table.axis_names, table.places[rows].T, strict=True)),
                 "start_date": table.starts[rows],
                 **self._fields(batch.predictions, errors),
                 "clear_dates": table.clear_dates[rows],
@@ -131,14 +127,14 @@ class RowFrameWriter(ColumnWriter):
     """Gathers a table's rows. Those of a data frame keep its columns, types and index."""
 
     def __init__(self, destination: KeptResult, metadata: TableMetadata, stack: ExitStack) -> None:
-        library(metadata.table.shapes is not None)
+        (_pandas if metadata.table.shapes is None else _geopandas)()
         super().__init__(destination, metadata, stack)
         self._destination = destination
 
     def _open_draft(self, destination: Destination) -> AbstractContextManager[Path]:
         return nullcontext(destination.path)
 
-    def _store(self, added: Columns) -> None:
+    def _store(self, added: TypedColumns) -> None:
         if stand_in := stand_in_at(self._metadata.table.source):
             frame = with_columns(stand_in.given, added)
         else:
@@ -151,7 +147,7 @@ class ZoneFrameWriter(ZoneWriter):
     """Gathers the zones. Those of a data frame keep its columns, types and index."""
 
     def __init__(self, destination: KeptResult, metadata: MapMetadata, stack: ExitStack) -> None:
-        library(True)
+        _geopandas()
         super().__init__(destination, metadata, stack)
         self._destination = destination
 
@@ -164,8 +160,8 @@ class ZoneFrameWriter(ZoneWriter):
             frame = as_frame(fields, file.geometries, file.layer.crs)
         else:
             frame = with_columns(stand_in.given, dict([*fields.items()][len(file.fields) :]))
-            if not isinstance(frame, library(True).GeoDataFrame):
-                frame = library(True).GeoDataFrame(
+            if not isinstance(frame, _geopandas().GeoDataFrame):
+                frame = _geopandas().GeoDataFrame(
                     frame, geometry=file.geometries, crs=file.layer.crs
                 )
         self._destination.results.append(frame)
@@ -175,12 +171,12 @@ class PatchFrameWriter(PatchWriter):
     """Gathers the patches, by way of a GeoPackage in the scratch folder."""
 
     def __init__(self, destination: KeptResult, metadata: MapMetadata, stack: ExitStack) -> None:
-        library(True)
+        _geopandas()
         scratch = replace(destination, path=destination.path.with_suffix(".gpkg"))
         super().__init__(scratch, metadata, stack)
         self._destination = destination
 
     def finish(self, counts: ClassCounts) -> list[str]:
         notices = super().finish(counts)
-        self._destination.results.append(library(True).read_file(self.draft))
+        self._destination.results.append(_geopandas().read_file(self.draft))
         return notices

@@ -8,18 +8,18 @@ import shapely
 
 from rarescene.errors import OutputError
 from rarescene.io.crs import LON_LAT
-from rarescene.io.output_files.column_types import has_time_zones, in_utc
+from rarescene.io.output_files.column_types import TypedColumns, has_time_zones, in_utc
 from rarescene.io.output_files.drafts import Destination
 from rarescene.io.output_files.fields import distinct
 from rarescene.io.output_files.vector_layer import MOST_FIELDS, VectorLayer, geometry_type
 from rarescene.notices import warning
-from rarescene.writers.feature_rows import TITLE, Columns, ColumnWriter, TableMetadata
+from rarescene.writers.feature_rows import TITLE, ColumnWriter, TableMetadata
 
 
 class ParquetWriter(ColumnWriter):
     """Writes Parquet, or GeoParquet if the table has a geometry."""
 
-    def _store(self, added: Columns) -> None:
+    def _store(self, added: TypedColumns) -> None:
         from rarescene.io.output_files import parquet
 
         own = self._own
@@ -44,7 +44,7 @@ class LayerWriter(ColumnWriter):
     def _open_draft(self, destination: Destination) -> AbstractContextManager[Path]:
         return destination.layers_draft(TITLE)
 
-    def _store(self, added: Columns) -> None:
+    def _store(self, added: TypedColumns) -> None:
         fields: dict[str, np.ndarray] = {**self._own_columns(ignores_case=True), **added}
         zoned = [name for name, values in fields.items() if has_time_zones(np.ma.asarray(values))]
         fields |= {name: in_utc(np.ma.asarray(fields[name])) for name in zoned}

@@ -12,18 +12,17 @@ import numpy as np
 from rarescene.datasets.feature_tables.rows import FeatureRows
 from rarescene.formatting import listed
 from rarescene.io.column_tables import ColumnTable
+from rarescene.io.output_files.column_types import TypedColumns
 from rarescene.io.output_files.drafts import Destination
 from rarescene.io.output_files.fields import distinct
 from rarescene.mapping.feature_rows import PredictedRows
 from rarescene.mapping.summary import ClassCounts
 from rarescene.writers.base import PredictionMetadata, Writer
 from rarescene.writers.own_columns import OwnColumns, own_columns
-from rarescene.writers.tables import prediction_fields, prediction_headings
+from rarescene.writers.tables import masked_fields, prediction_headings
 
 NO_VALUE = "None of the model's variables has a value that it can use."
 TITLE = "predictions"  # of the sheet or layer
-
-Columns = dict[str, np.ma.MaskedArray]
 
 
 class AddedColumns:
@@ -34,17 +33,14 @@ class AddedColumns:
         taken = list(dict.fromkeys(heading.strip().casefold() for heading in headings))
         self.names = distinct([*taken, *self._usual])[len(taken) :]
 
-    def of(self, batch: PredictedRows) -> Columns:
+    def of(self, batch: PredictedRows) -> TypedColumns:
         """The cells of a batch's rows, masked where they are empty. Call it once a batch."""
-        fields, columns = prediction_fields(batch.predictions, self._metadata), []
-        for name in self._usual[:-1]:
-            values = np.zeros(len(batch.has_value), fields[name].dtype)
-            values[batch.has_value] = fields[name]
-            columns.append(np.ma.array(values, mask=~batch.has_value))
-        columns.append(np.ma.array(np.full(len(values), NO_VALUE, object), mask=batch.has_value))
-        return dict(zip(self.names, columns, strict=True))
+        fields = masked_fields(batch.predictions, batch.has_value, self._metadata)
+        errors = np.full(len(batch.has_value), NO_VALUE, object)
+        fields["error"] = np.ma.array(errors, mask=batch.has_value)
+        return {name: fields[usual] for name, usual in zip(self.names, self._usual, strict=True)}
 
-    def join(self, parts: Sequence[Columns]) -> Columns:
+    def join(self, parts: Sequence[TypedColumns]) -> TypedColumns:
         """The cells of all batches."""
         return {name: np.ma.concatenate([part[name] for part in parts]) for name in self.names}
 
@@ -89,7 +85,7 @@ class ColumnWriter(TableWriter):
 
     def __init__(self, destination: Destination, metadata: TableMetadata, stack: ExitStack) -> None:
         super().__init__(destination, metadata, stack)
-        self._parts: list[Columns] = []
+        self._parts: list[TypedColumns] = []
         self._notices = self._added.notices
 
     def write(self, batch: PredictedRows) -> None:
@@ -100,10 +96,10 @@ class ColumnWriter(TableWriter):
         return self._notices
 
     @abstractmethod
-    def _store(self, added: Columns) -> None:
+    def _store(self, added: TypedColumns) -> None:
         """Write the draft."""
 
-    def _own_columns(self, ignores_case: bool) -> Columns:
+    def _own_columns(self, ignores_case: bool) -> TypedColumns:
         """The user's columns by name. One with neither a heading nor a cell is left out."""
         pairs = enumerate(zip(self._own.headings, self._own.columns, strict=True), 1)
         kept = [

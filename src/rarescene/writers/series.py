@@ -15,7 +15,7 @@ from rarescene.mapping.summary import ClassCounts
 from rarescene.notices import warning
 from rarescene.spreadsheets import csv_rows
 from rarescene.writers.base import PredictionMetadata, Writer
-from rarescene.writers.tables import prediction_cells, prediction_fields, prediction_headings
+from rarescene.writers.tables import masked_fields, prediction_cells, prediction_headings
 
 
 class SeriesTableWriter(Writer[PredictedSeries]):
@@ -32,9 +32,7 @@ class SeriesTableWriter(Writer[PredictedSeries]):
     def write(self, batch: PredictedSeries) -> None:
         table, headings = batch.table, prediction_headings(self._metadata)
         if self._write_row is None:  # only now is it known what the places are
-            placed = np.isfinite(table.places).all(axis=1)
-            axes = ("longitude", "latitude") if table.in_degrees[placed].all() else ("x", "y")
-            header = ["id", *axes, "start_date", *headings, "clear_dates", "error"]
+            header = ["id", *table.axis_names, "start_date", *headings, "clear_dates", "error"]
             self._write_row = self._stack.enter_context(csv_rows(self.draft, header))
         predicted = prediction_cells(batch.predictions, self._metadata)
         for row, error in zip(batch.rows.tolist(), batch.errors, strict=True):
@@ -68,9 +66,7 @@ class SeriesPointWriter(Writer[PredictedSeries]):
             "id": table.ids[rows],
             "start_date": table.starts[rows].astype(str).astype(object),
         }
-        for name, values in prediction_fields(batch.predictions, self._metadata).items():
-            fields[name] = np.ma.masked_all(len(rows), values.dtype)
-            fields[name][table.faults[rows] == ""] = values
+        fields |= masked_fields(batch.predictions, table.faults[rows] == "", self._metadata)
         fields |= {"clear_dates": table.clear_dates[rows].astype(np.int32), "error": batch.errors}
         points = np.full(len(rows), None)
         points[placed] = shapely.points(table.places[rows[placed]])

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 import numpy as np
 
+from rarescene.io.output_files.column_types import TypedColumns, masked_column
 from rarescene.io.output_files.drafts import Destination
 from rarescene.io.output_files.fields import class_fields, label_fields, name_lists, path_in_table
 from rarescene.mapping.images import PredictedImages
@@ -83,6 +84,14 @@ def prediction_fields(
         fields["possible"] = name_lists(possible, classes)
         fields["possible_count"] = possible.sum(axis=1, dtype=np.int32)
     return fields
+
+
+def masked_fields(
+    predictions: Predictions, predicted: np.ndarray, metadata: PredictionMetadata
+) -> TypedColumns:
+    """As `prediction_fields`, for rows of which only those in the mask `predicted` have one."""
+    fields = prediction_fields(predictions, metadata)
+    return {name: masked_column(values, ~predicted) for name, values in fields.items()}
 
 
 def _decimals(values: np.ndarray) -> list[str]:

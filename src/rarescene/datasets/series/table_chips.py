@@ -67,6 +67,12 @@ class TableChips:
         return f"{x:.10g}, {y:.10g}" if np.isfinite([x, y]).all() else ""
 
     @cached_property
+    def axis_names(self) -> tuple[str, str]:
+        """The headings for the coordinates of all samples."""
+        placed = np.isfinite(self.places).all(axis=1)
+        return ("longitude", "latitude") if self.in_degrees[placed].all() else ("x", "y")
+
+    @cached_property
     def keys(self) -> list[str]:
         """A digest of each sample's values."""
         return [hashlib.sha256(row.tobytes()).hexdigest() for row in self.values]

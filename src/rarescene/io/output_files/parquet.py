@@ -1,7 +1,6 @@
 """Writing Parquet and GeoParquet."""
 
 import json
-from collections.abc import Mapping
 from pathlib import Path
 
 import arro3.io
@@ -10,18 +9,16 @@ import pyproj
 import shapely
 from arro3.core import Array, DataType, Field, Table
 
-from rarescene.io.output_files.column_types import has_time_zones, in_utc
+from rarescene.io.output_files.column_types import TypedColumns, has_time_zones, in_utc
 from rarescene.io.output_files.drafts import WriteError
 
-Columns = Mapping[str, np.ma.MaskedArray]  # typed as in `column_types`
 
-
-def arrow_table(columns: Columns) -> Table:
+def arrow_table(columns: TypedColumns) -> Table:
     """The columns as an Arrow table."""
     return Table.from_pydict({name: _arrow_array(values) for name, values in columns.items()})
 
 
-def with_columns(table: Table, columns: Columns) -> Table:
+def with_columns(table: Table, columns: TypedColumns) -> Table:
     """The table with more columns at its end. It keeps its metadata."""
     for name, values in columns.items():
         table = _with_array(table, name, _arrow_array(values))
