@@ -22,6 +22,13 @@ class PredictedRows:
     predictions: Predictions
 
 
+def classify_in_batches(model: Model, values: np.ndarray) -> Predictions:
+    """The predictions for the (rows, bands) values of one row or more, on the calling thread."""
+    chips, size = values[:, :, None, None], rows_at_once(model)
+    starts = range(0, len(chips), size)
+    return Predictions.join([model.classify(chips[at : at + size]) for at in starts])
+
+
 def classify_rows(model: Model, values: np.ndarray) -> Generator[PredictedRows, None, None]:
     """Yield the predictions for (rows, bands) values in order, while other threads work ahead."""
 

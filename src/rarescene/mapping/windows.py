@@ -15,9 +15,9 @@ from rasterio.windows import Window
 from rarescene.imagery import valid_pixels
 from rarescene.io.cell_grid import CellGrid
 from rarescene.io.source import RasterSource
+from rarescene.mapping.feature_rows import classify_in_batches
 from rarescene.mapping.window_size import (
     PIXEL_WINDOWS_AT_ONCE,
-    rows_at_once,
     window_shape,
     windows_at_once,
 )
@@ -158,10 +158,7 @@ class WindowPredictor:
         else:
             down, across = pixels_of_cells(valid_pixels(values), stride, mask).T
             chosen = values[:, down, across]
-        rows = chosen.T[:, :, None, None]
-        size = rows_at_once(self.model)
-        starts = range(0, len(rows), size)
-        return Predictions.join([self.model.classify(rows[at : at + size]) for at in starts])
+        return classify_in_batches(self.model, chosen.T)
 
     def checksum(self, task: WindowTask, pixels: WindowPixels | None = None) -> int:
         """Return a checksum of a task's inputs, which tells whether a stored result still holds.

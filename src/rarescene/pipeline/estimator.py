@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_consistent_length, check_random_state, gen_batches
+from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from rarescene.caching import read_only_cache
@@ -21,7 +21,7 @@ from rarescene.encode.store import FeatureStore
 from rarescene.errors import InputError, RaresceneError, RecipeError
 from rarescene.formatting import count
 from rarescene.io.findings import Findings
-from rarescene.mapping.window_size import rows_at_once
+from rarescene.mapping.feature_rows import classify_in_batches
 from rarescene.model_selection.folds import make_folds
 from rarescene.notices import is_warning, unmarked
 from rarescene.pipeline.estimator_inputs import training_rows, values_for
@@ -133,10 +133,8 @@ class RareSceneClassifier(ClassifierMixin, BaseEstimator):
         findings = Findings()
         with _as_estimator():
             recipe, seed = self._recipe(), self._seed()
-            rows, target = (
-                training_rows(self, X, self.categorical, findings),
-                Target.of(y, findings),
-            )
+            rows = training_rows(self, X, self.categorical, findings)
+            target = Target.of(y, findings)
             samples = _samples(rows, target, group_names(groups), findings)
             recipe = recipe.resolve(samples)
             recipe.decide.check(samples.classes)
@@ -171,9 +169,8 @@ class RareSceneClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         model, findings = self.model_, Findings()
         with _as_estimator():
-            chips = values_for(self, X, model.imagery.bands, findings)[:, :, None, None]
-            batches = gen_batches(len(chips), rows_at_once(model))
-            predictions = Predictions.join([model.classify(chips[rows]) for rows in batches])
+            values = values_for(self, X, model.imagery.bands, findings)
+            predictions = classify_in_batches(model, values)
         _warn(findings.notices)
         return predictions
 
