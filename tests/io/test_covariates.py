@@ -8,7 +8,7 @@ import rasterio
 from affine import Affine
 from numpy.testing import assert_allclose, assert_array_equal
 
-from rarescene.datasets.feature_tables.rows import FeatureRows, describe_rows
+from rarescene.datasets.feature_tables.rows import describe_rows
 from rarescene.errors import InputError
 from rarescene.io.bands.identity import identify_names
 from rarescene.io.source import open_source
@@ -35,7 +35,7 @@ def table_of(columns, **categories):
         for band in identify_names(list(columns))
     ]
     values = np.column_stack([np.ravel(each) for each in columns.values()]).astype("float32")
-    return describe_rows(FeatureRows(tuple(bands), values, str))
+    return describe_rows(tuple(bands), values)
 
 
 LIKE = table_of(LAYERS)

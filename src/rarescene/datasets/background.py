@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from rarescene.datasets.dataset import Dataset
-from rarescene.datasets.feature_tables.rows import FeatureRows, describe_rows
+from rarescene.datasets.feature_tables.rows import describe_rows
 from rarescene.datasets.rasters.raster_chips import RasterChips, reading_order
 from rarescene.datasets.sites import raster_of
 from rarescene.imagery import Imagery
@@ -60,7 +60,7 @@ def scaled_as(labelled: Samples, background: Sequence[Chip]) -> Samples:
         return labelled
     imagery, some = labelled.imagery, with_background(labelled, background)
     if imagery.tabular:
-        scaling = describe_rows(FeatureRows(imagery.bands, some.values(), str)).scaling
+        scaling = describe_rows(imagery.bands, some.values()).scaling
     else:
         sample = PixelSample(len(imagery.bands))
         for chips in some.take(np.arange(0, len(some), len(some) // _FOR_SCALING + 1)).batches():

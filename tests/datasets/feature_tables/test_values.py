@@ -175,3 +175,10 @@ def test_unlabelled_rows_keep_clear_of_labelled_ones(survey, load, tmp_path):
     pd.concat([others, survey[:4].assign(x=0)]).drop(columns="label").to_csv(tmp_path / "pool.csv")
     pool = UnlabelledPoolReader([dataset], {}, 0).read([tmp_path / "pool.csv"], 100)
     assert sorted(chip.index for chip in pool.chips) == list(range(2, 60)) and pool.too_close == 6
+
+
+def test_a_model_stores_no_range_of_the_test_rows(survey, load):
+    survey["split"] = np.where(survey.index % 3 == 0, "test", "train")
+    survey.loc[survey.split == "test", "elevation"] += 5000
+    alone = load(survey[survey.split == "train"].drop(columns="split"))
+    assert load(survey).samples.imagery.scaling == alone.samples.imagery.scaling

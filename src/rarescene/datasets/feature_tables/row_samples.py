@@ -18,7 +18,7 @@ from rarescene.imagery import Band, Imagery, by_name
 from rarescene.io.findings import Findings
 from rarescene.model_selection.grouping import connected_groups, on_a_plane
 from rarescene.model_selection.place_groups import group_by_place
-from rarescene.samples import Chip, digest_of
+from rarescene.samples import Chip
 
 _EQUAL_BY_CHANCE = 0.01  # of the rows. If more would be, equal rows are not taken for copies
 _MOST_LISTED = 1000  # sets of duplicates
@@ -42,15 +42,15 @@ def label_rows(
     used = np.arange(len(rows)) if legend.several else np.flatnonzero(labels != NO_LABEL)
     values = rows.values[used]
     names = [""] * len(used) if groups is None else [label_key(groups[at]) for at in used.tolist()]
-    keys = _keys(values)
-    chips = map(Chip, [rows] * len(used), used.tolist(), keys, names)
+    test = np.zeros(len(used), bool) if test is None else test[used]
+    chips = map(Chip, [rows] * len(used), used.tolist(), rows.keys(used), names)
     labelled = LabelledChips(
         chips=tuple(chips),
         labels=labels[used],
         legend=legend,
-        imagery=like or describe_rows(rows),
+        imagery=like or describe_rows(rows.bands, values[~test]),
         groups=connected_groups([name or None for name in names]),
-        test=np.zeros(len(used), bool) if test is None else test[used],
+        test=test,
     )
     coordinates = None if rows.coordinates is None else rows.coordinates[used]
     labelled = arrange_rows(labelled, values, coordinates, rows.in_degrees, findings)
@@ -82,12 +82,6 @@ def arrange_rows(
         clustered = len(labelled.legend.names) > 1
         groups = _spatial_groups(groups, places, labelled.test, clustered, findings)
     return replace(labelled, groups=groups, spatial_blocks=False)
-
-
-def _keys(values: np.ndarray) -> list[str]:
-    """The keys that a raster's chips of these values have."""
-    plain = np.where(np.isfinite(values), values, np.float32(np.nan))
-    return [digest_of(chip) for chip in plain[:, :, None, None]]
 
 
 def _order(

@@ -8,6 +8,7 @@ from rasterio.crs import CRS
 
 from rarescene.imagery import Band, Imagery
 from rarescene.io.scaling import fit_scaling
+from rarescene.samples import digest_of
 
 _MOST_VALUES = 2**21  # from which the scaling is fitted
 
@@ -32,15 +33,21 @@ class FeatureRows:
     def name(self, index: int) -> str:
         return self.row_name(index)
 
+    def keys(self, indices: np.ndarray) -> list[str]:
+        """The keys of some rows, which a raster's chips of the same values have too."""
+        chips = self.values[indices, :, None, None]
+        return list(map(digest_of, np.where(np.isfinite(chips), chips, np.float32(np.nan))))
 
-def describe_rows(rows: FeatureRows) -> Imagery:
-    """The imagery of these rows. Its scaling serves to notice shifted values, not the features."""
-    values = rows.values[:: rows.values.size // _MOST_VALUES + 1].T.copy()
+
+def describe_rows(bands: tuple[Band, ...], values: np.ndarray) -> Imagery:
+    """The imagery of the (n, bands) values of training. Its scaling serves to notice shifted
+    values, and has no part in the features."""
+    values = values[:: values.size // _MOST_VALUES + 1].T.copy()
     for column in values:
         missing = ~np.isfinite(column)
         column[missing] = np.resize(column[~missing], missing.sum())  # keeps the distribution
     return Imagery(
-        bands=rows.bands,
+        bands=bands,
         unit="pixel",
         dtype="float32",
         rgb=(0, 0, 0),

@@ -11,12 +11,12 @@ from rarescene.io.findings import Findings
 from rarescene.io.label_keys import label_key
 from rarescene.io.options import DataOptions
 from rarescene.outputs import PathLike
-from rarescene.samples import Chip, Samples, digest_of
+from rarescene.samples import Chip, Samples
 
 
 def chips_of_rows(rows: FeatureRows, indices: np.ndarray) -> list[Chip]:
     """Chips of some rows, in an order that does not depend on the file's."""
-    chips = [Chip(rows, at, digest_of(rows.values[at, :, None, None])) for at in indices.tolist()]
+    chips = map(Chip, [rows] * len(indices), indices.tolist(), rows.keys(indices))
     return sorted(chips, key=lambda chip: chip.key)
 
 
