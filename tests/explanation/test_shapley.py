@@ -22,7 +22,7 @@ def test_values_worked_out_on_paper():
     found = sampler.changes(np.ones(4))
     assert found.baseline == pytest.approx([0.9, 0.1])
     assert found.changes[:, 1] == pytest.approx([0.2, 0.2, 0.2, 0])
-    assert found.sway[3] == 0
+    assert found.mean_steps[3] == 0
 
 
 def test_paths_start_from_the_models_class_mix_and_not_the_kept_rows():

@@ -79,7 +79,7 @@ class RowExplainer:
             probabilities=dict(zip(names, probabilities.tolist(), strict=True)),
             novelty=predictions.novelty[0],
             evidence=evidence,
-            similar=self._similar(row, found.sway, classes),
+            similar=self._similar(row, found.mean_steps, classes),
         )
 
     def trained_on(self, chips: InputChips) -> int:
@@ -105,21 +105,19 @@ class RowExplainer:
         return sorted(found, key=lambda each: -abs(each.change))
 
     def _similar(
-        self, row: np.ndarray, sway: np.ndarray, classes: Sequence[int]
+        self, row: np.ndarray, mean_steps: np.ndarray, classes: Sequence[int]
     ) -> list[SimilarChip]:
         """The kept rows with the highest similarity of Gower (1971). Each variable is weighted by
-        its `sway`, so that one which the model ignores plays no part."""
+        its mean step, so that one which the model ignores plays no part."""
         kept, imagery = self._kept, self.model.imagery
         if kept is None or self._examples is None:
             return []
-        apart = (np.abs(kept - row.astype(float)) / imagery.scaling.low_and_span()[1].ravel()).clip(
-            0, 1
-        )
-        apart = np.where(
-            [band.categories is not None for band in imagery.bands], kept != row, apart
-        )
+        spans = imagery.scaling.low_and_span()[1].ravel()
+        categorical = [band.categories is not None for band in imagery.bands]
+        apart = np.where(categorical, kept != row, np.abs(kept - row.astype(float)) / spans)
+        apart = apart.clip(0, 1)
         apart = np.where(np.isnan(kept + row), np.isnan(kept) != np.isnan(row), apart)
-        similarities = 1 - np.average(apart, axis=1, weights=sway + 1e-12)
+        similarities = 1 - np.average(apart, axis=1, weights=mean_steps + 1e-12)
         if self.model.classes.one_class:  # the other kept rows are background, without labels
             similarities, classes = np.where(self._examples.targets[:, 0], similarities, -1), []
         found = most_similar(self.model, self._examples, similarities, classes)

@@ -69,16 +69,9 @@ def explain_chips(
             kept = filter(None, [*protected, *chips.files])
             folder = new_folder(output, "explanation", overwrite=overwrite, inputs=kept)
             report = ExplanationReport(model, stack.enter_context(folder))
-        findings = Findings(chips.notices)
+        notices = _notices(model, chips, inputs, options)
+        found = Explanations(chips=[], chip_size=shown_side(model), cell_edges=[], notices=notices)
         has_means = bool(model.imagery.season) or (model.imagery.tabular and not places)
-        are_named = model.imagery.season or model.imagery.tabular
-        shorten_paths(findings, [options.get("mask"), *(inputs if are_named else ())])
-        found = Explanations(
-            chips=[],
-            chip_size=shown_side(model),
-            cell_edges=[],
-            notices=[*findings.notices, *_notices_on_examples(model)],
-        )
         if isinstance(explainer, RowExplainer) and (trained := explainer.trained_on(chips)):
             found.notices.append(_on_training_rows(trained, len(chips.rows)))
             if has_means and len(chips.rows) > 1:
@@ -87,14 +80,31 @@ def explain_chips(
         log_notices(found.notices)
         found._pictures.model = model
         if isinstance(explainer, RowExplainer):
-            for index in track(shown, "Explaining"):
-                row = chips.source.read([index])[0, :, 0, 0]
-                found.chips.append(explainer.explain(user_text(chips.names[index]), row))
+            _add_rows(found, explainer, chips, shown)
         else:
             _add_chips(found, explainer, chips, shown, report)
         if report:
             report.write(found)
     return found
+
+
+def _notices(
+    model: Model, chips: InputChips, inputs: Sequence[PathLike], options: PixelOptions
+) -> list[str]:
+    """The notices on the inputs, without the user's folders, and on the model's examples."""
+    findings = Findings(chips.notices)
+    are_named = model.imagery.season or model.imagery.tabular
+    shorten_paths(findings, [options.get("mask"), *(inputs if are_named else ())])
+    return [*findings.notices, *_notices_on_examples(model)]
+
+
+def _add_rows(
+    found: Explanations, explainer: RowExplainer, chips: InputChips, shown: Sequence[int]
+) -> None:
+    """Explain rows of variables one by one."""
+    for index in track(shown, "Explaining"):
+        row = chips.source.read([index])[0, :, 0, 0]
+        found.chips.append(explainer.explain(user_text(chips.names[index]), row))
 
 
 def _add_chips(

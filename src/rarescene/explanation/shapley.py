@@ -25,7 +25,7 @@ class Changes:
 
     baseline: np.ndarray  # (classes,) the mean probabilities of the rows at which paths start
     changes: np.ndarray  # (variables, classes); the baseline plus their sum is the row's own
-    sway: np.ndarray  # (variables,) the mean size of a step, whatever its direction and class
+    mean_steps: np.ndarray  # (variables,) the mean size of a step, whatever its direction and class
 
 
 class ShapleySampler:
@@ -55,14 +55,14 @@ class ShapleySampler:
         ranks = np.concatenate([forward, width - 1 - forward])  # the step of each variable
         starts = np.concatenate([starts, starts])
         at_once = max(_VALUES_AT_ONCE // (width * (width + len(self._model.classes))), 1)
-        baseline, changes, sway = np.zeros(1), np.zeros(1), np.zeros(1)
+        baseline, changes, mean_steps = np.zeros(1), np.zeros(1), np.zeros(1)
         for first in range(0, len(starts), at_once):
             some = slice(first, first + at_once)
             along = self._along_paths(row, starts[some], ranks[some])
             steps = np.take_along_axis(np.diff(along, axis=1), ranks[some, :, None], axis=1)
             baseline, changes = baseline + along[:, 0].sum(axis=0), changes + steps.sum(axis=0)
-            sway = sway + np.abs(steps).sum(axis=(0, 2))
-        return Changes(baseline / len(starts), changes / len(starts), sway / len(starts))
+            mean_steps = mean_steps + np.abs(steps).sum(axis=(0, 2))
+        return Changes(baseline / len(starts), changes / len(starts), mean_steps / len(starts))
 
     def _along_paths(self, row: np.ndarray, starts: np.ndarray, ranks: np.ndarray) -> np.ndarray:
         """(paths, variables + 1, classes) the probabilities at the start and after each step."""

@@ -25,7 +25,7 @@ class HeldOutPredictions:
     samples: Samples
     predictions: dict[str, Predictions]  # by the name of the decision step
     unmeasured: dict[str, str]  # class → why none of its samples is scored
-    # Of variables: the model of each fold, which can be asked again to measure their importance.
+    # Of variables: the model of each fold, with which their importance is measured.
     folds: Sequence[HeldOutFold] = ()
 
     def scored(self, step: str = MODEL) -> Scored:
@@ -56,7 +56,7 @@ def cross_validate(
                 fitted = fit_recipe(fitter, training_samples, folds.take(training), advance)
                 rows.append(np.flatnonzero(testing))
                 results.append(fitted.predict(samples.take(testing)))
-                models += _to_ask_again(fitted, rows[-1])
+                models += _held_out_folds(fitted, rows[-1])
     if not rows:
         return None
     in_tested_folds = np.any([testing for _, testing in splits], axis=0)
@@ -72,12 +72,12 @@ def refit_on_all(fitter: PipelineFitter, samples: Samples, folds: Folds) -> Fitt
 
 def predict_test_set(fitted: FittedRecipe, test: Samples) -> HeldOutPredictions:
     """Predict the test set that the user gave."""
-    models = _to_ask_again(fitted, np.arange(len(test)))
+    models = _held_out_folds(fitted, np.arange(len(test)))
     return HeldOutPredictions(test, fitted.predict(test), {}, models)
 
 
-def _to_ask_again(fitted: FittedRecipe, rows: np.ndarray) -> list[HeldOutFold]:
-    """The fitted model with its held-out rows, if it reads variables. Other models are let go."""
+def _held_out_folds(fitted: FittedRecipe, rows: np.ndarray) -> list[HeldOutFold]:
+    """The fitted model with its held-out rows, or nothing unless it reads variables."""
     imagery, step = fitted.samples.imagery, fitted.decision_steps[MODEL]
     encoders, members = fitted.encoders, fitted.members
 

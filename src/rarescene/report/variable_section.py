@@ -25,7 +25,7 @@ _MAP_WIDTH, _MAP_HEIGHT, _LEAST_MAP_SIDE = 820, 620, 0.3  # the last as a share 
 
 
 @dataclass(frozen=True)
-class Stretch:
+class BarSegment:
     """A coloured part of a bar, which runs from 0 to 100."""
 
     start: float
@@ -39,7 +39,9 @@ class VariablePanel:
     """One variable, with a bar for each class: a box plot, or the shares of the categories."""
 
     name: str
-    bars: dict[str, list[Stretch]]  # of an amount: the middle 80%, the middle half and the median
+    bars: dict[
+        str, list[BarSegment]
+    ]  # of an amount: the middle 80%, the middle half and the median
     ends: tuple[str, str] | None = None  # the values at the two ends of an amount's bars
     legend: dict[str, str] | None = None  # each category's colour
 
@@ -105,7 +107,7 @@ def _box_plots(
     known = {label: one.percentiles for label, one in classes.items() if one.percentiles}
     low = min((each[10] for each in known.values()), default=0)
     high = max((each[90] for each in known.values()), default=0)
-    bars: dict[str, list[Stretch]] = {label: [] for label in classes}
+    bars: dict[str, list[BarSegment]] = {label: [] for label in classes}
     for label, percentiles in known.items():
         at = {
             key: 100 * (value - low) / (high - low) if high > low else 50
@@ -113,7 +115,7 @@ def _box_plots(
         }
         hint = f"median {value_text(percentiles[50])}, usually {classes[label].describe_usual()}"
         bars[label] = [
-            Stretch(round(at[start], 1), round(at[end] - at[start], 1), colours[label], hint)
+            BarSegment(round(at[start], 1), round(at[end] - at[start], 1), colours[label], hint)
             for start, end in ((10, 90), (25, 75), (50, 50))
         ]
     return VariablePanel(name, bars, ends=(value_text(low), value_text(high)))
@@ -144,7 +146,7 @@ def _category_shares(
         parts.append((_OTHERS, sum(own[each] for each in own if each not in legend), GREY))
         starts = np.cumsum([0, *(share for _, share, _ in parts)]).tolist()
         bars[label] = [
-            Stretch(round(start, 1), round(share, 1), colour, f"{category}: {share:.0f}%")
+            BarSegment(round(start, 1), round(share, 1), colour, f"{category}: {share:.0f}%")
             for (category, share, colour), start in zip(parts, starts, strict=False)
             if share
         ]
