@@ -16,7 +16,7 @@ from rarescene.limits import MAX_CHIP_SIZE
 from rarescene.method import Context
 from rarescene.model.architecture import Architecture
 from rarescene.model.network import Network, Origin
-from rarescene.model.views import TURNS, View
+from rarescene.model.views import TURNS
 from rarescene.progress import log
 from rarescene.samples import Samples
 
@@ -63,7 +63,7 @@ class Backbone(EncodeMethod):
                 size=self.size,
                 architecture=architecture,
                 origin=origin,
-                views=turned_views(self.turns),
+                views=TURNS[1 : self.turns],
             )
         )
 
@@ -105,11 +105,6 @@ class Backbone(EncodeMethod):
                 f"{self.backbone} cannot be prepared for {size}-pixel input: {reason}\n"
                 f"Try its own size, --set encode.size={native}, or another backbone."
             ) from error
-
-
-def turned_views(count: int) -> tuple[View, ...]:
-    """The views that, with the chip itself, make `count` of its turns and flips."""
-    return TURNS[1:count]
 
 
 def torch_setting_of(backbone: str, weights: str | None) -> str | None:

@@ -58,12 +58,11 @@ class NeighbourhoodMeans(EncodeMethod):
         centre, scale, standard = _standardised(values, len(channels.values) + len(channels.ratios))
         usual_count = min(max(_RAMPS_PER_CHANNEL * len(values), _FEWEST_RAMPS), _MOST_RAMPS)
         count = usual_count if self.ramps is None else self.ramps
-        directions, starts = _ramps(standard, count, np.random.default_rng(context.seed))
+        whitener = whitening(standard)
+        directions, starts = _ramps(standard, whitener, count, np.random.default_rng(context.seed))
         codebook = None
         if self.codes:
-            codebook = fit_codebook(
-                standard, whitening(standard), self.codes, _SHARPNESS, context.seed
-            )
+            codebook = fit_codebook(standard, whitener, self.codes, _SHARPNESS, context.seed)
         return Encoding(
             Neighbourhood(
                 channels=channels,
@@ -108,13 +107,13 @@ def _steps(reach: int) -> list[int]:
 
 
 def _ramps(
-    standard: np.ndarray, count: int, rng: np.random.Generator
+    standard: np.ndarray, whitener: np.ndarray, count: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The directions and starts of ramps for (channels, n) pixels. Directions are random among
     the whitened spectra, and each ramp runs from one quantile of the pixels to another."""
     size = len(standard)
     turns = [np.linalg.qr(rng.normal(size=(size, size)))[0] for _ in range(count // size + 1)]
-    directions = np.vstack(turns)[:count] @ whitening(standard)
+    directions = np.vstack(turns)[:count] @ whitener
     along, normal = directions @ standard, NormalDist()
     middles = [normal.inv_cdf(level) for level in rng.permutation((np.arange(count) + 0.5) / count)]
     levels = [[normal.cdf(at + side * _RAMP_LENGTH / 2) for side in (-1, 1)] for at in middles]

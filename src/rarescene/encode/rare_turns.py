@@ -8,9 +8,10 @@ are, since they show the head how much turning changes the features of the chips
 import numpy as np
 
 from rarescene.encode import EncodeMethod
-from rarescene.encode.backbone import Backbone, turned_views
+from rarescene.encode.backbone import Backbone
 from rarescene.encode.store import FeatureStore
 from rarescene.model.model import Encoder
+from rarescene.model.views import TURNS
 from rarescene.samples import Samples
 
 _FEWEST_OF_A_COMMON_CLASS = 25
@@ -26,6 +27,6 @@ def training_features(
         return features
     is_rare = samples.targets[:, samples.counts < _FEWEST_OF_A_COMMON_CLASS].any(axis=1)
     if is_rare.any():
-        turning = encoder.model_copy(update={"views": turned_views(method.rare_turns)})
+        turning = encoder.model_copy(update={"views": TURNS[1 : method.rare_turns]})
         features[is_rare] = store.features(turning, samples.take(np.flatnonzero(is_rare)))
     return features
