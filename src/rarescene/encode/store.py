@@ -90,8 +90,8 @@ def _key_with_place(chip: Chip) -> str:
 
 
 def encoder_key(encoder: Encoder, imagery: Imagery) -> str:
-    """The part of a cache key that covers everything but the chip's pixels."""
-    if isinstance(encoder, Temporal | Neighbourhood | DenseNetwork):
+    """A key that is equal for encoders that give a chip the same features."""
+    if isinstance(encoder, Temporal | Neighbourhood | DenseNetwork | Columns):
         return f"{encoder.digest} {imagery.chip_size}"
     if not isinstance(encoder, Network):
         return f"{encoder!r} {imagery.chip_size}"

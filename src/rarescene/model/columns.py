@@ -5,6 +5,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import NonNegativeInt, model_validator
 
+from rarescene.caching import cache_key
 from rarescene.imagery import Imagery
 from rarescene.model.part import Floats, Integers, Part
 
@@ -37,6 +38,11 @@ class Columns(Part):
         if not self.amounts.shape == self.centre.shape == self.scale.shape:
             raise ValueError("the columns' arrays do not fit together")
         return self
+
+    @property
+    def digest(self) -> str:
+        """Equal for encoders that give the same features."""
+        return cache_key(self.categories, self.amounts, self.centre, self.scale, self.flagged)
 
     @property
     def width(self) -> int:

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from rarescene.encode.store import FeatureStore
+from rarescene.encode.store import FeatureStore, encoder_key
 from rarescene.method import Context
 from rarescene.model.decision import uncalibrated
 from rarescene.model.members import SubModel
 from rarescene.model.model import Encoder, Model
-from rarescene.model.part import WeightStore
 from rarescene.pipeline.fit_stages import FittedPipeline, PipelineFitter
 from rarescene.pipeline.members import MemberCandidates
 from rarescene.recipe.schema import Recipe
@@ -24,15 +23,15 @@ class EnsembleFitter(PipelineFitter):
         super().__init__(recipe, seed, FeatureStore())
         self._encoders: list[Encoder] = []
         self._members = []
-        contents: list[object] = []
+        keys: list[str] = []
         for name, model in models.items():
-            own = list(map(_content, model.encoders))
-            for encoder, content in zip(model.encoders, own, strict=True):
-                if content not in contents:
-                    contents.append(content)
+            own = [encoder_key(encoder, model.imagery) for encoder in model.encoders]
+            for encoder, key in zip(model.encoders, own, strict=True):
+                if key not in keys:
+                    keys.append(key)
                     self._encoders.append(encoder)
             submodel = SubModel(
-                encoders=list(map(contents.index, own)),
+                encoders=list(map(keys.index, own)),
                 members=model.members,
                 combiner=model.combiner,
                 mix=np.array(model.mix),
@@ -45,10 +44,3 @@ class EnsembleFitter(PipelineFitter):
 
     def frozen_encoders(self, samples: Samples) -> list[Encoder]:
         return self._encoders
-
-
-def _content(encoder: Encoder) -> object:
-    """All that an encoder stores, in a form that `==` can compare. Its arrays cannot be."""
-    store = WeightStore()
-    fields = encoder.model_dump(mode="json", context=store)
-    return fields, [array.tobytes() for array in store.arrays.values()], store.graphs
