@@ -65,23 +65,28 @@ def declared_conversion(bands: Sequence[Band], like: Imagery, source: str) -> Co
     """Bring units, and the codes of named categories, to those of the model."""
     steps, notices = [], []
     for at, (own, trained) in enumerate(zip(bands, like.bands, strict=True)):
-        name = trained.name or f"band {at + 1}"
-        step: Linear | Renumbering | None
-        if trained.categories is not None and like.tabular:
-            step, notice = _recoding(own, trained, like, f"the layer {name}")
-        elif trained.categories is not None:
-            step = _renumbering(own, trained, f"{name} of {source}")
-            change = "have other codes, and were matched by name"
-            notice = step and f"The categories of {name} {change}."
-        elif trained.shift:
-            step, notice = Linear(1, trained.shift), None
-        else:
-            step = between_units(own.units, trained.units, f"In {source}, {name}")
-            change = f"from {own.units} to {trained.units}"
-            notice = step and f"The values of {name} were converted {change}."
+        step, notice = _declared_step(own, trained, like, trained.name or f"band {at + 1}", source)
         steps += [((at,), step)] if step else []
         notices += [notice] if notice else []
     return Conversion(tuple(steps), tuple(dict.fromkeys(notices)))
+
+
+def _declared_step(
+    own: Band, trained: Band, like: Imagery, name: str, source: str
+) -> tuple[Linear | Renumbering | None, str | None]:
+    """The step that one band needs, and a notice. Either may be None."""
+    if trained.categories is not None and like.tabular:
+        return _recoding(own, trained, like, f"the layer {name}")
+    if trained.shift:
+        return Linear(1, trained.shift), None
+    step: Linear | Renumbering | None
+    if trained.categories is not None:
+        step = _renumbering(own, trained, f"{name} of {source}")
+        notice = f"The categories of {name} have other codes, and were matched by name."
+    else:
+        step = between_units(own.units, trained.units, f"In {source}, {name}")
+        notice = f"The values of {name} were converted from {own.units} to {trained.units}."
+    return step, notice if step else None
 
 
 def _recoding(
