@@ -5,7 +5,6 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from rarescene.io.output_files.column_types import TypedColumns, masked_column
 from rarescene.io.output_files.drafts import Destination
 from rarescene.io.output_files.fields import class_fields, label_fields, name_lists, path_in_table
 from rarescene.mapping.images import PredictedImages
@@ -88,10 +87,13 @@ def prediction_fields(
 
 def masked_fields(
     predictions: Predictions, predicted: np.ndarray, metadata: PredictionMetadata
-) -> TypedColumns:
+) -> "dict[str, np.ma.MaskedArray]":
     """As `prediction_fields`, for rows of which only those in the mask `predicted` have one."""
-    fields = prediction_fields(predictions, metadata)
-    return {name: masked_column(values, ~predicted) for name, values in fields.items()}
+    fields = {}
+    for name, values in prediction_fields(predictions, metadata).items():
+        fields[name] = np.ma.array(np.zeros(len(predicted), values.dtype), mask=True)
+        fields[name][predicted] = values
+    return fields
 
 
 def _decimals(values: np.ndarray) -> list[str]:

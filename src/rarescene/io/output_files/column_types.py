@@ -30,11 +30,11 @@ def column_of_text(cells: Sequence[str]) -> np.ma.MaskedArray:
     if filled and lines.count("\n") == len(filled):
         if _ALL_WHOLE.fullmatch(lines) and max(map(len, filled)) < 21:
             if (whole := _whole_numbers(list(map(int, filled)))) is not None:
-                return masked_column(whole, empty)
+                return _masked(whole, empty)
         elif _ALL_DECIMAL.fullmatch(lines):
             numbers = np.array(filled, np.float64)
             if _are_kept(filled, numbers):
-                return masked_column(numbers, empty)
+                return _masked(numbers, empty)
     return np.ma.array(texts, mask=empty)
 
 
@@ -44,23 +44,21 @@ def column_of_objects(cells: Sequence[object]) -> np.ma.MaskedArray:
     filled: list = [cell for cell, is_empty in zip(cells, empty, strict=True) if not is_empty]
     kinds = set(map(type, filled))
     if kinds == {bool}:
-        return masked_column(np.array(filled, bool), empty)
+        return _masked(np.array(filled, bool), empty)
     if kinds == {int} and (whole := _whole_numbers(filled)) is not None:
-        return masked_column(whole, empty)
+        return _masked(whole, empty)
     if float in kinds and kinds <= {int, float} and all(float(cell) == cell for cell in filled):
-        return masked_column(np.array(filled, np.float64), empty)
+        return _masked(np.array(filled, np.float64), empty)
     if kinds == {Decimal}:
         texts = ["" if cell is None else f"{cell:f}" for cell in cells]
         return column_of_text(texts)
     if kinds == {datetime.date}:
-        return masked_column(np.array(filled, "datetime64[D]"), empty)
+        return _masked(np.array(filled, "datetime64[D]"), empty)
     if kinds and all(issubclass(kind, datetime.date) for kind in kinds):
         zoned = {getattr(cell, "tzinfo", None) is not None for cell in filled}
         if len(zoned) == 1:
-            return masked_column(
-                np.array(filled, object if True in zoned else "datetime64[us]"), empty
-            )
-    return masked_column(np.array(list(map(cell_text, filled)), object), empty)
+            return _masked(np.array(filled, object if True in zoned else "datetime64[us]"), empty)
+    return _masked(np.array(list(map(cell_text, filled)), object), empty)
 
 
 def has_time_zones(column: np.ma.MaskedArray) -> bool:
@@ -73,7 +71,7 @@ def has_time_zones(column: np.ma.MaskedArray) -> bool:
 def in_utc(column: np.ma.MaskedArray) -> np.ma.MaskedArray:
     """A column of times with time zones, as datetime64 in UTC."""
     times = [time.astimezone(datetime.UTC).replace(tzinfo=None) for time in column.compressed()]
-    return masked_column(np.array(times, "datetime64[us]"), np.ma.getmaskarray(column))
+    return _masked(np.array(times, "datetime64[us]"), np.ma.getmaskarray(column))
 
 
 def cell_text(cell: object) -> str:
@@ -113,7 +111,7 @@ def _are_kept(texts: Sequence[str], numbers: np.ndarray) -> bool:
     )
 
 
-def masked_column(filled: np.ndarray, empty: np.ndarray) -> np.ma.MaskedArray:
+def _masked(filled: np.ndarray, empty: np.ndarray) -> np.ma.MaskedArray:
     """A column that has the `filled` values wherever the mask `empty` is false."""
     values = np.zeros(len(empty), filled.dtype)
     values[~empty] = filled
