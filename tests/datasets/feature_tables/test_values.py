@@ -182,3 +182,10 @@ def test_a_model_stores_no_range_of_the_test_rows(survey, load):
     survey.loc[survey.split == "test", "elevation"] += 5000
     alone = load(survey[survey.split == "train"].drop(columns="split"))
     assert load(survey).samples.imagery.scaling == alone.samples.imagery.scaling
+
+
+def test_one_class_whose_rows_are_all_empty_is_refused(survey, load):
+    survey["label"] = survey.label.where(survey.label == "gley")
+    survey.loc[survey.label == "gley", ["elevation", "wetness", "geology"]] = None
+    with pytest.raises(InputError, match=r"No labelled row of .* has a value"):
+        load(survey)

@@ -13,6 +13,7 @@ import numpy as np
 from rarescene.datasets.assembly import LabelledChips
 from rarescene.datasets.feature_tables.rows import FeatureRows, describe_rows
 from rarescene.datasets.labels.legend import NO_LABEL, Legend, label_key
+from rarescene.errors import InputError
 from rarescene.formatting import count
 from rarescene.imagery import Band, Imagery, by_name
 from rarescene.io.findings import Findings
@@ -40,6 +41,10 @@ def label_rows(
     `like` is the imagery of the model that is to be scored.
     """
     used = np.arange(len(rows)) if legend.several else np.flatnonzero(labels != NO_LABEL)
+    if not len(used):
+        raise InputError(
+            f"No labelled row of {legend.source} has a value in any feature. Fill them in."
+        )
     values = rows.values[used]
     names = [""] * len(used) if groups is None else [label_key(groups[at]) for at in used.tolist()]
     test = np.zeros(len(used), bool) if test is None else test[used]
