@@ -8,7 +8,6 @@ Means are linear too. A linear head is therefore applied to single pixels, and i
 averaged in place of the many features.
 """
 
-from functools import cached_property
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -52,7 +51,7 @@ class Neighbourhood(Part):
             raise ValueError("the neighbourhood encoder has a scale that is not positive")
         return self
 
-    @cached_property
+    @property
     def digest(self) -> str:
         """Equal for encoders that give the same features."""
         arrays = [self.centre, self.scale, self.directions, self.starts]

@@ -5,14 +5,13 @@ season too, since crops differ in when something happens. It computes in bytes, 
 that a pixel's features are exactly the same in any batch.
 """
 
-import hashlib
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, model_validator
 
+from rarescene.caching import cache_key
 from rarescene.imagery import Imagery, valid_pixels
 from rarescene.model.byte_products import LARGEST, ZERO, product_as_bytes, rows_as_bytes
 from rarescene.model.part import Bytes, Floats, Integers, Part
@@ -51,11 +50,10 @@ class Temporal(Part):
             raise ValueError("the temporal encoder's arrays do not fit together")
         return self
 
-    @cached_property
+    @property
     def digest(self) -> str:
         """Equal for encoders that give the same features."""
-        arrays = (each.tobytes() for each in (self.centre, self.scale, self.taps, self.weights))
-        return hashlib.sha256(b"".join([repr(self).encode(), *arrays])).hexdigest()
+        return cache_key(self, self.centre, self.scale, self.taps, self.weights)
 
     def encode(self, chips: np.ndarray, imagery: Imagery) -> np.ndarray:
         """Map chips (n, bands, size, size) to features (n, width)."""
