@@ -36,7 +36,7 @@ def match_bands(
     return _Matching(bands, wanted, source, owner).match()
 
 
-def match_variables(bands: Sequence[FileBand], expected: Sequence[Band], source: str) -> Match:
+def _match_variables(bands: Sequence[FileBand], expected: Sequence[Band], source: str) -> Match:
     """As `match_bands`, for a model of variables. Those that have names are never taken in order,
     since the columns of a table are in no order that a raster would share."""
     wanted = _as_file_bands(expected)
@@ -62,14 +62,17 @@ def select_bands(
     expected: Sequence[Band] | None,
     source: str,
     owner: str = "the model",
+    are_variables: bool = False,
 ) -> Match:
     """Decide which bands to read, from the user's `wanted` bands and a model's `expected` ones.
 
-    Either may be None.
+    Either may be None. `are_variables` says that the model is one of variables.
     """
     if not wanted:
         if expected is None:
             return list(range(len(bands))), None
+        if are_variables:
+            return _match_variables(bands, expected, source)
         return match_bands(bands, expected, source, owner)
     positions = find_bands(bands, wanted, source)
     if expected is None:

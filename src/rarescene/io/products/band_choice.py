@@ -7,7 +7,7 @@ from rarescene.errors import InputError
 from rarescene.formatting import listed
 from rarescene.imagery import Band
 from rarescene.io.bands import choosing
-from rarescene.io.bands.matching import match_bands, match_variables, select_bands
+from rarescene.io.bands.matching import match_bands, select_bands
 from rarescene.io.bands.names import FileBand
 from rarescene.io.bands.pairing import pair_bands
 from rarescene.io.products.product import Product
@@ -65,10 +65,9 @@ def _select(
     product: Product, wanted: Wanted, expected: Sequence[Band] | None, are_variables: bool
 ) -> tuple[list[int], str | None]:
     offered = product.file_bands() if wanted else _offered(product, None, expected)
-    if are_variables and expected and not wanted:
-        positions, notice = match_variables(offered, expected, product.id)
-    else:
-        positions, notice = select_bands(offered, wanted, expected, product.id)
+    positions, notice = select_bands(
+        offered, wanted, expected, product.id, are_variables=are_variables
+    )
     return [offered[at].number - 1 for at in positions], notice
 
 

@@ -8,7 +8,7 @@ from rarescene.errors import InputError
 from rarescene.imagery import Imagery, is_8_bit_rgb
 from rarescene.io.bands.choosing import chosen_bands, listed, number_ranges
 from rarescene.io.bands.identity import sensor_notice
-from rarescene.io.bands.matching import match_variables, select_bands
+from rarescene.io.bands.matching import select_bands
 from rarescene.io.bands.names import FileBand, list_bands
 from rarescene.io.bands.variables import time_steps_notice
 from rarescene.io.chip_limits import check_chip_limits
@@ -58,10 +58,9 @@ def choose_bands(
         kept, surplus_notice = _without_empty(tiles, list(range(len(first.bands))), None)
         wanted = [first.bands[at].number for at in kept] if len(kept) == len(like.bands) else None
     expected = like.bands if like else None
-    if like and like.tabular and not wanted:
-        positions, band_notice = match_variables(first.bands, like.bands, first.name)
-    else:
-        positions, band_notice = select_bands(first.bands, wanted, expected, first.name)
+    positions, band_notice = select_bands(
+        first.bands, wanted, expected, first.name, are_variables=bool(like and like.tabular)
+    )
     check_chip_limits(len(positions), 1)
     categorical = [] if like else _categorical(first, positions, options)
     positions, empty_notice = _without_empty(tiles, positions, like)
