@@ -64,13 +64,14 @@ class FittedRecipe:
         members = [self.members[index] for index in step.fusion.members]
         first = first_encoders(step.fusion.combiner, members, len(encoded))
         novelty = self._novelty(np.hstack([encoded[index] for index in first]))
-        kept, samples = samples, labelled or samples
-        if labelled and not samples.imagery.tabular:  # rows are explained against the background
-            kept, encoded = labelled, fitter.encode(self.encoders, labelled)
-        examples = choose_examples(kept, encoded, fitter.seed, fitter.recipe.examples)
+        recorded = labelled or samples
+        shown = samples if samples.imagery.tabular else recorded  # rows are explained against all
+        if shown is not samples:
+            encoded = fitter.encode(self.encoders, shown)
+        examples = choose_examples(shown, encoded, fitter.seed, fitter.recipe.examples)
         return Model(
             classes=samples.classes,
-            imagery=with_seen_categories(self.samples),
+            imagery=with_seen_categories(samples),
             recipe=fitter.recipe.model_dump(mode="json"),
             seed=fitter.seed,
             tuned=self.tuned,
@@ -80,8 +81,8 @@ class FittedRecipe:
             combiner=step.fusion.combiner,
             rule=step.rule,
             novelty=novelty,
-            coverage=task_of(samples).coverage(self.held_out, fitter.seed),
-        ).with_record(record_of(samples, fitter.pool, examples))
+            coverage=task_of(recorded).coverage(self.held_out, fitter.seed),
+        ).with_record(record_of(recorded, fitter.pool, examples))
 
     def _novelty(self, values: np.ndarray) -> Novelty:
         """Fit the novelty score to those of the samples' features that a map has at hand."""
