@@ -189,3 +189,10 @@ def test_one_class_whose_rows_are_all_empty_is_refused(survey, load):
     survey.loc[survey.label == "gley", ["elevation", "wetness", "geology"]] = None
     with pytest.raises(InputError, match=r"No labelled row of .* has a value"):
         load(survey)
+
+
+def test_rows_of_the_test_split_are_no_background(survey, load):
+    survey["label"] = survey.label.where(survey.label == "gley")
+    survey["split"] = np.where(survey.index % 3 == 0, "test", "train")
+    expected = survey.index[survey.label.isna() & (survey.split == "train")]
+    assert sorted(chip.index for chip in load(survey).unlabelled) == expected.tolist()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rarescene.classes import Classes
+from rarescene.classes import Classes, fold_name
 from rarescene.datasets.assembly import assemble
 from rarescene.datasets.dataset import Dataset
 from rarescene.datasets.feature_tables.candidates import (
@@ -166,8 +166,10 @@ def _read_labels(
     if len(legend.names) > 1 or classes:  # beside one class, the other rows are its background
         legend.count_dropped(findings, "no label", indices[indices == NO_LABEL])
     used, held = split_rows([splits[at] for at in labelled], classes is not None, findings)
-    test = np.zeros(len(indices), bool)
-    test[labelled], indices[labelled[~used]] = held, NO_LABEL
+    indices[labelled[~used]] = NO_LABEL
+    # A row without a label is set aside too, or it could be trained on as background.
+    test_words = {fold_name(splits[at]) for at in labelled[held]}
+    test = np.isin(splits, [cell for cell in set(splits) if fold_name(cell) in test_words])
     # Each table may count its ids from 1, unless the user says that they name samples.
     scopes = [0] * len(parts) if options.get("id_field") else range(len(parts))
     ids = [
@@ -226,6 +228,8 @@ def _assemble(
     units = labels.units[[chip.index for chip in labelled.chips]]
     labelled = replace(labelled, groups=connected_groups(labelled.groups.tolist(), units.tolist()))
     samples, test = assemble(labelled, classes, findings)
-    is_background = ~has_label & ~is_empty & (samples.classes.one_class and like is None)
+    is_background = (
+        ~has_label & ~is_empty & ~labels.test & (samples.classes.one_class and like is None)
+    )
     unlabelled = tuple(chips_of_rows(rows, np.flatnonzero(is_background)))
     return Dataset(samples, findings, (), test, unlabelled=unlabelled)
