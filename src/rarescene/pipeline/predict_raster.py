@@ -13,6 +13,7 @@ from rarescene.datasets.input_kinds import find_rasters
 from rarescene.errors import InputError
 from rarescene.formatting import count
 from rarescene.io.cell_grid import CellGrid, CellSelection
+from rarescene.io.options import flags_in_use
 from rarescene.io.output_files.drafts import Destination
 from rarescene.io.source import RasterSource, open_source
 from rarescene.mapping.predict_options import PredictOptions
@@ -118,15 +119,7 @@ def _predict(
             counts.add(window.predictions)
         if not counts.total:
             checkpoint.remove_if_used()
-            where = f" in {selection.name}" if selection else ""
-            names = ("nodata", "mask", "stride")
-            given = [f", and --{name}" for name in names if options.get(name) is not None]
-            if season:
-                where += f" with {count(season.fewest_dates, 'clear date')}"
-            raise InputError(
-                f"{metadata.input_name} has no valid pixel{where}, so there is nothing to map. "
-                f"Check its nodata value ({source.nodata}){''.join(given)}."
-            )
+            raise _nothing_to_map(source, selection, metadata, options)
         notices = [*source.notices, *([clear_dates.notice()] if clear_dates else [])]
         notices += [*(sieve.notices() if sieve else []), *writer.finish(counts)]
     if chunks and isinstance(destination, KeptResult):
@@ -135,6 +128,22 @@ def _predict(
     summary = counts.summary(writer.files, notices)
     summary.specks = sieve.summary() if sieve else None
     return summary
+
+
+def _nothing_to_map(
+    source: RasterSource,
+    selection: CellSelection | None,
+    metadata: PredictionMetadata,
+    options: PredictOptions,
+) -> InputError:
+    where = f" in {selection.name}" if selection else ""
+    if season := metadata.model.imagery.season:
+        where += f" with {count(season.fewest_dates, 'clear date')}"
+    given = [f", and {flag}" for flag in flags_in_use(options, ("nodata", "mask", "stride"))]
+    return InputError(
+        f"{metadata.input_name} has no valid pixel{where}, so there is nothing to map. "
+        f"Check its nodata value ({source.nodata}){''.join(given)}."
+    )
 
 
 def _cells_to_map(
