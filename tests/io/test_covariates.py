@@ -299,3 +299,14 @@ def test_a_few_rows_may_hold_any_values():
     converted, notices = rows_in_units_of(LIKE, rows, "rows.csv")
     assert_array_equal(converted, rows)
     assert not notices
+
+
+def test_stored_temperatures_are_converted_although_some_samples_are_of_cloud(tmp_path):
+    stored = RANDOM.uniform(44_000, 47_000, (1, 40, 48)).round().astype("float32")
+    sampled = np.where(
+        RANDOM.random(stored.shape) < 0.7, stored * RANDOM.random(stored.shape), stored
+    )
+    sampled[0, :8] = 47_500
+    with rasterio.open(path := write(tmp_path / "thermal.tif", stored), "r+") as dataset:
+        dataset.scales, dataset.offsets = [0.00341802], [149.0]
+    assert_allclose(whole([path], table_of({"thermal": sampled}))[0], stored, rtol=1e-4)

@@ -280,3 +280,19 @@ def test_a_test_table_is_searched_for_the_profiles_of_training(load):
     assert shared("id", ROW // 3, ROW + 18) == 0
     assert shared("site", ROW % 6 + 10, ROW % 6 + 10) == 0
     assert shared("pit", ROW // 3, ROW // 2, id_field="pit") == 40
+
+
+def test_a_products_quality_layers_are_no_features_beside_its_bands(load):
+    table = SURVEY.assign(SCL=ROW % 3 + 4, AOT=NOISE)
+    assert features_of(load(table)) == [*FEATURES, "SCL", "AOT"]
+    bands = dict.fromkeys(["B2", "B3", "B4", "B8"], NOISE)
+    assert features_of(load(table.assign(**bands))) == [*FEATURES, *bands]
+
+
+@pytest.mark.parametrize("scale", [["1", "2", "3", "more"], ["r", "+", *"12345", ""]])
+def test_words_that_recur_on_a_short_scale_are_categories(scale, load):
+    table = SURVEY.assign(cover=np.resize(scale, len(ROW)))
+    names = {name for _, name in load(table).samples.imagery.bands[3].categories}
+    assert names == set(scale) - {""}
+    with pytest.raises(InputError, match="'two' is not a number"):
+        load(table.assign(cover=np.where(ROW == 9, "two", ROW % 3)))

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -18,6 +19,7 @@ from rarescene.io.number_cells import (
     decimal_mark,
     holds_numbers,
     is_blank,
+    is_word,
     parse_numbers,
     plain_numbers,
 )
@@ -25,6 +27,8 @@ from rarescene.io.packed_columns import BETWEEN_CELLS
 
 A_LIST = "[a list]"  # stands for each cell of a column of lists or records
 _ROWS_SAMPLED = 200
+_MOST_STEPS = 12  # of a scale
+_FEWEST_USES, _LEAST_SHARE = 4, 0.05  # of a word that is one of its steps
 _NESTED = {list, tuple, dict, set, np.ndarray}
 
 
@@ -94,7 +98,7 @@ class ColumnReader:
         try:
             return self._parse(cells, heading)
         except InputError as error:
-            return Words.of(cells, str(error))
+            return Words.of(cells, None if _is_scale_with_words(cells) else str(error))
 
     def numbers(self, heading: str) -> np.ndarray:
         """A column that must hold numbers. True is 1 and false is 0."""
@@ -118,6 +122,16 @@ class ColumnReader:
 
     def _parse(self, cells: Sequence[str], heading: str) -> np.ndarray:
         return parse_numbers(cells, partial(self.table.cell_name, heading), self._mark)
+
+
+def _is_scale_with_words(cells: Sequence[str]) -> bool:
+    """Whether words recur beside a few whole numbers, as in 1, 2 and more, or in the r and + of a
+    scale of plant cover. Those are categories, and no slips of typing."""
+    uses = {cell: count for cell, count in Counter(cells).items() if not is_blank(cell)}
+    if len(uses) > _MOST_STEPS or not all(is_word(cell) or cell.isdecimal() for cell in uses):
+        return False
+    commonest = max((count for cell, count in uses.items() if is_word(cell)), default=0)
+    return commonest >= max(_FEWEST_USES, _LEAST_SHARE * sum(uses.values()))
 
 
 def as_words(column: Column) -> Words:

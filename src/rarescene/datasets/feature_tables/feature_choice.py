@@ -23,6 +23,7 @@ from rarescene.errors import InputError
 from rarescene.formatting import count, listed, listing
 from rarescene.imagery import Band
 from rarescene.io import headings
+from rarescene.io.bands.identity import identify_names
 from rarescene.io.dates import is_date
 from rarescene.io.findings import Findings
 from rarescene.io.headings import is_identifier, plain
@@ -35,6 +36,11 @@ _BOOKKEEPING = re.compile(
 )
 _DATE_HEADINGS = {*headings.TIMES, "timestamp"} - {"start", "end"}  # which may be of a season
 _DATE_WORDS = {"date", "time", "datum", "fecha", "millis", "epoch"}
+# What Earth Engine's Sentinel-2 and Landsat images hold beside their bands, as `plain` gives it.
+_PRODUCT_LAYER = re.compile(
+    r"scl|aot|wvp|tci[rgb]|msk(cldprb|snwprb|classi.*)|qa([126]0|pixel|radsat)|[sv][az]a"
+    r"|sr(qaaerosol|atmosopacity|cloudqa)|st(qa|[tud]rad|atran|emis|emsd|cdist)"
+)
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:[\d.]+)?( ?[AP]M)?", re.IGNORECASE)
 _MANY_CATEGORIES = 20
 _MOST_CODES = 20  # a column of more whole numbers is not suspected of holding codes
@@ -44,6 +50,7 @@ _TICKS = {"1", "x", "+", "*", "y", "yes", "true", "present", "✓", "✔"}
 
 _ID, _DATES, _TEXT = "ids or bookkeeping", "dates", "text that seldom recurs"
 _EMPTY, _CONSTANT, _GIVEAWAY = "empty", "constant", "giving the class away"
+_QUALITY = "a product's layers of quality, atmosphere or display"
 
 
 @dataclass(frozen=True)
@@ -69,10 +76,13 @@ def choose_features(
     """
     chosen, suspects = [], []
     left_out: dict[str, list[str]] = {}
+    has_bands = sum(bool(band.sensor) for band in identify_names(list(columns), "")) > 1
     for heading in named.features or columns:
         column, is_forced = columns[heading], heading in named.features
         is_named = is_forced or heading in named.categorical
         reason = None if is_named else _reason_by_heading(heading, column)
+        if has_bands and not is_named and _PRODUCT_LAYER.fullmatch(plain(heading)):
+            reason = _QUALITY
         if not reason and isinstance(column, Words) and column.stray_word:
             raise stray_word_error(heading, column)
         reason = reason or _reason_by_values(heading, column, training.rows, nodata, is_named)

@@ -1,6 +1,7 @@
 """Telling a table of features from a table of images, a table of series and a raster."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import compress
 from pathlib import Path
@@ -72,9 +73,11 @@ def _is_feature_table(path: PathLike, options: DataOptions, like: Imagery | None
     names = read_headings(Path(path), table_layout(), sheet)
     status = Path(path).stat()
     version = Path(path).resolve(), status.st_mtime_ns, status.st_size
-    if _has_paths(Path(path), names, sheet) and not (
-        len(names) >= _FEWEST_COLUMNS and _paths_are_a_category(Path(path), version, sheet)
-    ):
+    has_paths = _has_paths(Path(path), names, sheet)
+    if has_paths and len(names) >= _FEWEST_COLUMNS:
+        with suppress(InputError):  # which the reader of images reports
+            has_paths = not _paths_are_a_category(Path(path), version, sheet)
+    if has_paths:
         wanted = filter(None, like.band_names if like else ())
         has_features = options.get("features") or any(find_heading(n, names) for n in wanted)
         return bool(has_features and not label_files(options))
@@ -84,7 +87,10 @@ def _is_feature_table(path: PathLike, options: DataOptions, like: Imagery | None
         return False
     if not find(names, DATE):
         return True
-    return not _is_series(Path(path), version, sheet, options.get("id_field"))
+    try:  # an error is not cached, since another encoding may mend it
+        return not _is_series(Path(path), version, sheet, options.get("id_field"))
+    except InputError:  # which the reader of series reports
+        return False
 
 
 def _has_paths(path: Path, names: list[str], sheet: str | None) -> bool:
@@ -100,10 +106,7 @@ def _has_paths(path: Path, names: list[str], sheet: str | None) -> bool:
 def _paths_are_a_category(path: Path, version: object, sheet: str | None) -> bool:
     """Whether a column such as photo or path has only a few values that name no image: yes and no,
     or the paths of Landsat's orbit."""
-    try:
-        table = read_column_table(path, sheet, headings.PATH)
-    except InputError:  # which the reader of images reports
-        return False
+    table = read_column_table(path, sheet, headings.PATH)
     if not (heading := find(table.columns, headings.PATH)):
         return False
     cells = ColumnReader(table).words(heading).cells
@@ -114,11 +117,7 @@ def _paths_are_a_category(path: Path, version: object, sheet: str | None) -> boo
 @lru_cache(maxsize=16)  # a command asks several times
 def _is_series(path: Path, version: object, sheet: str | None, id_field: str | None) -> bool:
     """Whether a table with a column of dates holds series."""
-    try:
-        table = read_column_table(path, sheet, DATE)
-    except InputError:  # which the reader of series reports
-        return True
-    return recurs_over_dates(ColumnReader(table), id_field)
+    return recurs_over_dates(ColumnReader(read_column_table(path, sheet, DATE)), id_field)
 
 
 def recurs_over_dates(reader: ColumnReader, id_field: str | None) -> bool:

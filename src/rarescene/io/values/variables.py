@@ -54,8 +54,12 @@ def stored_number_conversion(ranges: Ranges) -> Conversion:
         converted = variable.after(step)
         # Other ground can be ten times as high, so a small factor must fit better than a large one.
         is_large = max(step.scale, 1 / step.scale) >= _LARGE_FACTOR
-        fits = converted.misfit < _ROUGHLY or (is_large and not _is_outside(converted).any())
-        if is_one_sided and fits and converted.misfit < variable.misfit / 2:
+        comes_inside = is_large and not _is_outside(converted).any()
+        fits = converted.misfit < _ROUGHLY or comes_inside
+        # Samples of cloud widen the range of training so much that no misfit is halved.
+        is_better = converted.misfit < variable.misfit / 2
+        is_better = is_better or (comes_inside and bool(_has_shrunk(variable).any()))
+        if is_one_sided and fits and is_better:
             conversion += variable.conversion(
                 step,
                 f"The values of {variable.names} were converted ({step}): one side has the stored "
@@ -79,8 +83,8 @@ def check_variables(ranges: Ranges) -> None:
 
 def describe_moved_variables(ranges: Ranges) -> str | None:
     """Sentences on the variables that mostly lie outside the range of training, if any do."""
-    has_shrunk = (ranges.found_sizes < 0.02 * ranges.trained_sizes) & ~ranges.whole
-    moved = sorted(_each(ranges, _is_outside(ranges) | has_shrunk), key=lambda each: -each.misfit)
+    have_moved = _is_outside(ranges) | _has_shrunk(ranges)
+    moved = sorted(_each(ranges, have_moved), key=lambda each: -each.misfit)
     if not moved:
         return None
     advice = "Unless the ground differs that much, check the units."
@@ -98,6 +102,11 @@ def _is_outside(ranges: Ranges) -> np.ndarray:
     low, _, high = ranges.trained.T
     medians, margins = ranges.found[:, 1], _MARGIN * ranges.spreads
     return (medians < low - margins) | (medians > high + margins)
+
+
+def _has_shrunk(ranges: Ranges) -> np.ndarray:
+    """Whether each variable has fractions that are tiny beside the values of training."""
+    return (ranges.found_sizes < 0.02 * ranges.trained_sizes) & ~ranges.whole
 
 
 def _each(ranges: Ranges, chosen: np.ndarray) -> list[Ranges]:
