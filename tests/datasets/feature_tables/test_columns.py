@@ -241,6 +241,7 @@ def test_series_in_parquet_are_not_taken_for_independent_rows(tmp_path):
     [
         (("TH_LONG", "TH_LAT"), 1e5),
         (("Longitud", "Latitud"), 1e5),
+        (("longitude_std", "latitude_std"), 1e5),
         (("UTMX", "UTMY"), 1),
         (("x_lambert", "y_lambert"), 1),
         (("E", "N"), 1),
@@ -296,3 +297,16 @@ def test_words_that_recur_on_a_short_scale_are_categories(scale, load):
     assert names == set(scale) - {""}
     with pytest.raises(InputError, match="'two' is not a number"):
         load(table.assign(cover=np.where(ROW == 9, "two", ROW % 3)))
+
+
+@pytest.mark.parametrize(("collections", "groups"), [(ROW // 5, 12), (CODE, 60), (ROW % 7, 60)])
+def test_the_pixels_of_a_polygon_from_earth_engine_are_one_group(collections, groups, load):
+    index = {"system:index": [f"1_{own}_{at}" for own, at in zip(collections, ROW, strict=True)]}
+    samples = load(SURVEY.drop(columns=["x", "y"]).assign(**index)).samples
+    assert len(set(samples.groups)) == groups
+
+
+def test_headings_that_only_look_like_coordinates(load):
+    table = SURVEY.drop(columns="y").rename(columns={"label": "y"})
+    dataset = load(table.assign(max=NOISE + 2e4, may=NOISE + 3e4))
+    assert features_of(dataset) == ["x", *FEATURES, "max", "may"]

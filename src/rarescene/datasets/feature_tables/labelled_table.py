@@ -146,7 +146,28 @@ def _ids(
                 f"{count(distinct, 'id')}."
             )
         return heading, _keys(words)
-    return None, [""] * len(reader.table)
+    return None, _sampled_polygons(reader, labels, findings) or [""] * len(reader.table)
+
+
+def _sampled_polygons(reader: ColumnReader, labels: Words, findings: Findings) -> list[str] | None:
+    """Each row's polygon, in a table from Earth Engine's sampleRegions. Its system:index is the
+    polygon's, followed by a number for the pixel.
+
+    Merged collections are numbered alike, but as a rule there is just one of those for a class.
+    """
+    if not (heading := headings.find(reader.table.columns, ["systemindex"])):
+        return None
+    polygons = Words.of([cell.rpartition("_")[0] for cell in reader.words(heading).tolist()])
+    distinct, classes = (len(distinct_values(each.numbered)) for each in (polygons, labels))
+    pairs = distinct_values(polygons.numbered * len(labels.cells) + labels.numbered)
+    # A polygon has one class, unlike an image, whose id may stand in the same place.
+    if not max(FEWEST_IDS, 2 * classes) <= distinct < len(reader.table) or len(pairs) > distinct:
+        return None
+    findings.notices.append(
+        f"By '{heading}', {count(len(reader.table), 'row')} are pixels of "
+        f"{count(distinct, 'polygon')}. Those of each stay in one fold."
+    )
+    return polygons.tolist()
 
 
 def shared_ids(

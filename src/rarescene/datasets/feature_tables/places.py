@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 from rasterio.crs import CRS
 
-from rarescene.datasets.feature_tables.columns import ColumnReader, Words, heading_words
+from rarescene.datasets.feature_tables.columns import Column, ColumnReader, Words, heading_words
 from rarescene.io import headings
 from rarescene.io.crs import LON_LAT, to_lon_lat
 from rarescene.io.findings import Findings
@@ -32,8 +32,10 @@ _NEUTRAL = {"utm", "wgs", "etrs", "nad", "epsg", "gk", "gps", "coord", "coords",
 _NEUTRAL |= {"point", "centroid", "centre", "center", "plot", "site", "pos", "map", "proj"}
 _NEUTRAL |= {"m", "deg", "degrees", "dd", "dec", "decimal"}
 # What two headings differ in if they may be of coordinates, as x_lambert and y_lambert do.
-_PAIRED_DEGREES = (("longitud", "latitud"), ("long", "lat"), ("lon", "lat"), ("lng", "lat"))
+_PAIRED_DEGREES: tuple[tuple[str, str], ...] = (("longitude", "latitude"), ("longitud", "latitud"))
+_PAIRED_DEGREES += (("long", "lat"), ("lon", "lat"), ("lng", "lat"))
 _PAIRED_METRES = (("x", "y"), ("east", "north"), ("e", "n"), ("rw", "hw"), ("rechts", "hoch"))
+_JOINED = "|".join(sorted({*_NEUTRAL, "coor"}))  # as in UTMX; max and may are no pair
 _LEAST_METRES = 10_000  # as a rule, projected coordinates are larger and measurements are smaller
 _CELLS_SAMPLED = 10
 _USUAL = {
@@ -75,8 +77,10 @@ def _axes(reader: ColumnReader, names: Iterable[str]) -> dict[str, str | None]:
     unknown = {name.casefold(): name for name, axis in axes.items() if not axis}
     for name, first in unknown.items():
         for words in _PAIRED_DEGREES + _PAIRED_METRES:
-            for found in re.finditer(words[0], name):
-                second = unknown.get(name[: found.start()] + words[1] + name[found.end() :])
+            for found in re.finditer(
+                rf"(?<![a-z])({_JOINED})?({words[0]})({_JOINED})?(?![a-z])", name
+            ):
+                second = unknown.get(name[: found.start(2)] + words[1] + name[found.end(2) :])
                 in_degrees = words in _PAIRED_DEGREES
                 if second and _are_coordinates(reader, first, second, in_degrees):
                     axes[first], axes[second] = ("lon", "lat") if in_degrees else ("x", "y")
@@ -112,6 +116,8 @@ def place_headings(reader: ColumnReader, names: Iterable[str]) -> list[str]:
     northing that holds the cosine of the aspect.
     """
     axes = _axes(reader, names)
+    if (y := find(axes, ["y"])) and _holds_names(reader.read(y)):  # the class, as in X and y
+        axes[y] = None
     paired = {"x", "y"} <= set(axes.values())
     found = []
     for name, axis in axes.items():
@@ -126,6 +132,13 @@ def place_headings(reader: ColumnReader, names: Iterable[str]) -> list[str]:
             is_place = bool(axis) and (paired or len(plain(name)) > 1)
         found += [name] * is_place
     return found
+
+
+def _holds_names(column: Column) -> bool:
+    cells = (
+        [cell for cell in column.cells if not is_blank(cell)] if isinstance(column, Words) else []
+    )
+    return bool(cells) and not any(re.search(r"\d", cell) for cell in cells)
 
 
 def _holds_geometry(column: Words) -> bool:
