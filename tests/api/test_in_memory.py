@@ -43,7 +43,7 @@ def assert_same_map(array, path):
         np.testing.assert_array_equal(array, file.read(1), strict=True)
         assert (array.rio.crs, array.rio.transform()) == (file.crs, file.transform)
         assert array.rio.nodata == file.nodata
-        assert str(array.attrs["classes"]) == file.tags()["classes"]
+        assert array.attrs["classes"] == file.tags()["classes"]
     for name in {"confidence", "novelty", "clear_dates"} & set(array.coords):
         with rasterio.open(path.with_suffix(f".{name.replace('_', '-')}.tif")) as file:
             np.testing.assert_array_equal(array[name], file.read(1))
@@ -161,6 +161,32 @@ def test_a_map_shares_the_coordinates_of_its_input(scene):
     assert mapped.rio.crs == UTM and mapped.rio.shape == (60, 60)
 
 
+@pytest.mark.parametrize("reversed_dims", ["y", "x", "yx"])
+def test_a_map_has_the_order_of_its_input(scene, tmp_path, reversed_dims):
+    backwards = dict.fromkeys(reversed_dims, slice(None, None, -1))
+    array, aoi = scene.array.drop_encoding().isel(backwards), shapes((5, 7, 41, 33.5))
+    usual = rarescene.predict(scene.model, scene.array, aoi=aoi)
+    for data in (array, array.chunk({"y": 33, "x": 29})):
+        mapped = rarescene.predict(scene.model, data, aoi=aoi).compute()
+        xr.testing.assert_equal(mapped, usual.isel(backwards))
+    assert mapped.rio.transform() @ (0.5, 0.5) == (mapped.x[0], mapped.y[0])
+    mapped.rio.to_raster(tmp_path / "saved.tif")
+    hectares = [
+        {name: own.hectares for name, own in rarescene.areas(each).classes.items()}
+        for each in (usual, mapped, tmp_path / "saved.tif")
+    ]
+    assert hectares[1:] == [pytest.approx(hectares[0])] * 2
+
+
+def test_a_map_is_saved_as_netcdf_with_its_classes(scene, tmp_path):
+    mapped = rarescene.predict(scene.model, scene.array)
+    signed = mapped.copy(data=mapped.values.astype("int16"))  # SciPy writes no unsigned bytes
+    signed.assign_attrs(_FillValue=255).to_netcdf(tmp_path / "map.nc", engine="scipy")
+    read = xr.load_dataarray(tmp_path / "map.nc", decode_coords="all")
+    np.testing.assert_array_equal(read.confidence, mapped.confidence)
+    assert rarescene.areas(read).classes == rarescene.areas(mapped).classes
+
+
 def test_zones_keep_their_columns_and_index_and_patches_cover_the_map(scene, tmp_path):
     owners = pd.array([2**60 + 1, None], "Int64")
     zones = shapes((0, 0, 10, 10), (10, 20, 20, 30), owner=owners).set_axis(["b", "a"]).to_crs(4326)
@@ -261,6 +287,31 @@ def test_a_table_gives_the_model_of_its_file_and_gets_further_columns(tmp_path):
     assert rarescene.predict(model, layer).crs == UTM
 
 
+@pytest.mark.parametrize("kind", [int, bool])
+def test_numbered_columns_are_named_by_number_and_labels_keep_their_type(kind):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=40)
+    table = pd.DataFrame({0: labels.astype(kind), 1: rng.normal(labels, 0.05), 2: rng.random(40)})
+    model = rarescene.train(table, class_field=0, features=table.columns[1:], **QUICK)
+    pd.testing.assert_series_equal(
+        rarescene.predict(model, table)["label"], table[0], check_names=False
+    )
+    table.loc[3, [1, 2]] = np.nan
+    returned = rarescene.predict(model, table)["label"]
+    assert returned.isna()[3] and (returned == table[0]).sum() == 39
+    with pytest.raises(InputError, match="class_field takes the name of one column"):
+        rarescene.train(table, class_field=table[0])
+
+
+def test_zones_and_patches_of_numbered_classes_have_numbers_as_labels(scene):
+    codes = {name: 10 * at for at, name in enumerate(fields.NAMES)}
+    points = scene.points.assign(label=scene.points["label"].map(codes))
+    model = rarescene.train(scene.array, labels=points, **QUICK)
+    for options in ({"zones": shapes((0, 0, 10, 10), (-90, 0, -80, 10))}, {"dissolve": True}):
+        returned = rarescene.predict(model, scene.array, **options)
+        assert returned["label"].equals(returned["code"])
+
+
 def test_a_frame_of_series_gives_the_model_of_its_file_and_a_row_for_each_sample(tmp_path):
     rows = series.make_rows()
     frame = pd.read_csv(
@@ -308,6 +359,10 @@ def test_errors_name_the_object_and_the_fix(scene, monkeypatch):
         )
     with pytest.raises(InputError, match="model comes first"):
         rarescene.predict(scene.array, scene.model)
+    with pytest.raises(InputError, match="save takes a Model first"):
+        rarescene.save("model", scene.model)
+    with pytest.raises(InputError, match="no band '9'|band 9"):
+        rarescene.inspect(scene.array, labels=scene.points, bands=scene.array.band[:2] + 8)
     monkeypatch.setitem(sys.modules, "xarray", None)
     with pytest.raises(InputError, match=r"needs xarray.*\[notebook\].*output"):
         rarescene.predict(scene.model, scene.path)

@@ -118,8 +118,9 @@ def predict(
     Returns
     -------
     xarray.DataArray
-        Without `output`, a raster's map: class codes, with their names in `attrs["classes"]` and
-        the coordinates `confidence` and `novelty`. It is lazy if the input is Dask-backed.
+        Without `output`, a raster's map: class codes, with their names as JSON in
+        `attrs["classes"]` and the coordinates `confidence` and `novelty`. It is lazy if the input
+        is Dask-backed.
     pandas.DataFrame or geopandas.GeoDataFrame
         Without `output`, a row for each row of a table, image, series, zone or patch.
     PredictionSummary

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rarescene.errors import ModelError, RaresceneError
+from rarescene.errors import InputError, ModelError, RaresceneError
 from rarescene.imagery import Imagery
 from rarescene.model.decision import Rule
 from rarescene.model.manifests import Manifest, read_files, write_files, write_json
@@ -77,6 +77,10 @@ def save(model: Model, path: PathLike, *, overwrite: bool = False) -> None:
     --------
     >>> rarescene.save(rarescene.train("photos"), "model")
     """
+    if not isinstance(model, Model):
+        raise InputError(
+            f"save takes a Model first, not {type(model).__name__}: save(model, path)."
+        )
     if model.record:
         with new_model_folders(path, overwrite=overwrite) as folders:
             folders.write(model)

@@ -17,6 +17,7 @@ from rarescene.io.memory.frames import is_geo, with_plain_columns
 from rarescene.io.memory.stand_ins import StandIn, rasters_of
 from rarescene.model.model import Model
 from rarescene.notebook_extra import import_extra
+from rarescene.pipeline.keyword_values import plain_value
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -87,7 +88,7 @@ class _Objects:
                 f"{type(value).__name__}. `train` and `load` return one."
             )
         if value is None or keyword not in {"data", *_KEYWORDS}:
-            return value
+            return plain_value(keyword, value)
         if not isinstance(value, list | tuple):
             return self._path(keyword, value, None)
         if keyword not in _TAKE_LISTS and value:
@@ -190,6 +191,10 @@ def _wrong_type(keyword: str, role: str, value: Any) -> InputError:
         )
     if hasattr(value, "to_pandas") and library != "xarray":
         advice = "Give its to_pandas()."
+    elif library in ("dask", "dask_geopandas") and hasattr(value, "columns"):
+        advice = "Give its compute()."
+    elif library == "pandas" and keyword == "data":
+        advice = "Select rows or columns with a list, as in frame.iloc[[0]], to keep a DataFrame."
     elif library == "rasterio":
         advice = "Give its path, or rioxarray.open_rasterio of it."
     return InputError(

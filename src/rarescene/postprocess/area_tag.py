@@ -51,8 +51,10 @@ class AreaTag(BaseModel):
         )
 
     def fits(self, crs: CRS, transform: Affine) -> bool:
-        """Whether a map still has the coordinate system and the cells that it was made with."""
-        same_cells = np.allclose(self.cell, _cell_of(transform), rtol=1e-6, atol=0)
+        """Whether a map still has the coordinate system and the cells that it was made with. Its
+        rows and columns may run either way."""
+        cell = np.abs(_cell_of(transform))
+        same_cells = np.allclose(np.abs(self.cell), cell, rtol=1e-6, atol=0)
         return same_cells and CRS.from_string(self.crs) == crs
 
     def outline_in(self, transform: Affine) -> shapely.Geometry | None:

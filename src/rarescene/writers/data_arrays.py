@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
+from affine import Affine
 from rasterio.windows import Window
 
 from rarescene.displayed import shown_as_map
@@ -25,13 +26,6 @@ from rarescene.writers.maps import raster_contents
 _MOST_BYTES = 4 * 10**9
 _MAP, _CLEAR_DATES = "class", "clear_dates"
 _SAME_PLACE = 0.01  # of a cell
-
-
-class ByCode(dict[int, str]):
-    """Text for each class code. As text it is JSON, which is what `rio.to_raster` then stores."""
-
-    def __str__(self) -> str:
-        return json.dumps(self)
 
 
 class MapCells:
@@ -75,7 +69,11 @@ class MapCells:
         import xarray
 
         model, grid = self.metadata.model, self.metadata.grid
-        coords = _axes(grid, axes)
+        coords, (down, across) = _axes(grid, axes)
+        # Cells are put in the order of the input's pixels, so that their `values` match too.
+        transform = grid.transform @ Affine(
+            across, 0, grid.columns * (across < 0), 0, down, grid.rows * (down < 0)
+        )
         y, x = tuple(coords) or ("y", "x")
         layers = {}
         for name, profile in self._profiles.items():
@@ -84,7 +82,7 @@ class MapCells:
                 if np.isnan(profile.nodata)
                 else {"_FillValue": np.dtype(profile.dtype).type(profile.nodata)}
             )
-            values = rasters[name]
+            values = rasters[name][::down, ::across]
             if len(profile.descriptions) == 1 and not (model.several_labels and name == _MAP):
                 layers[name] = xarray.Variable((y, x), values[..., 0], attrs)
             elif model.several_labels:
@@ -102,7 +100,7 @@ class MapCells:
             array.rio.write_crs(grid.crs, inplace=True)
         if x in coords:
             array.rio.write_coordinate_system(inplace=True)
-        array.rio.write_transform(grid.transform, inplace=True)
+        array.rio.write_transform(transform, inplace=True)
         return shown_as_map(array, model.classes)
 
     def _contents(self) -> dict[str, Any]:
@@ -110,22 +108,24 @@ class MapCells:
         return {(ending.split(".")[1] if ending else _MAP): own for ending, own in contents}
 
     def _attrs(self, totals: dict[int, Any]) -> dict[str, Any]:
-        """The tags of the map's GeoTIFF, and its colours."""
+        """The tags of the map's GeoTIFF, and its colours. They are text, which any format holds."""
         metadata, classes = self.metadata, self.metadata.model.classes
         attrs: dict[str, Any] = dict(self._profiles[_MAP].tags)
         if classes.several:
             attrs["long_name"] = tuple(classes.names)
         else:
-            attrs["classes"] = ByCode(zip(classes.codes, classes.names, strict=True))
-            attrs["colours"] = ByCode(
-                zip(classes.codes, map(as_hex, class_colours(classes)), strict=True)
-            )
+            colours = map(as_hex, class_colours(classes))
+            for key, texts in (("classes", classes.names), ("colours", colours)):
+                attrs[key] = json.dumps(dict(zip(classes.codes, texts, strict=True)))
         if record_id := metadata.model.record_id:
             attrs[RECORD_TAG] = record_id
         if metadata.outline is not None and metadata.grid.crs:
             from rarescene.postprocess.area_tag import AREA_TAG, AreaTag
 
-            total = sum(cells for cells, _ in totals.values())
+            # A lazy map has not been counted, so any of its cells may be mapped.
+            total = sum(own for own, _ in totals.values()) or (
+                metadata.grid.rows * metadata.grid.columns
+            )
             attrs[AREA_TAG] = AreaTag.of(metadata.mapped_area(), total, totals).model_dump_json()
         return attrs
 
@@ -172,21 +172,27 @@ def _put(raster: np.ndarray, window: Window, mask: np.ndarray, values: np.ndarra
         band[mask] = own
 
 
-def _axes(grid: CellGrid, given: Sequence[dict[Any, np.ndarray]]) -> dict[Any, np.ndarray]:
-    """The cells' centres along y and x, or nothing for a rotated grid.
+def _axes(
+    grid: CellGrid, given: Sequence[dict[Any, np.ndarray]]
+) -> tuple[dict[Any, np.ndarray], list[int]]:
+    """The cells' centres along y and x, or nothing for a rotated grid, and for each axis 1, or -1
+    if it runs against the grid's.
 
-    If they are an input's pixels, they get its names and its very numbers, by which xarray aligns.
+    If they are an input's pixels, they get its names, its order and its very numbers, by which
+    xarray aligns.
     """
     a, b, c, d, e, f = grid.transform[:6]
     if b or d:
-        return {}
+        return {}, [1, 1]
     y, x = f + e * (np.arange(grid.rows) + 0.5), c + a * (np.arange(grid.columns) + 0.5)
     for axes in (axes for axes in given if len(axes) == 2):
-        found = {}
+        found, directions = {}, []
         for (name, axis), centres, step in zip(axes.items(), (y, x), (e, a), strict=True):
-            own = axis[np.abs(axis - centres[0]).argmin() :][: len(centres)]
-            if len(own) == len(centres) and np.abs(own - centres).max() <= _SAME_PLACE * abs(step):
+            directions.append(-1 if (float(axis[-1]) - float(axis[0])) * step < 0 else 1)
+            wanted = centres[:: directions[-1]]
+            own = axis[np.abs(axis - wanted[0]).argmin() :][: len(wanted)]
+            if len(own) == len(wanted) and np.abs(own - wanted).max() <= _SAME_PLACE * abs(step):
                 found[name] = own.copy()
         if len(found) == 2:
-            return found
-    return {"y": y, "x": x}
+            return found, directions
+    return {"y": y, "x": x}, [1, 1]

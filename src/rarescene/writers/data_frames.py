@@ -1,5 +1,6 @@
 """Predictions as a DataFrame or GeoDataFrame, with the columns that their file would have."""
 
+import re
 import warnings
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext
@@ -9,6 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from rarescene.classes import Classes
 from rarescene.io.memory.stand_ins import stand_in_at
 from rarescene.io.output_files.column_types import TypedColumns
 from rarescene.io.output_files.drafts import Destination
@@ -26,6 +28,8 @@ from rarescene.writers.tables import masked_fields, prediction_headings
 from rarescene.writers.zone_tables import ZoneWriter
 
 Batch = TypeVar("Batch")
+
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 def _pandas() -> Any:
@@ -54,6 +58,20 @@ def with_columns(given: Any, columns: Mapping[str, np.ndarray]) -> Any:
         for name, values in columns.items():
             frame[name] = _column(values)
     return frame
+
+
+def _typed_labels(labels: np.ndarray, classes: Classes) -> np.ndarray:
+    """A column of class names as whole numbers or booleans if every class is one, so that it can
+    be compared with the user's own labels. pandas reads the column of a CSV in the same way."""
+    if classes.several:
+        return labels
+    if all(map(_WHOLE_NUMBER.fullmatch, classes.names)):
+        values = np.ma.filled(labels, "0").astype(np.int64)
+    elif {name.casefold() for name in classes.names} == {"false", "true"}:
+        values = np.char.lower(np.ma.getdata(labels).astype(str)) == "true"
+    else:
+        return labels
+    return np.ma.array(values, mask=np.ma.getmaskarray(labels))
 
 
 def _column(values: np.ndarray) -> Any:
@@ -86,6 +104,8 @@ class _SampleFrameWriter(Writer[Batch]):
             name: np.ma.concatenate([own[name] for own in self._batches])
             for name in self._batches[0]
         }
+        label = prediction_headings(self._metadata)[0]
+        joined[label] = _typed_labels(joined[label], self._metadata.model.classes)
         self._destination.results.append(as_frame(joined))
         return []
 
@@ -135,6 +155,8 @@ class RowFrameWriter(ColumnWriter):
         return nullcontext(destination.path)
 
     def _store(self, added: TypedColumns) -> None:
+        label = next(iter(added))
+        added[label] = np.ma.array(_typed_labels(added[label], self._metadata.model.classes))
         if stand_in := stand_in_at(self._metadata.table.source):
             frame = with_columns(stand_in.given, added)
         else:
@@ -149,13 +171,15 @@ class ZoneFrameWriter(ZoneWriter):
     def __init__(self, destination: KeptResult, metadata: MapMetadata, stack: ExitStack) -> None:
         _geopandas()
         super().__init__(destination, metadata, stack)
-        self._destination = destination
+        self._destination, self._classes = destination, metadata.model.classes
 
     def _open_draft(self, destination: Destination) -> AbstractContextManager[Path]:
         return nullcontext(destination.path)
 
     def _store(self, fields: dict[str, np.ndarray]) -> None:
         file = self._zones.file
+        label = list(fields)[len(file.fields)]
+        fields[label] = _typed_labels(fields[label], self._classes)
         if (stand_in := stand_in_at(file.layer.source)) is None:
             frame = as_frame(fields, file.geometries, file.layer.crs)
         else:
@@ -178,5 +202,7 @@ class PatchFrameWriter(PatchWriter):
 
     def finish(self, counts: ClassCounts) -> list[str]:
         notices = super().finish(counts)
-        self._destination.results.append(_geopandas().read_file(self.draft))
+        frame = _geopandas().read_file(self.draft)
+        frame["label"] = _column(_typed_labels(frame["label"].to_numpy(object), self._classes))
+        self._destination.results.append(frame)
         return notices

@@ -110,7 +110,9 @@ def _filled(words: Words) -> list[str]:
 
 def _check_labels(source: str, heading: str, labels: Words, names: Sequence[str]) -> None:
     keys = set(map(label_key, labels.cells)) - {""}
-    if label_key(heading) in keys and 2 * sum(map(is_word, names)) <= len(names) + 1:
+    is_numbered = all(name == str(at) for at, name in enumerate(names))  # as by pandas
+    has_few_words = 2 * sum(map(is_word, names)) <= len(names) + 1
+    if label_key(heading) in keys and has_few_words and not is_numbered:
         raise _no_header(source)
     measured = [key for key in keys if not is_word(key) and whole_number(key) is None]
     if len(measured) > max(len(labels.positions) / 4, 10):

@@ -103,7 +103,7 @@ def _raster(
         bands += own_bands
         headers += own_headers
     shape = [array.sizes[dim] for dim in dims]
-    axes = {dim: array[dim].values for dim in dims if dim in array.coords}
+    axes = {dim: arrays[0][dim].values for dim in dims if dim in array.coords}
     return ArrayRaster(as_header(shape, crs, transform, headers, tags), bands, axes), origin
 
 

@@ -35,7 +35,7 @@ class ArrayRaster:
 
     header: bytes  # a VRT without sources
     bands: Sequence[ArrayBand]
-    axes: dict[Any, np.ndarray]  # the coordinates along y and x, by their names, if it has any
+    axes: dict[Any, np.ndarray]  # any coordinates along y and x, by name, in the user's order
 
 
 class ArrayDataset(DatasetReader):

@@ -17,14 +17,16 @@ def is_geo(frame: Any) -> bool:
     return hasattr(type(frame), "active_geometry_name") and frame.active_geometry_name in frame
 
 
+def heading_text(key: Any) -> str:
+    """A column's key, which may be a number or have several levels, as a file's heading."""
+    return "_".join(filter(None, map(str, key))) if isinstance(key, tuple) else str(key)
+
+
 def with_plain_columns(given: Any, name: str) -> Any:
     """A frame with its headings as text, and with any named index as columns, as in a file."""
     levels = [level for level in given.index.names if level is not None and level not in given]
     frame = given.reset_index(levels) if levels else given.copy(deep=False)
-    frame.columns = [
-        "_".join(filter(None, map(str, key))) if isinstance(key, tuple) else str(key)
-        for key in frame.columns
-    ]
+    frame.columns = list(map(heading_text, frame.columns))
     check_distinct(name, frame.columns)
     if not len(frame):
         raise InputError(f"There are no rows in {name}. Check how they were selected.")
