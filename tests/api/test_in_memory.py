@@ -178,6 +178,12 @@ def test_a_map_has_the_order_of_its_input(scene, tmp_path, reversed_dims):
     assert hectares[1:] == [pytest.approx(hectares[0])] * 2
 
 
+def test_a_map_shares_coordinates_of_32_bits(scene):
+    array = scene.array.drop_encoding().sortby("y")
+    array = array.assign_coords(y=(array.y * 1.0003).astype("float32"))
+    xr.align(array, rarescene.predict(scene.model, array), join="exact")
+
+
 def test_a_map_is_saved_as_netcdf_with_its_classes(scene, tmp_path):
     mapped = rarescene.predict(scene.model, scene.array)
     signed = mapped.copy(data=mapped.values.astype("int16"))  # SciPy writes no unsigned bytes
@@ -361,7 +367,7 @@ def test_errors_name_the_object_and_the_fix(scene, monkeypatch):
         rarescene.predict(scene.array, scene.model)
     with pytest.raises(InputError, match="save takes a Model first"):
         rarescene.save("model", scene.model)
-    with pytest.raises(InputError, match="no band '9'|band 9"):
+    with pytest.raises(InputError, match=r"no band '9'|band 9"):
         rarescene.inspect(scene.array, labels=scene.points, bands=scene.array.band[:2] + 8)
     monkeypatch.setitem(sys.modules, "xarray", None)
     with pytest.raises(InputError, match=r"needs xarray.*\[notebook\].*output"):

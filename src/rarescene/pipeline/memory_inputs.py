@@ -85,7 +85,8 @@ class _Objects:
         if keyword == "model" and not isinstance(value, Model | str | os.PathLike | None):
             raise InputError(
                 f"The model comes first, and must be a Model or its folder, not of the type "
-                f"{type(value).__name__}. `train` and `load` return one."
+                f"{type(value).__name__}. `train` and `load` return one, and a fitted "
+                "RareSceneClassifier has one as model_."
             )
         if value is None or keyword not in {"data", *_KEYWORDS}:
             return plain_value(keyword, value)

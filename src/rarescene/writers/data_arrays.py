@@ -25,7 +25,7 @@ from rarescene.writers.maps import raster_contents
 
 _MOST_BYTES = 4 * 10**9
 _MAP, _CLEAR_DATES = "class", "clear_dates"
-_SAME_PLACE = 0.01  # of a cell
+_SAME_PLACE, _MOST_ROUNDING = 0.01, 0.45  # of a cell
 
 
 class MapCells:
@@ -191,7 +191,10 @@ def _axes(
             directions.append(-1 if (float(axis[-1]) - float(axis[0])) * step < 0 else 1)
             wanted = centres[:: directions[-1]]
             own = axis[np.abs(axis - wanted[0]).argmin() :][: len(wanted)]
-            if len(own) == len(wanted) and np.abs(own - wanted).max() <= _SAME_PLACE * abs(step):
+            # Coordinates of 32 bits lie off their grid by up to their last digit.
+            rounding = np.spacing(np.abs(axis).max()) if axis.dtype.kind == "f" else 0
+            slack = np.clip(rounding / abs(step), _SAME_PLACE, _MOST_ROUNDING) * abs(step)
+            if len(own) == len(wanted) and np.abs(own - wanted).max() <= slack:
                 found[name] = own.copy()
         if len(found) == 2:
             return found, directions
