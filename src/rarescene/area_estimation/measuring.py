@@ -63,6 +63,7 @@ def measure_areas(
             result.notices[:0] = points.notices
             if points.design != "sampled" and not (record and record.complete):
                 result.notices.insert(len(points.notices), _unchecked(record))
+        result.rest_class = class_map.rest
         result.notices += class_map.notices
         if output is not None:
             from rarescene.area_estimation.report import write_areas

@@ -24,17 +24,26 @@ def write_areas(areas: Areas, folder: Path, map_name: str, reference_name: str) 
 def areas_page(areas: Areas, map_name: str, reference_name: str) -> dict[str, object]:
     """The values for the template areas.html."""
     names, found = list(areas.classes), areas.classes.values()
-    colours = [as_hex(each) for each in class_colours(Classes.numbered(names[:MAX_CLASSES]))]
     return {
         "title": f"{'Areas' if areas.corrected else 'Uncorrected areas'} of {map_name}",
         "reference": reference_name,
         "areas": areas,
         "by_size": sorted(areas.classes.items(), key=lambda item: -item[1].hectares),
-        "colours": {name: colours[index % len(colours)] for index, name in enumerate(names)},
+        "colours": _colours(names, areas.rest_class),
         "longest": max(max(one.high or 0, one.uncorrected_hectares) for one in found),
         "shows_matrix": len(names) <= _MOST_IN_MATRIX,
         "ha": hectares,
     }
+
+
+def _colours(names: list[str], rest: str | None) -> dict[str, str]:
+    """Each class's colour, as `predict` chooses it for a map."""
+    if rest and len(names) <= 2:
+        names = sorted(names, key=lambda name: name == rest)
+        colours = class_colours(Classes.numbered(names[:1]).against_rest())[-len(names) :]
+    else:
+        colours = class_colours(Classes.numbered(names[:MAX_CLASSES]))
+    return {name: as_hex(colours[index % len(colours)]) for index, name in enumerate(names)}
 
 
 def _write_table(areas: Areas, path: Path) -> None:

@@ -45,6 +45,7 @@ class Areas(Displayed, BaseModel):
     corrected: bool
     total_hectares: float
     classes: dict[str, ClassArea]
+    rest_class: str | None = None  # on a map of one class, the class of all else
     overall_accuracy: float | None = None
     intervals: dict[str, Interval | None] = {"overall_accuracy": None}
     design: Design | None = None
