@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import geopandas
@@ -129,6 +130,15 @@ def test_areas_counts_any_other_label_as_the_rest(folder, tmp_path):
         rarescene.areas(folder / "map.tif", reference=tmp_path / "odd.gpkg")
 
 
+def test_areas_draws_the_colours_of_the_map(folder, tmp_path):
+    assert rarescene.areas(folder / "map.tif", output=tmp_path / "areas").rest_class == "other"
+    page = (tmp_path / "areas" / "report.html").read_text(encoding="utf-8")
+    with rasterio.open(folder / "map.tif") as file:
+        colours = file.colormap(1)
+    for code, name in enumerate(["other", "weed"]):
+        assert re.search(f"#{bytes(colours[code][:3]).hex()}[^#]*?<bdi>(\\w+)", page)[1] == name
+
+
 def test_a_test_split_with_other_classes_gives_all_figures(folder, tmp_path):
     fields = [("weed", "train")] * 30 + [("weed", "test")] * 30 + [("crop", "test")] * 30
     told = [dict(zip(("label", "split"), each, strict=True)) for each in fields]
@@ -171,20 +181,36 @@ def test_a_data_frame_without_a_field_has_a_plain_class_name(folder):
     ]
 
 
-@pytest.mark.parametrize(("gap", "every"), [(2, 4), (4, 1)])
+@pytest.mark.parametrize(("gap", "every", "in_few_places"), [(2, 4, True), (4, 1, False)])
 def test_labels_that_crowd_or_leave_most_of_the_class_far_away_are_grouped(
-    folder, tmp_path, gap, every
+    folder, tmp_path, gap, every, in_few_places
 ):
     patches = np.unique(PLACES[PLACES[:, 1] > 5] // 6, axis=0)[::every][:6] * 6
     clumps = (patches[:, None] + gap * np.array([[0, 0], [0, 1], [1, 0], [1, 1]])).reshape(-1, 2)
-    train(folder, write_places(tmp_path / "a.geojson", clumps), output=tmp_path / "model")
-    assert "held out together" in (tmp_path / "model" / "report.html").read_text(encoding="utf-8")
+    labels = write_places(tmp_path / "a.geojson", clumps)
+    trust = train(folder, labels, output=tmp_path / "model").metrics["trust"]
+    page = (tmp_path / "model" / "report.html").read_text(encoding="utf-8")
+    assert "held out together" in page
+    assert ("--set decide.shares.a=0.02" in page) == in_few_places
+    assert ("recall is too high" in trust["reasons"][0]) == in_few_places
+
+
+@pytest.mark.parametrize("setting", ["decide.shares.weed=0.2", "decide.min_recall.weed=0.8"])
+def test_polygons_need_no_advice_on_a_threshold_that_the_user_set(folder, tmp_path, setting):
+    corners = np.unique(PLACES[PLACES[:, 1] > 5] // 6, axis=0)[::5] * 6
+    patches = [(block(top, left, top + 6, left + 6), "weed") for top, left in corners]
+    labels = write_features(tmp_path / "a.geojson", patches)
+    train(folder, labels, setting, output=tmp_path / "model")
+    page = (tmp_path / "model" / "report.html").read_text(encoding="utf-8")
+    assert "recall is too high" in page and "cannot show how common" not in page
 
 
 def test_labels_that_are_spread_over_the_class_stay_independent(folder, tmp_path):
     centres = np.unique(PLACES // 6, axis=0) * 6 + 3
     labels = write_places(tmp_path / "a.geojson", centres)
-    assert train(folder, labels).metrics["groups"] == len(centres)
+    metrics = train(folder, labels).metrics
+    assert metrics["groups"] == len(centres)
+    assert "recall is too high" not in " ".join(metrics["trust"]["reasons"])
 
 
 def test_a_label_raster_of_one_class_keeps_its_code(folder, tmp_path):

@@ -47,6 +47,11 @@ def with_trust(metrics: Figures, circumstances: Circumstances) -> Figures:
     return metrics.model_copy(update={"trust": trust, "seen_in_training": seen})
 
 
+def lie_in_few_places(samples: int, groups: int) -> bool:
+    """Whether labels are clustered in a few independent groups, such as polygons."""
+    return 0 < groups < _HANDFUL and samples >= 2 * groups
+
+
 def _judge(metrics: Mapping[str, Any], circumstances: Circumstances) -> Trust:
     grave, lesser = _on_circumstances(circumstances)
     groups = metrics["groups"]
@@ -87,6 +92,12 @@ def _judge(metrics: Mapping[str, Any], circumstances: Circumstances) -> Trust:
 def _on_one_class(metrics: Mapping[str, Any], grave: list[str], lesser: list[str]) -> None:
     """Add the reasons for doubt where only one class is labelled."""
     name, recall, flagged = metrics["one_class"], metrics["recall"], metrics["flagged_share"]
+    if lie_in_few_places(metrics["samples"], places := metrics["groups"]):
+        (grave if places < _HANDFUL / 2 else lesser).append(
+            f"The labels lie in only {count(places, 'place')}. If those are clear cases of {name}, "
+            "this recall is too high: a map may find half as much, or less. Label "
+            f"{_HANDFUL} separate places, with small patches and edges among them."
+        )
     lesser.append(
         f"Only {name} is labelled, so nothing says how much of what is flagged is really {name}. "
         "Recall holds only for cases like the labelled ones."

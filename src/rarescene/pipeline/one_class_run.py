@@ -1,5 +1,6 @@
 """Training on the labels of one class: the usual stages, on those labels and a background."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,7 +20,7 @@ from rarescene.evaluation.metrics import Metrics
 from rarescene.evaluation.multilabel_metrics import LabelMetrics
 from rarescene.evaluation.one_class_metrics import OneClassMetrics
 from rarescene.evaluation.scored import Scored
-from rarescene.evaluation.trust import with_trust
+from rarescene.evaluation.trust import lie_in_few_places, with_trust
 from rarescene.exhibits import Exhibit
 from rarescene.formatting import count
 from rarescene.model.model import Model
@@ -79,6 +80,7 @@ class OneClassRun(TrainingRun):
                     "parts of the same places. Elsewhere the map may miss much. Label more places."
                 )
             )
+        notices += _advice_on_share(labelled, recipe)
         log_notices(notices)
         dataset.findings.notices.extend(notices)
         test = dataset.test and replace(dataset.test, imagery=labelled.imagery)
@@ -119,6 +121,23 @@ class OneClassRun(TrainingRun):
 
     def _alternatives(self) -> list[Exhibit]:
         return []
+
+
+def _advice_on_share(labelled: Samples, recipe: Recipe) -> list[str]:
+    """A warning if the threshold rests on the class's share as estimated from a few places."""
+    places = len(np.unique(labelled.groups))
+    is_estimated = not (recipe.decide.shares or recipe.decide.min_recall)
+    if not (is_estimated and lie_in_few_places(len(labelled), places)):
+        return []
+    name = labelled.classes.names[0]
+    setting = shlex.quote(f"decide.shares.{name}=0.02")
+    return [
+        warning(
+            f"Labels in {count(places, 'place')} cannot show how common {name} is, so the model "
+            "may flag several times too much or too little. Give its share of the whole, even "
+            f"roughly: for 2%, --set {setting}."
+        )
+    ]
 
 
 def _surest_background(held_out: Scored) -> Sequence[Chip]:
