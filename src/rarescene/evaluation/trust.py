@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from rarescene.formatting import count, listed, percent, span
 
 _HANDFUL, _FEW_OF_A_CLASS = 30, 10  # independent samples
+_CLUSTERED = 1.5  # samples in a group, on average; a few scattered points lie close by chance
 _WIDE = 0.2  # an interval
 _NOTABLE_SHARE = 0.1
 
@@ -49,7 +50,7 @@ def with_trust(metrics: Figures, circumstances: Circumstances) -> Figures:
 
 def lie_in_few_places(samples: int, groups: int) -> bool:
     """Whether labels are clustered in a few independent groups, such as polygons."""
-    return 0 < groups < _HANDFUL and samples >= 2 * groups
+    return 0 < groups < _HANDFUL and samples >= _CLUSTERED * groups
 
 
 def _judge(metrics: Mapping[str, Any], circumstances: Circumstances) -> Trust:
