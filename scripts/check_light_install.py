@@ -26,7 +26,7 @@ from typing import Any
 from urllib.request import ProxyHandler, Request, build_opener
 
 MOST_MEGABYTES = 1000
-LEFT_OUT = ("torch", "torchvision", "timm", "lightning", "kornia", "pandas", "geopandas")
+LEFT_OUT = ("torch", "torchvision", "timm", "lightning", "kornia", "pandas", "geopandas", "xarray", "pyarrow")
 
 RASTER_COMMANDS = (
     "demo -o demo",
@@ -46,6 +46,11 @@ SCENE_COMMANDS = (
     "augment scenes --target 4 -o augmented",
     "compare scenes -o comparison",
     "cache",
+)
+TABLE_COMMANDS = (
+    "train plots.csv --set validation.rounds=1 -o table-model",
+    "predict table-model plots.csv -o predicted.parquet",
+    "explain table-model predicted.parquet -o table-explanation",
 )
 _COLOURS = {"field": (150, 140, 60), "forest": (30, 90, 40), "water": (20, 50, 140)}
 _SIDE, _SCENES_PER_CLASS = 32, 10
@@ -94,6 +99,19 @@ def check_rasters(installation: Installation) -> None:
     for command in RASTER_COMMANDS:
         installation.run(command)
     _label(installation, "demo/landsat.tif --labels demo/points.geojson --max-chips 200 -o l.gpkg")
+
+
+def check_tables(installation: Installation) -> None:
+    """A made-up table of features, also as Parquet."""
+    rng = random.Random(0)
+    rows = [
+        [name, rng.choice(["lime", "sand"]), *(value + rng.random() * 90 for value in colour)]
+        for name, colour in [*_COLOURS.items()] * 20
+    ]
+    with (installation.folder / "plots.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([["class", "rock", "red", "green", "blue"], *rows])
+    for command in TABLE_COMMANDS:
+        installation.run(command)
 
 
 def check_scenes(installation: Installation) -> None:
@@ -191,6 +209,7 @@ def main() -> None:
         if found := installation.importable(LEFT_OUT):
             raise CheckError(f"The install brought {', '.join(found)}.")
         check_rasters(installation)
+        check_tables(installation)
         check_scenes(installation)
     print("The light install works.")
 

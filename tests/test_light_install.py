@@ -16,6 +16,7 @@ from scripts.check_light_install import (
     Installation,
     check_rasters,
     check_scenes,
+    check_tables,
     write_scenes,
 )
 from tests.published import published_weights
@@ -65,6 +66,11 @@ def test_the_plain_dependencies_bring_neither_pytorch_nor_pandas(installation):
 def test_rasters_are_mapped_labelled_and_measured(installation, tmp_path):
     check_rasters(installation)
     assert (tmp_path / "areas/areas.csv").exists()
+
+
+def test_tables_need_neither_pandas_nor_pyarrow(installation, tmp_path):
+    check_tables(installation)
+    assert (tmp_path / "predicted.parquet").read_bytes().startswith(b"PAR1")
 
 
 def test_every_command_works_on_scenes(installation, tmp_path):

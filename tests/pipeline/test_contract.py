@@ -59,7 +59,7 @@ NEED_A_RASTER = [("encode", "neighbourhood"), ("encode", "dense")]
 OF_CHIPS = [method for method in METHODS if method not in NEED_A_RASTER]
 TAKE_SEVERAL_LABELS = {
     "views": {"auto", "channels", "turns"},
-    "encode": {"auto", "backbone", "alexnet", "spectral", "temporal"},
+    "encode": {"auto", "backbone", "alexnet", "columns", "spectral", "temporal"},
     "augment": {"other-years"},
     "classify": {"auto", "logistic", "lda", "weighted-sum"},
     "loss": {
@@ -98,7 +98,13 @@ def recipe_with(stage, name):
 
 
 def suited_to(name, samples):
-    """The samples, with their bands as the steps of a season if the method needs a time series."""
+    """The samples, as rows of their mean colours or with their bands as the steps of a season, if
+    the method needs that."""
+    if name == "columns":
+        source = samples.chips[0].source
+        source.pixels = source.pixels.mean(axis=(2, 3), keepdims=True)
+        rows = {"tabular": True, "chip_size": 1, "unit": "pixel"}
+        return replace(samples, imagery=samples.imagery.model_copy(update=rows))
     if name not in ("temporal", "other-years"):
         return samples
     season = Season(start=date(2020, 1, 1), step_days=100, steps=len(samples.imagery.bands))
@@ -157,7 +163,7 @@ def test_a_method_keeps_the_contract(stage, name, tmp_path, monkeypatch):
     rarescene.save(model, tmp_path / "model")
     stored = rarescene.load(tmp_path / "model")
     side_by_side = np.concatenate(list(chips), axis=2)
-    in_grid = stored.classify_grid(side_by_side, 32, np.ones((1, len(chips)), bool))
+    in_grid = stored.classify_grid(side_by_side, chips.shape[-1], np.ones((1, len(chips)), bool))
     for found in (again.classify(chips), stored.classify(chips), in_grid):
         np.testing.assert_allclose(found.probabilities, expected.probabilities, atol=1e-6)
         np.testing.assert_array_equal(found.labels, expected.labels)
