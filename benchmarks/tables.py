@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -159,39 +160,43 @@ def others(options: argparse.Namespace) -> None:
         print(f"  {name:30} {ours} {theirs} ± {error.round(1)}", flush=True)
 
 
+def write_large(name: str, work: Path) -> None:
+    table = clusters(400_000, 6, seed=31) if name == "clusters" else thresholds(400_000, seed=31)
+    table[["x", "y"]] = np.random.default_rng(1).uniform(4e5, 5e5, (len(table), 2)).round(1)
+    table[:200_000].to_csv(work / "train.csv", index=False)
+    table[200_000:].to_csv(work / "test.csv", index=False)
+
+
+def predict_in_memory(work: Path, with_forest: bool) -> str:
+    test = pd.read_csv(work / "test.csv")
+    values = test.drop(columns=["label", "x", "y"])
+    path = work / ("forest" if with_forest else "model")
+    model = pickle.loads(path.read_bytes()) if with_forest else rarescene.load(path)
+    start = time.perf_counter()
+    labels = model.predict(values) if with_forest else rarescene.predict(model, values)["label"]
+    seconds = time.perf_counter() - start
+    return f"{seconds:.1f} s in memory, {scores(test['label'], np.asarray(labels, str)).round(1)}"
+
+
 def large(options: argparse.Namespace) -> None:
     peer = [sys.executable, Path(__file__).with_name("tables_peer.py")]
-    rng = np.random.default_rng(1)
-    for name, table in (
-        ("clusters", clusters(400_000, 6, 21)),
-        ("thresholds", thresholds(400_000, 21)),
-    ):
-        table[["x", "y"]] = rng.uniform(400_000, 500_000, (len(table), 2)).round(1)
-        with tempfile.TemporaryDirectory() as folder:
-            work, test = Path(folder), table[200_000:]
-            table[:200_000].to_csv(work / "train.csv", index=False)
-            test.to_csv(work / "test.csv", index=False)
-            print(f"{name}, 200,000 rows of 50 columns")
-            print(
-                "  train:", command("train", work / "train.csv", "-o", work / "model"), flush=True
-            )
-            ours = command("predict", work / "model", work / "test.csv", "-o", work / "ours.csv")
-            model, values = rarescene.load(work / "model"), test.drop(columns=["label", "x", "y"])
-            start = time.perf_counter()
-            labels = rarescene.predict(model, values)["label"].to_numpy(str)
-            in_memory = time.perf_counter() - start
-            print(f"  predict: {ours.seconds:.1f} s, {in_memory:.1f} s in memory")
-            print("  overall, balanced, macro F1:", scores(test["label"], labels).round(1))
+    for name in ("clusters", "thresholds"):
+        # Tables are held in another process, since a command's memory starts at its parent's.
+        with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as other:
+            work = Path(folder)
+            training, test = work / "train.csv", work / "test.csv"
+            other.submit(write_large, name, work).result()
+            print(f"{name}, 200,000 rows of 50 columns: overall, balanced, macro F1")
+            print("  train:", command("train", training, "-o", work / "model"), flush=True)
+            ours = command("predict", work / "model", test, "-o", work / "ours.csv")
+            in_memory = other.submit(predict_in_memory, work, False).result()
+            print(f"  predict: {ours.seconds:.1f} s, {in_memory}", flush=True)
             if options.no_forest:
                 continue
-            print("  forest, train:", run(*peer, work / "train.csv", work / "forest"))
-            theirs = run(*peer, work / "test.csv", work / "forest", "--output", work / "theirs.csv")
-            forest = pickle.loads((work / "forest").read_bytes())
-            start = time.perf_counter()
-            labels = forest.predict(values)
-            in_memory = time.perf_counter() - start
-            print(f"  forest, predict: {theirs.seconds:.1f} s, {in_memory:.1f} s in memory")
-            print("  forest:", scores(test["label"], labels).round(1), flush=True)
+            print("  forest, train:", run(*peer, training, work / "forest"))
+            theirs = run(*peer, test, work / "forest", "--output", work / "theirs.csv")
+            in_memory = other.submit(predict_in_memory, work, True).result()
+            print(f"  forest, predict: {theirs.seconds:.1f} s, {in_memory}", flush=True)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,17 @@ from typing import Any
 from urllib.request import ProxyHandler, Request, build_opener
 
 MOST_MEGABYTES = 1000
-LEFT_OUT = ("torch", "torchvision", "timm", "lightning", "kornia", "pandas", "geopandas", "xarray", "pyarrow")
+LEFT_OUT = (
+    "torch",
+    "torchvision",
+    "timm",
+    "lightning",
+    "kornia",
+    "pandas",
+    "geopandas",
+    "xarray",
+    "pyarrow",
+)
 
 RASTER_COMMANDS = (
     "demo -o demo",

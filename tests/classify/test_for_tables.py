@@ -21,11 +21,18 @@ from tests.synthetic import make_features
 def test_stored_boosting_gives_the_probabilities_of_scikit_learn(counts):
     features, method = make_features(counts, gap=0.5), HistogramBoosting(rounds=5, power=0)
     (head,) = method.fit(features, Context(0))
-    bins = binned(features.values)[1]
+    bins = binned(features.values, features.labels)[1]
     library = HistGradientBoostingClassifier(**method.estimator().get_params())
     expected = library.fit(bins, features.labels).predict_proba(bins)
     found = softmax(head.scores(features.values)[:, head.mix > 0])
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_a_sharp_threshold_is_an_edge_of_the_bins():
+    values = np.random.default_rng(0).normal(size=(5000, 1)).astype(np.float32)
+    labels = (values[:, 0] > 2.1).astype(int)
+    bins = binned(values, labels)[1][:, 0]
+    assert bins[labels == 0].max() < bins[labels == 1].min()
 
 
 @pytest.mark.parametrize("case", AWKWARD)

@@ -16,7 +16,8 @@ from rarescene.model.heads import Head
 from rarescene.model_selection.thinning import fair_shares, thinned_rows
 from rarescene.samples import Features
 
-_BINS = 63
+_BINS, _CUTS = 127, 8
+_MOST_ROWS_FOR_CUTS = 20_000
 _SMALLEST_LEAF = 5
 _PENALTY = 3  # on a leaf's value. Without it, the few rows of a rare class get huge ones
 
@@ -52,9 +53,9 @@ class HistogramBoosting(Classifier):
         weights = np.maximum(counts, 1.0) ** -self.power
         weights *= counts.sum() / (counts @ weights)
         ensemble = self.estimator().set_params(random_state=context.seed)
-        edges, bins = binned(features.values)
         # On one thread, so that sums do not depend on the cores.
         with threadpool_limits(1, "openmp"), tiny_classes_expected():
+            edges, bins = binned(features.values, features.labels)
             ensemble.fit(bins, features.labels, weights[features.labels])
 
         # scikit-learn has no public form of these trees. Of two classes, only the second has any.
@@ -70,21 +71,35 @@ class HistogramBoosting(Classifier):
         return [stored_trees([_as_tree(each, edges) for each in nodes], votes, "logits", mix)]
 
 
-def binned(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def binned(values: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each feature's (features, bins − 1) edges, and the (n, features) number of edges below each
     value. scikit-learn's own bins of weighted samples take as long as all the boosting."""
     edges = np.full((values.shape[1], _BINS - 1), np.finfo(np.float32).max, np.float32)
     bins = np.empty(values.shape, np.float64, order="F")
     for at, column in enumerate(values.T):
-        rising = np.sort(column)
-        distinct = np.unique(rising)
-        below = distinct[:-1]
-        if len(distinct) > _BINS:
-            below = np.unique(rising[len(rising) * np.arange(1, _BINS) // _BINS])
-            below = below[below < distinct[-1]]
-        edges[at, : len(below)] = below / 2 + distinct[np.searchsorted(distinct, below) + 1] / 2
+        found = _edges(column, labels)
+        edges[at, : len(found)] = found
         bins[:, at] = np.searchsorted(edges[at], column)
     return edges, bins
+
+
+def _edges(column: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The midpoints between few values. Between many, quantiles and the few places where the
+    classes change most, since a sharp threshold would fall inside a bin."""
+    from sklearn.tree import DecisionTreeClassifier
+
+    distinct = np.unique(column)
+    middles = distinct[:-1] / 2 + distinct[1:] / 2
+    if len(distinct) <= _BINS:
+        return middles
+    count, some = _BINS - _CUTS, slice(None, None, len(column) // _MOST_ROWS_FOR_CUTS + 1)
+    quantiles = np.sort(column)[len(column) * np.arange(1, count) // count]
+    between = middles[np.searchsorted(distinct, quantiles).clip(None, len(middles) - 1)]
+    tree = DecisionTreeClassifier(
+        criterion="entropy", max_leaf_nodes=_CUTS, max_depth=3, random_state=0
+    )
+    tree = tree.fit(column[some, None], labels[some]).tree_
+    return np.union1d(between, tree.threshold[tree.feature >= 0].astype(np.float32))
 
 
 def _as_tree(nodes: np.ndarray, edges: np.ndarray) -> SimpleNamespace:

@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeInt, model_validator
 from rarescene.model.decision import AnyCalibration, Calibration, Rule, Standardiser
 from rarescene.model.heads import Dense, Head
 from rarescene.model.part import Floats, Integers, Part
+from rarescene.threads import ahead, thread_count
 
 _ROWS_AT_ONCE = 8192  # of a table, whose hidden layers would otherwise be larger than it is
 _TIE_BREAK = 0.5  # the weight of mean probability; below 1, so it never outweighs a point
@@ -59,8 +60,10 @@ class Member(Part):
         count = max(map(len, encoded))
         if not self.inputs.doubles or count <= _ROWS_AT_ONCE:
             return self.head.scores(self.inputs(encoded))
-        parts = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, count, _ROWS_AT_ONCE))
-        return np.concatenate([self.scores([each[part] for each in encoded]) for part in parts])
+        starts = range(0, count, _ROWS_AT_ONCE)
+        parts = ([each[start : start + _ROWS_AT_ONCE] for each in encoded] for start in starts)
+        with ahead(self.scores, parts, thread_count()) as scores:
+            return np.concatenate(list(scores))
 
     def probabilities(self, encoded: Sequence[np.ndarray]) -> np.ndarray:
         return self.calibration(self.scores(encoded))
