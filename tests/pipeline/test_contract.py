@@ -228,7 +228,8 @@ def test_a_method_learns_several_labels_or_refuses_before_any_work(
         with pytest.raises(RecipeError, match=f"{refused} needs one label per chip"):
             fitter_for(samples, recipe=recipe)
         return
-    model, test = fitted(samples, recipe=recipe).model(), make_label_sets(count=40, seed=1)
+    model = fitted(samples, recipe=recipe).model()
+    test = suited_to(name, make_label_sets(count=40, seed=1))
     rarescene.save(model, tmp_path / "model")
     found = rarescene.load(tmp_path / "model").classify(pixels_of(test))
     assert model.several_labels and model.coverage is None
