@@ -110,7 +110,6 @@ JOBS = {
     "compare-series-table": job(
         "compare", "series.csv", recipes=["auto", "no-remedy"], output="comparison"
     ),
-    "compare-table": job("compare", "features.csv", output="table-comparison"),
     "explain-table": job("explain", "table.model", "features-test.csv", output="why-0"),
     "explain-images": job("explain", "images.model", "images-few.csv", cells=4, output="why-1"),
     "explain-series": job(

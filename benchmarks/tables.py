@@ -1,6 +1,6 @@
 """The default on tables of features, beside forests and boosting. See docs/results.md.
 
-`soil` is the Ebergötzen survey, `others` are tables that no setting was chosen on, and `large`
+`soil` is the Ebergötzen survey, `others` are further small tables to set beside it, and `large`
 times 200,000 rows of 50 columns. Run `large` on an idle machine.
 """
 

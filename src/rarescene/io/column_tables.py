@@ -37,3 +37,8 @@ class ColumnTable:
     def cell_name(self, heading: str, index: int) -> str:
         """The name of a cell in a message."""
         return f"{self.source}, {self.row_name(index)}, column '{heading}'"
+
+
+def numbered_name(noun: str, numbers: np.ndarray, index: int) -> str:
+    """The name of a row by its number in the file, such as "row 12"."""
+    return f"{noun} {numbers[index]}"
