@@ -39,8 +39,8 @@ def train(
     Parameters
     ----------
     *data : path, DataArray, Dataset or DataFrame
-        A folder with a subfolder per class, a table of `path,label[,group]`, or rasters together
-        with `labels`.
+        A folder with a subfolder per class, a table of `path,label[,group]`, a table of features or
+        of series, or rasters together with `labels`.
     output : str or Path, optional
         The folder for the model, metrics.json and report.html. Pictures and places of the training
         samples go to the training record, a folder beside it. By default nothing is written.
@@ -71,9 +71,9 @@ def train(
         layer : str
             The layer or sheet that holds the labels.
         id_field : str
-            In a table of series, the column that names each sample.
+            In a table of features or series, the column that names each sample.
         features : list of str
-            In a table of series, the columns to use as bands.
+            In such a table, the columns to use.
         label_separator : str
             The text between several labels in one cell of a table, such as ";".
         min_cover : float
@@ -90,7 +90,7 @@ def train(
         rgb : list of int or str
             The three bands that are red, green and blue.
         categorical : list of int or str
-            The bands whose values are codes, such as rock types, and not amounts.
+            The bands or columns whose values are codes, such as rock types, and not amounts.
         nodata : float
             A value that marks missing pixels, in place of any fill that is found. NaN says that
             there is no fill.

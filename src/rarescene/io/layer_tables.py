@@ -24,7 +24,8 @@ _ATTRIBUTE_TABLES = """
     WHERE data_type = 'attributes' AND table_name != 'layer_styles'"""
 
 
-def choose_layer(path: str, layer: str | None, wanted: Sequence[str]) -> str:
+def choose_layer(path: str, layer: str | None, key: Sequence[str]) -> str:
+    """The named layer, or else the only one with a `key` heading, or the only one with rows."""
     names = list(geometry_types(path))
     if suffix_of(path) == ".gpkg":
         names += [name for (name,) in query(path, _ATTRIBUTE_TABLES)]
@@ -35,7 +36,6 @@ def choose_layer(path: str, layer: str | None, wanted: Sequence[str]) -> str:
     if len(names) > 1:
         infos = {name: layer_info(path, name) for name in names}
         filled = [name for name in names if infos[name]["features"] and len(infos[name]["fields"])]
-        key = table_layout(wanted).key
         names = [n for n in filled if headings.find(infos[n]["fields"], key)] or filled or names
     if not names:
         raise InputError(f"{path} has no layer. Check that it was saved whole.")

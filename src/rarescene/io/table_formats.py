@@ -36,7 +36,7 @@ def read_column_table(
         return _read_text(Path(path), layer, wanted)
     from rarescene.io.layer_tables import choose_layer, read_layer_table  # slow to import
 
-    return read_layer_table(str(path), choose_layer(str(path), layer, wanted))
+    return read_layer_table(str(path), choose_layer(str(path), layer, table_layout(wanted).key))
 
 
 def _read_text(path: Path, sheet: str | None, wanted: Sequence[str]) -> ColumnTable:
