@@ -194,7 +194,7 @@ class Features(Labelled):
     # The columns of each categorical variable, which were 0 or 1 before they were standardised.
     categories: tuple[tuple[int, ...], ...] = ()
 
-    def take(self, rows: np.ndarray) -> Self:
+    def take(self, rows: np.ndarray | slice) -> Self:
         """The samples at these indices, or where this mask is true."""
         return replace(self, values=self.values[rows], targets=self.targets[rows])
 

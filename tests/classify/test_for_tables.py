@@ -13,6 +13,7 @@ from rarescene.pipeline.fit_stages import PipelineFitter
 from rarescene.recipe.files import load_recipe
 from rarescene.threads import limited_to
 from tests.awkward_features import AWKWARD
+from tests.fits import fitted
 from tests.planted_rows import dataset_of
 from tests.synthetic import make_features
 
@@ -80,3 +81,11 @@ def test_a_large_table_gets_three_folds_unless_the_user_says():
     samples = rule_among_noise(10_001, 0)
     recipes = [load_recipe("auto", each).resolve(samples) for each in ([], ["validation.folds=5"])]
     assert [recipe.validation.folds for recipe in recipes] == [3, 5]
+
+
+def test_the_novelty_of_a_large_table_is_fitted_to_a_draw_of_its_rows(monkeypatch):
+    monkeypatch.setattr("rarescene.pipeline.fit_recipe._MOST_FOR_NOVELTY", 300)
+    samples, chips = rule_among_noise(900, 0), rule_among_noise(200, 1).read(range(200))
+    model = fitted(samples, recipe={"classify": "logistic"}).model()
+    assert (model.classify(chips).novelty > 1).mean() < 0.1
+    assert (model.classify(chips * 10).novelty > 1).all()

@@ -18,6 +18,7 @@ SMALL_TABLE = 3000  # rows. Boosting is quicker than a forest from here on, and 
 PENALTIES = (30.0, 10.0, 3.0, 1.0, 0.2)
 _MOST_LINEAR_ROWS = 20_000  # with more, the network has all that a linear head has
 _SPLIT_FEATURES = 2
+_USUAL_CATEGORIES = 16  # about as many of a variable as get features in a large table
 # These bound the time of one fit: rows × features tried at a split, rows × features × classes, and
 # rows × epochs.
 _TREE_WORK, _BOOSTING_WORK, _NETWORK_WORK = 700_000, 16_000_000, 2_500_000
@@ -26,7 +27,8 @@ _FEWEST_ROWS = 5000  # that thinning keeps
 
 def table_classifiers(linear: Logistic, samples: Samples) -> tuple[Classifier, ...]:
     """The members for these samples. The network is trained with the loss of the `linear` head."""
-    rows, width = len(samples), len(samples.imagery.bands)
+    rows, bands = len(samples), samples.imagery.bands
+    width = sum(min(len(band.categories or [0]), _USUAL_CATEGORIES) for band in bands)
     if rows <= SMALL_TABLE:
         return (
             linear,

@@ -11,6 +11,7 @@ from rarescene.model.part import Floats, Part
 from rarescene.samples import Predictions
 
 _LARGEST_LOG_ODDS = 30.0
+_VALUES_AT_ONCE = 2**23  # since a deviation is taken of a copy in 64 bits
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
@@ -90,7 +91,8 @@ class Standardiser(Part):
         fences = Fences.of(features, targets) if fenced else None
         features = fences(features) if fences else features
         centre = features.mean(axis=0, dtype=np.float64)
-        deviation = features.std(axis=0, dtype=np.float64)
+        parts = np.array_split(features, features.size // _VALUES_AT_ONCE + 1, axis=1)
+        deviation = np.concatenate([part.std(axis=0, dtype=np.float64) for part in parts])
         varies = deviation > 1e-5 * np.abs(centre) + 1e-12
         return cls(centre=centre, scale=np.where(varies, deviation, 1), fences=fences)
 

@@ -22,6 +22,7 @@ from rarescene.model.novelty import Novelty
 from rarescene.model.temporal import NOVELTY_EVERY, Temporal
 from rarescene.model_selection.folds import Folds
 from rarescene.model_selection.hold_out import hold_out
+from rarescene.model_selection.thinning import fair_shares, thinned_rows
 from rarescene.notices import warning
 from rarescene.pipeline.decision_steps import MODEL, DecisionStep, fit_decision_steps
 from rarescene.pipeline.examples import choose_examples
@@ -31,6 +32,7 @@ from rarescene.pipeline.tasks import task_of
 from rarescene.samples import Features, Predictions, Samples
 
 MODEL_LABELLED = "model-labelled chips"
+_MOST_FOR_NOVELTY = 50_000  # rows of a table, since the fit copies them several times
 
 Advance = Callable[[int], None]
 
@@ -91,8 +93,12 @@ class FittedRecipe:
         if isinstance(near, Neighbourhood) and is_linear_in_planes(self.encoders):
             columns = near.nearest_columns.astype(np.int32)
         values = values[:, ::every] if columns is None else values[:, columns]
-        features = Features(values, self.samples.targets, self.samples.classes)
-        novelty = fit_novelty(features, self.splits, self.fitter.seed, small=columns is not None)
+        features, splits = Features(values, self.samples.targets, self.samples.classes), self.splits
+        if self.samples.imagery.tabular and len(values) > _MOST_FOR_NOVELTY:
+            quotas = fair_shares(np.bincount(features.labels), _MOST_FOR_NOVELTY)
+            rows = thinned_rows(features.labels, quotas, self.fitter.seed)
+            features, splits = features.take(rows), [(a[rows], b[rows]) for a, b in splits]
+        novelty = fit_novelty(features, splits, self.fitter.seed, small=columns is not None)
         return novelty.model_copy(update={"every": every, "columns": columns})
 
 

@@ -147,7 +147,7 @@ def _selected_features(
     """Join, standardise and select the features of some encoders. The returned `Inputs` repeats
     these steps at prediction."""
     blocks, expanded = [encoded.values[index] for index in encoder_indices], encoded.expanded
-    values = np.hstack(blocks)
+    values = np.hstack(blocks) if blocks[1:] else blocks[0]
     encoders = [encoded.encodings[at].encoder for at in encoder_indices]
     floors = [_LEAST_DEVIATIONS.get(type(encoder)) for encoder in encoders]
     standardiser = Standardiser.of(
@@ -172,7 +172,7 @@ def _selected_features(
         standardiser(values), expanded.targets, expanded.classes, tuple(joints.tolist()), categories
     )
 
-    real = features.take(np.arange(len(encoded.real)))
+    real = features.take(slice(len(encoded.real)))
     columns = recipe.select.select(
         real, partial(new_splits, encoded.real, seed=context.seed), context
     )
