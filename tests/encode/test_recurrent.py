@@ -5,7 +5,7 @@ from torch import nn
 
 from rarescene.encode import recurrent_training
 from rarescene.encode.recurrent import LstmGru
-from rarescene.encode.recurrent_network import Gained, ThresholdPool
+from rarescene.encode.recurrent_network import Gained, PatchWhitening, ThresholdPool
 from rarescene.method import Context, Workload
 from rarescene.model.runtime import session
 from rarescene.model.torch_network import export
@@ -43,15 +43,61 @@ def test_learns_a_layout_in_any_band_and_the_stored_form_predicts():
 def test_patches_run_row_by_row():
     network = LstmGru(grid=2).create_network(make_imagery(bands=1, size=4))
     patches = network.patches(torch.arange(16.0).reshape(1, 1, 4, 4))
-    assert patches.tolist() == [[[0, 1, 4, 5], [2, 3, 6, 7], [8, 9, 12, 13], [10, 11, 14, 15]]]
+    assert patches[0, :, 0].tolist() == [
+        [0, 1, 4, 5],
+        [2, 3, 6, 7],
+        [8, 9, 12, 13],
+        [10, 11, 14, 15],
+    ]
 
 
 @pytest.mark.parametrize(
-    ("chip_size", "layout"), [(1, (1, 1)), (7, (7, 1)), (15, (8, 2)), (64, (8, 8)), (256, (8, 16))]
+    ("chip_size", "layout"), [(1, (1, 1)), (7, (7, 1)), (15, (8, 2)), (64, (8, 4)), (256, (8, 4))]
 )
 def test_the_layout_follows_the_chip(chip_size, layout):
     (resolved,) = LstmGru().resolve(make_imagery(size=chip_size))
     assert (resolved.grid, resolved.patch) == layout
+
+
+def test_whitening_raises_textures_and_colours_to_the_variance_of_brightness():
+    rng = np.random.default_rng(0)
+    patches = torch.tensor(5 + 4 * rng.normal(size=(4000, 1, 1)) + rng.normal(size=(4000, 3, 4)))
+    whitening = PatchWhitening(3, 4)
+    whitening.fit(patches.float())
+    whitened = whitening(patches.float()).flatten(1).numpy()
+    assert np.cov(whitened.T) == pytest.approx(np.eye(12), abs=0.2)
+    assert whitened.mean(axis=0) == pytest.approx(0, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("unit", "given", "whitens"),
+    [("scene", None, True), ("pixel", None, False), ("scene", False, False), ("pixel", True, True)],
+)
+def test_scenes_are_whitened_by_default(unit, given, whitens):
+    imagery = make_imagery().model_copy(update={"unit": unit})
+    assert LstmGru(whiten=given).resolve(imagery)[0].whiten is whitens
+
+
+def test_whitening_flat_patches_gives_zeros():
+    whitening, flat = PatchWhitening(2, 4), torch.full((10, 2, 4), 0.5)
+    whitening.fit(flat)
+    assert not whitening(flat).any()
+
+
+def test_whitening_finds_a_faint_texture_under_varying_brightness():
+    def striped(seed):
+        rng, labels = np.random.default_rng(seed), np.repeat([0, 1], 32)
+        pixels = rng.uniform(40, 200, (64, 1, 1, 1)) + rng.normal(0, 0.3, (64, 3, 8, 8))
+        pixels[labels == 0, :, ::2] += 2
+        pixels[labels == 1, :, :, ::2] += 2
+        return samples_of(pixels, labels, 2)
+
+    training, test = striped(0), striped(1)
+    right = {
+        whiten: np.mean(scores(fit(training, whiten=whiten), test).argmax(axis=1) == test.labels)
+        for whiten in (True, False)
+    }
+    assert right[True] > 0.9 > 0.7 > right[False]
 
 
 def test_gains_multiply_the_input_and_the_recurrent_weights():
@@ -90,6 +136,7 @@ def test_onnx_equals_torch_for_any_batch_length(bands, size):
     with seeded(0):
         network = settings.create_network(make_imagery(bands, size))
     chips = np.random.default_rng(0).random((9, bands, size, size), np.float32)
+    network.fit_whitening(torch.from_numpy(chips))
     expected = network(torch.from_numpy(chips)).detach().numpy()
     running = session(export(network.exportable(), bands, size))
     for count in (1, 2, 9):

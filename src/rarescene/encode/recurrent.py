@@ -19,7 +19,7 @@ from rarescene.training.schedule import Schedule
 if TYPE_CHECKING:
     from rarescene.encode.recurrent_network import RecurrentNetwork
 
-_LARGEST_AUTOMATIC_PATCH = 16
+_LARGEST_AUTOMATIC_PATCH = 4  # the LSTM learns the pixels of larger ones by heart
 
 _Gain = Annotated[float, Field(ge=0.01, le=100)]
 _Width = Annotated[int, Field(ge=1, le=1024)]
@@ -33,6 +33,7 @@ class LstmGru(EncodeMethod, Schedule):
 
     grid: int = Field(default=8, ge=1, le=32)  # patches a side
     patch: int | None = Field(default=None, ge=1, le=32)  # pixels a side; the chip is resized
+    whiten: bool | None = None  # the patches. By default for scenes, where textures count
     hidden: _Width = 64  # the state of the LSTM, and of the GRU
     channels: _Width = 128  # of the convolution, and so the width of the features
     input_gain: _Gain = 1.0  # U
@@ -42,7 +43,8 @@ class LstmGru(EncodeMethod, Schedule):
 
     def resolve(self, imagery: Imagery) -> "tuple[LstmGru]":
         grid, patch = self.layout(imagery)
-        return (self.model_copy(update={"grid": grid, "patch": patch}),)
+        whiten = imagery.unit == "scene" if self.whiten is None else self.whiten
+        return (self.model_copy(update={"grid": grid, "patch": patch, "whiten": whiten}),)
 
     def layout(self, imagery: Imagery) -> tuple[int, int]:
         """Patches a side, and pixels a side of each."""
@@ -59,8 +61,7 @@ class LstmGru(EncodeMethod, Schedule):
     def fit(self, samples: Samples, validation: Samples | None, context: Context) -> Encoding:
         from rarescene.encode.recurrent_training import fit_network
 
-        create = partial(self.create_network, samples.imagery)
-        return fit_network(create, self, self.loss, self.dropout, samples, validation, context)
+        return fit_network(self, samples, validation, context)
 
     def seconds(self, workload: Workload) -> float:
         from rarescene.encode.recurrent_training import seconds_per_chip

@@ -18,6 +18,43 @@ _DEVIATIONS_IN_SPREAD = 4  # of a normal distribution, from its 2nd percentile t
 _FIRST_EXPONENT, _LEAST_EXPONENT, _GREATEST_EXPONENT = 3.0, 1.0, 6.0
 _FADE = 0.1  # the share of the threshold, below it, over which an activation fades out
 _TINY = 1e-5
+_WHITENING_FLOOR = 0.01  # of the mean variance. Axes far below it hold noise, and are raised less
+
+
+class PatchWhitening(nn.Module):
+    """Gives the colours and the textures of patches like variances, once it is fitted.
+
+    Nearly all of a patch's variance is its brightness, so gradient descent would otherwise fit the
+    training chips before it found their textures. Bands and pixels have separate principal axes,
+    which keeps the matrices small for any number of bands.
+    """
+
+    mean: torch.Tensor
+    band_axes: torch.Tensor
+    pixel_axes: torch.Tensor
+    factors: torch.Tensor
+
+    def __init__(self, bands: int, pixels: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(bands, pixels))
+        self.register_buffer("band_axes", torch.eye(bands))
+        self.register_buffer("pixel_axes", torch.eye(pixels))
+        self.register_buffer("factors", torch.ones(bands, pixels))
+
+    def fit(self, patches: torch.Tensor) -> None:
+        """Fit to (n, bands, pixels) patches. Their mean variance becomes 1."""
+        self.mean = patches.mean(dim=0)
+        centred = (patches - self.mean).double()
+        band_axes = torch.linalg.eigh(torch.einsum("nap,nbp->ab", centred, centred)).eigenvectors
+        pixel_axes = torch.linalg.eigh(torch.einsum("nbp,nbq->pq", centred, centred)).eigenvectors
+        variances = (band_axes.T @ centred @ pixel_axes).square().mean(dim=0) + _TINY**2
+        squares = 1 / (variances + _WHITENING_FLOOR * variances.mean())
+        self.factors = (squares / (variances * squares).mean()).sqrt().float()
+        self.band_axes, self.pixel_axes = band_axes.T.float(), pixel_axes.float()
+
+    def forward(self, patches: torch.Tensor) -> torch.Tensor:
+        """(..., bands, pixels) to the same shape."""
+        return self.band_axes @ ((patches - self.mean) @ self.pixel_axes) * self.factors
 
 
 class Gained(nn.Module):
@@ -85,6 +122,7 @@ class RecurrentNetwork(nn.Module):
         for name, values in zip(("centre", "deviation"), _band_statistics(imagery), strict=True):
             self.register_buffer(name, torch.from_numpy(values))
 
+        self.whitening = PatchWhitening(self.band_count, self.patch**2)
         inputs = self.band_count * self.patch**2
         self.lstm = Gained(nn.LSTM(inputs, hidden, batch_first=True), *gains)
         self.gru = Gained(nn.GRU(hidden, hidden, batch_first=True), *gains)
@@ -92,15 +130,22 @@ class RecurrentNetwork(nn.Module):
         self.pool = ThresholdPool(channels)
 
     def forward(self, chips: torch.Tensor) -> torch.Tensor:
-        states = self.gru(self.lstm(self.patches((chips - self.centre) / self.deviation)))
+        states = self.gru(self.lstm(self.whitening(self._standard_patches(chips)).flatten(2)))
         maps = states.transpose(1, 2).reshape(-1, self.convolution.in_channels, *[self.grid] * 2)
         return self.pool(self.convolution(maps).relu())
 
+    def fit_whitening(self, chips: torch.Tensor) -> None:
+        """Fit the whitening of patches to these training chips."""
+        self.whitening.fit(self._standard_patches(chips).flatten(0, 1))
+
+    def _standard_patches(self, chips: torch.Tensor) -> torch.Tensor:
+        return self.patches((chips - self.centre) / self.deviation)
+
     def patches(self, chips: torch.Tensor) -> torch.Tensor:
-        """(n, grid², bands × patch²): the chips as sequences, row by row."""
+        """(n, grid², bands, patch²): the chips as sequences, row by row."""
         grid, patch, bands = self.grid, self.patch, self.band_count
         cut = chips.reshape(-1, bands, grid, patch, grid, patch).permute(0, 2, 4, 1, 3, 5)
-        return cut.reshape(-1, grid**2, bands * patch**2)
+        return cut.reshape(-1, grid**2, bands, patch**2)
 
     def exportable(self) -> Self:
         """The same function from plain layers: the exporter cannot follow `functional_call`."""

@@ -1,5 +1,5 @@
 description: LSTM + GRU features with a genetic search for augmentation, as published. Slow.
-search: genetic
+search: {method: genetic, tryout_share: 0.15}
 augment:  # every operation is off, until the search sets its five
   method: class-aware
   target: 1000
