@@ -14,6 +14,7 @@ from tests.fits import pixels_of
 from tests.synthetic import make_imagery, make_samples
 
 SAMPLES = make_samples((4, 2), size=64)
+SIGLIP = "vit_base_patch16_siglip_224.webli"
 DINO = "vit_base_patch14_dinov2.lvd142m"
 
 
@@ -36,9 +37,9 @@ def encoder(**settings):
         (13, 64, {}, [("convnext_tiny.fb_in22k", 64, 1), None]),
         (3, 256, {"small": True}, [("mobilenetv2_100.ra_in1k", 128, 0)]),
         (5, 15, {"backbone": "resnet18"}, [("resnet18", 64, 1), None]),
-        (3, 64, {"large": True}, [("convnext_tiny.fb_in22k", 96, 1), (DINO, 98, 0)]),
-        (3, 256, {"large": True}, [("convnext_tiny.fb_in22k", 224, 0), (DINO, 168, 0)]),
-        (3, 64, {"large": True, "backbone": "resnet18"}, [("resnet18", 96, 1)]),
+        (3, 64, {"large": True}, [("convnext_tiny.fb_in22k", 128, 1), (DINO, 98, 1)]),
+        (3, 256, {"large": True}, [("convnext_tiny.fb_in22k", 224, 0), (SIGLIP, 224, 0)]),
+        (3, 64, {"large": True, "backbone": "resnet18"}, [("resnet18", 128, 1)]),
     ],
 )
 def test_auto_follows_the_chips(bands, size, settings, expected):

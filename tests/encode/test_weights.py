@@ -140,6 +140,12 @@ def test_a_weights_file_runs_no_code(name, zipped, tmp_path, monkeypatch):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_pin_may_name_another_repository(hub, monkeypatch):
+    monkeypatch.setitem(PINS, NAME, Pin(OLD, sha256(hub.files[OLD]), "mit", "maker/network"))
+    assert encoder().origin.source == "maker/network"
+    assert hub.requests == [("maker/network", "model.safetensors", OLD)]
+
+
 def test_an_empty_file_does_not_stand_for_the_published_weights(hub, tmp_path):
     torch.save({}, tmp_path / "empty.pth")
     with pytest.raises(WeightsError, match="it is empty"):

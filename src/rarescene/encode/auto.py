@@ -5,7 +5,13 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from rarescene.encode import EncodeMethod
-from rarescene.encode.backbone import DEFAULT_BACKBONE, Backbone, input_size, torch_setting_of
+from rarescene.encode.backbone import (
+    DEFAULT_BACKBONE,
+    LARGEST_INPUT,
+    Backbone,
+    input_size,
+    torch_setting_of,
+)
 from rarescene.encode.columns import ColumnValues
 from rarescene.encode.pretrained import holds_weights
 from rarescene.encode.spectral import SpectralStatistics
@@ -14,9 +20,11 @@ from rarescene.imagery import Imagery
 
 SMALL_BACKBONE = "mobilenetv2_100.ra_in1k"
 _LARGEST_SMALL_INPUT = 128
-_TRANSFORMER = "vit_base_patch14_dinov2.lvd142m"
-_PATCH, _FEWEST_PATCHES, _MOST_PATCHES = 14, 6, 12
-_ENLARGEMENT = 1.5  # of small chips, for the large networks
+# DINOv2 does well on a few patches. SigLIP needs its own 224 pixels, and then does better.
+_DINO, _SIGLIP = "vit_base_patch14_dinov2.lvd142m", "vit_base_patch16_siglip_224.webli"
+_LARGEST_CHIP_FOR_DINO = 96
+_DINO_PATCH, _FEWEST_PATCHES = 14, 6
+_DINO_ENLARGEMENT, _CONVNEXT_ENLARGEMENT = 1.5, 2
 _MANY_KERNELS = 256
 
 
@@ -30,7 +38,7 @@ class DefaultEncoder(Backbone):
     backbone: str | None = None  # type: ignore[assignment]
     turns: int | None = Field(default=None, ge=1, le=8)  # type: ignore[assignment]
     small: bool = False  # use a network that is some ten times quicker
-    large: bool = False  # use two networks, on larger input and several turns: some 20 times slower
+    large: bool = False  # use two networks, on larger input and several turns: some 40 times slower
 
     @model_validator(mode="after")
     def _be_one_size(self) -> Self:
@@ -82,12 +90,13 @@ class DefaultEncoder(Backbone):
             return [{"backbone": SMALL_BACKBONE, "size": small_input(imagery)}]
         if not self.large:
             return [{"backbone": DEFAULT_BACKBONE}]
-        side = _ENLARGEMENT * imagery.chip_size
-        patches = min(max(round(side / _PATCH), _FEWEST_PATCHES), _MOST_PATCHES)
-        return [
-            {"backbone": DEFAULT_BACKBONE, "size": input_size(side), "turns": 4},
-            {"backbone": _TRANSFORMER, "size": patches * _PATCH, "drop_stages": 0},
-        ]
+        side = imagery.chip_size
+        first = {"backbone": DEFAULT_BACKBONE, "size": input_size(_CONVNEXT_ENLARGEMENT * side)}
+        if side > _LARGEST_CHIP_FOR_DINO:
+            return [first | {"turns": 2}, {"backbone": _SIGLIP, "size": LARGEST_INPUT, "turns": 2}]
+        patches = max(round(_DINO_ENLARGEMENT * side / _DINO_PATCH), _FEWEST_PATCHES)
+        second = {"backbone": _DINO, "size": patches * _DINO_PATCH}
+        return [each | {"drop_stages": 1, "turns": 4} for each in (first, second)]
 
 
 def small_input(imagery: Imagery) -> int:

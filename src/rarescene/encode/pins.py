@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 
 class Pin(NamedTuple):
-    """One version of `model.safetensors` in the repository `timm/NAME` on the Hugging Face hub."""
+    """One version of `model.safetensors` in a repository on the Hugging Face hub."""
 
     revision: str  # the commit
     sha256: str
     licence: str  # as that commit's model card gives it
+    repository: str | None = None  # if it is not timm/NAME
 
 
 PINS = {
@@ -22,15 +23,15 @@ PINS = {
         "55ea4fb3a96010b933710ebf44fc965b070d5cd054d3f35e44f2d1320b4a714e",
         "apache-2.0",
     ),
-    "resnet18.a1_in1k": Pin(
-        "491b427b45c94c7fb0e78b5474cc919aff584bbf",
-        "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
-        "apache-2.0",
+    "resnet18.tv_in1k": Pin(
+        "bbd144b3e5565108aad885f145491d11bc6ce807",
+        "694f673df6520a3158624e8a89af086f59923ee4cd7436fe5bc3bc71d295ad81",
+        "bsd-3-clause",
     ),
-    "resnet50.a1_in1k": Pin(
-        "767268603ca0cb0bfe326fa87277f19c419566ef",
-        "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb",
-        "apache-2.0",
+    "resnet50.tv_in1k": Pin(
+        "78f3ecfdb38e06d9b8397f662e7ab8fee96026fa",
+        "5d061a3c593d795bfe682d9b152bafbcf550579873492def3515b46db1189888",
+        "bsd-3-clause",
     ),
     "vgg16.tv_in1k": Pin(
         "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
@@ -41,6 +42,12 @@ PINS = {
         "4685c99dabffe5affac90bd99dbffd25801ae58d",
         "55cbb5d887b336d430e649c277b85a1429e724871f9d02ac16203235886d8c7b",
         "apache-2.0",
+    ),
+    "vit_base_patch16_siglip_224.webli": Pin(
+        "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+        "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
+        "apache-2.0",
+        "google/siglip-base-patch16-224",
     ),
     "vit_small_patch14_dinov2.lvd142m": Pin(
         "4610ca143709d58a633b6397a74412c2c3842454",

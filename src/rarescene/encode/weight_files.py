@@ -109,6 +109,7 @@ def hub_file(repository: str, licence: str | None, encoder: str = "spectral") ->
     from huggingface_hub import hf_hub_download
 
     pin = PINS.get(repository.removeprefix("timm/"))
+    repository = (pin and pin.repository) or repository
     try:
         path = Path(hf_hub_download(repository, "model.safetensors", revision=pin and pin.revision))
     except Exception as error:  # the hub, the network and the disk each raise their own kinds

@@ -10,6 +10,7 @@ import timm
 from torch import nn
 
 from rarescene.encode.graphs import RANDOM_ORIGIN, UNTRAINED
+from rarescene.encode.siglip import in_timm_names
 from rarescene.encode.weight_files import (
     OTHER_WEIGHTS_HINT,
     WeightFile,
@@ -49,7 +50,7 @@ def load_body(
     else:
         file = _published_file(backbone) if weights is None else local_file(weights)
         try:
-            state = file.read()
+            state = in_timm_names(file.read())
             if weights:
                 state = _checked(state, backbone, size, is_present)
             body = _loaded(state, backbone, band_count, size, adapt=is_present is None)
