@@ -37,7 +37,12 @@ def encoder(**settings):
         (13, 64, {}, [("convnext_tiny.fb_in22k", 64, 1), None]),
         (3, 256, {"small": True}, [("mobilenetv2_100.ra_in1k", 128, 0)]),
         (5, 15, {"backbone": "resnet18"}, [("resnet18", 64, 1), None]),
-        (3, 64, {"large": True}, [("convnext_tiny.fb_in22k", 128, 1), (DINO, 98, 1)]),
+        (
+            3,
+            64,
+            {"large": True},
+            [("convnext_tiny.fb_in22k", 128, 1), (DINO, 98, 1), (SIGLIP, 224, 0)],
+        ),
         (3, 256, {"large": True}, [("convnext_tiny.fb_in22k", 224, 0), (SIGLIP, 224, 0)]),
         (3, 64, {"large": True, "backbone": "resnet18"}, [("resnet18", 128, 1)]),
     ],

@@ -6,6 +6,7 @@ import pytest
 from rarescene.encode.store import FeatureStore
 from rarescene.pipeline.fit_stages import PipelineFitter
 from rarescene.recipe.files import load_recipe, self_trained
+from tests.files import TINY_NETWORK
 from tests.fits import SPECTRAL
 from tests.synthetic import make_samples
 
@@ -30,3 +31,22 @@ def test_one_sample_of_a_second_class_is_learnt_after_resampling(sampler):
     heads = heads_of(make_samples((1, 12, 0), size=8, jitter=200), sampler)
     assert len(heads) == 2
     assert all(head.mix[:2].all() and np.any(head.weights[0]) for head in heads)
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_told"), [(["encode=spectral"], True), (TINY_NETWORK, False)]
+)
+def test_a_far_outlier_is_told_of_unless_it_is_a_networks_activation(
+    settings, is_told, monkeypatch
+):
+    samples, features = make_samples((12, 12), size=32), FeatureStore.features
+
+    def with_an_outlier(*arguments):
+        values = features(*arguments)
+        values[0] = 1e6
+        return values
+
+    monkeypatch.setattr(FeatureStore, "features", with_an_outlier)
+    recipe = load_recipe("no-remedy", settings).resolve(samples)
+    notices = PipelineFitter(recipe, 0, FeatureStore()).fit_candidates(samples).context.notices
+    assert any("capped in 1 sample" in notice for notice in notices) == is_told

@@ -20,7 +20,7 @@ from rarescene.imagery import Imagery
 
 SMALL_BACKBONE = "mobilenetv2_100.ra_in1k"
 _LARGEST_SMALL_INPUT = 128
-# DINOv2 does well on a few patches. SigLIP needs its own 224 pixels, and then does better.
+# DINOv2 does well on a few patches, and adds nothing on large chips. SigLIP needs its own size.
 _DINO, _SIGLIP = "vit_base_patch14_dinov2.lvd142m", "vit_base_patch16_siglip_224.webli"
 _LARGEST_CHIP_FOR_DINO = 96
 _DINO_PATCH, _FEWEST_PATCHES = 14, 6
@@ -38,7 +38,7 @@ class DefaultEncoder(Backbone):
     backbone: str | None = None  # type: ignore[assignment]
     turns: int | None = Field(default=None, ge=1, le=8)  # type: ignore[assignment]
     small: bool = False  # use a network that is some ten times quicker
-    large: bool = False  # use two networks, on larger input and several turns: some 40 times slower
+    large: bool = False  # use larger networks, on larger input and turned: up to 80 times slower
 
     @model_validator(mode="after")
     def _be_one_size(self) -> Self:
@@ -77,7 +77,7 @@ class DefaultEncoder(Backbone):
             return spectral
 
         first, *others = self._networks(imagery)
-        others = [] if self.backbone else others  # the user's network stands for both
+        others = [] if self.backbone else others  # the user's network stands for all
         methods = [Backbone.model_validate(each) for each in (first | chosen, *others)]
         networks = tuple(method.resolve(imagery)[0] for method in methods)
         has_codes = any(band.categories for band in imagery.bands)
@@ -92,11 +92,12 @@ class DefaultEncoder(Backbone):
             return [{"backbone": DEFAULT_BACKBONE}]
         side = imagery.chip_size
         first = {"backbone": DEFAULT_BACKBONE, "size": input_size(_CONVNEXT_ENLARGEMENT * side)}
+        siglip = {"backbone": _SIGLIP, "size": LARGEST_INPUT}
         if side > _LARGEST_CHIP_FOR_DINO:
-            return [first | {"turns": 2}, {"backbone": _SIGLIP, "size": LARGEST_INPUT, "turns": 2}]
+            return [each | {"turns": 2} for each in (first, siglip)]
         patches = max(round(_DINO_ENLARGEMENT * side / _DINO_PATCH), _FEWEST_PATCHES)
-        second = {"backbone": _DINO, "size": patches * _DINO_PATCH}
-        return [each | {"drop_stages": 1, "turns": 4} for each in (first, second)]
+        dino = {"backbone": _DINO, "size": patches * _DINO_PATCH}
+        return [*(each | {"drop_stages": 1, "turns": 4} for each in (first, dino)), siglip]
 
 
 def small_input(imagery: Imagery) -> int:
