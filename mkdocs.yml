@@ -50,6 +50,7 @@ nav:
           - methods/gm-smo.md
           - methods/hfras.md
       - results.md
+      - study.md
   - Work in Python:
       - python.md
       - api.md

@@ -39,6 +39,22 @@ def ucmerced(options: argparse.Namespace, work: Path) -> None:
             scenes(folder / name, folder / "test-50.csv", work / "model", recipe)
 
 
+def five_folds(options: argparse.Namespace, work: Path) -> None:
+    """All of UC Merced, as `train` itself measures it."""
+    for recipe in options.recipes:
+        model = work / f"five-folds-{recipe}"
+        usage = rarescene(
+            "train", options.data / "ucmerced/images", "--recipe", recipe, "-o", model
+        )
+        metrics = json.loads((model / "metrics.json").read_text())
+        matrix = np.array(metrics["confusion_matrix"])
+        low, high = metrics["intervals"]["overall_accuracy"]
+        print(
+            f"UC Merced in five folds, {recipe}: {metrics['overall_accuracy']:.2%} ({low:.1%} to "
+            f"{high:.1%}), {matrix.sum() - matrix.trace()} of {matrix.sum()} wrong; train {usage}"
+        )
+
+
 def north_carolina(options: argparse.Namespace, work: Path) -> None:
     folder = options.data / "north-carolina"
     raster, points = folder / "landsat_multiband.tif", folder / "landsat96_points.shp"
@@ -111,7 +127,10 @@ def _rows(table: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
-PARTS = {f.__name__: f for f in (eurosat, ucmerced, north_carolina, rasters, suspects, novelty)}
+PARTS = {
+    part.__name__: part
+    for part in (eurosat, ucmerced, five_folds, north_carolina, rasters, suspects, novelty)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

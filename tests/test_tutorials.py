@@ -23,7 +23,7 @@ from tests.files import write_photos
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *sorted((ROOT / "docs").rglob("*.md"))]
-RESULTS = ROOT / "docs/results.md"  # which also names the benchmarks' options
+RESULTS = [ROOT / "docs/results.md", ROOT / "docs/study.md"]  # which also name benchmarks' options
 MANUAL = [page for page in PAGES if page.name != "CHANGELOG.md"]  # which also names what is gone
 
 
@@ -120,7 +120,7 @@ def test_the_manual_names_only_options_that_exist():
     benchmarks = "".join(each.read_text("utf-8") for each in (ROOT / "benchmarks").rglob("*.py"))
     of_benchmarks = set(re.findall(r'"(--[a-z-]+)"', benchmarks))
     for page in MANUAL:
-        of_any_command = set().union(*options.values(), of_benchmarks if page == RESULTS else ())
+        of_any_command = set().union(*options.values(), of_benchmarks if page in RESULTS else ())
         for code in code_in(page):
             first = code.removeprefix("rarescene ").partition(" ")[0]
             if first in options or first.startswith("--"):

@@ -1,4 +1,0 @@
-description: A control of hfras-quick. The chips as they are.
-extends: hfras-quick
-search: none
-augment: none

@@ -1,2 +1,0 @@
-description: auto without its cascade, and without the covariance borrowed from other classes.
-classify: {borrow: 0}

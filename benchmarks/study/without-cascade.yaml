@@ -1,1 +1,0 @@
-cascade: none

@@ -1,2 +1,0 @@
-extends: class-aware
-augment: {target: 500}

@@ -1,2 +1,0 @@
-extends: dcgan
-generate: {steps: 250}
