@@ -61,7 +61,10 @@ class LstmGru(EncodeMethod, Schedule):
     def fit(self, samples: Samples, validation: Samples | None, context: Context) -> Encoding:
         from rarescene.encode.recurrent_training import fit_network
 
-        return fit_network(self, samples, validation, context)
+        create, whiten = partial(self.create_network, samples.imagery), bool(self.whiten)
+        return fit_network(
+            create, self, self.loss, self.dropout, samples, validation, context, whiten
+        )
 
     def seconds(self, workload: Workload) -> float:
         from rarescene.encode.recurrent_training import seconds_per_chip

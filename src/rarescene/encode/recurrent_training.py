@@ -1,7 +1,6 @@
 """Training the network of `lstm-gru` together with its dense layer."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -15,37 +14,43 @@ from rarescene.model.network import Network
 from rarescene.model.torch_network import export
 from rarescene.samples import Samples
 from rarescene.training.hardware import seeded
+from rarescene.training.losses import Loss
 from rarescene.training.pace import seconds_per_example
+from rarescene.training.schedule import Schedule
 from rarescene.training.supervised import TrainingTask, train
 from rarescene.training.training_set import chip_examples
-
-if TYPE_CHECKING:
-    from rarescene.encode.recurrent import LstmGru
 
 _VALUES_FOR_WHITENING = 2**21
 
 
 def fit_network(
-    method: "LstmGru", samples: Samples, validation: Samples | None, context: Context
+    create: Callable[[], RecurrentNetwork],
+    schedule: Schedule,
+    loss: Loss,
+    dropout: float,
+    samples: Samples,
+    validation: Samples | None,
+    context: Context,
+    whiten: bool,
 ) -> Encoding:
-    """Train the method's network. Its dense layer becomes the encoding's head."""
+    """Train the network that `create` builds. Its dense layer becomes the encoding's head."""
     with seeded(context.seed):
-        network = method.create_network(samples.imagery)
+        network = create()
         dense = nn.Linear(network.convolution.out_channels, len(samples.classes))
-    objective = method.loss.objective(samples.counts, samples.classes)
+    objective = loss.objective(samples.counts, samples.classes)
     bands = tuple(range(network.band_count))
     task = TrainingTask(
         training=chip_examples(samples, bands, network.size),
         validation=chip_examples(validation, bands, network.size) if validation else None,
         objective=objective,
-        schedule=method,
+        schedule=schedule,
         seed=context.seed,
     )
-    if method.whiten:
+    if whiten:
         fitting = max(_VALUES_FOR_WHITENING // (network.band_count * network.size**2), 1)
         rows = np.random.default_rng(context.seed).permutation(len(samples))[:fitting]
         network.fit_whitening(torch.from_numpy(task.training.read(rows)))
-    classifier = nn.Sequential(network, nn.Dropout(method.dropout), dense)
+    classifier = nn.Sequential(network, nn.Dropout(dropout), dense)
     context.exhibits.append(train(classifier, task, "Training LSTM + GRU").curves())
 
     graph = export(network.exportable(), network.band_count, network.size)
