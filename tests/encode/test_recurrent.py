@@ -34,7 +34,7 @@ def bright_above_or_below_in_the_fifth_band(seed):
 
 def test_learns_a_layout_in_any_band_and_the_stored_form_predicts():
     training, validation, test = map(bright_above_or_below_in_the_fifth_band, range(3))
-    encoding = fit(training, validation, epochs=12, input_gain=2, recurrent_gain=0.5)
+    encoding = fit(training, validation, epochs=12, input_gain=2, recurrent_gain=0.5, whiten=False)
     assert (scores(encoding, test).argmax(axis=1) == test.labels).all()
     assert encoding.encoder.architecture is None
     assert encoding.head.mix == pytest.approx([0.75, 0, 0.25])
@@ -132,11 +132,11 @@ def test_the_exponent_is_learnt():
 
 @pytest.mark.parametrize(("bands", "size"), [(1, 1), (7, 12)])
 def test_onnx_equals_torch_for_any_batch_length(bands, size):
-    settings = LstmGru(**TINY | {"grid": 3, "input_gain": 3, "recurrent_gain": 0.4})
+    settings = LstmGru(**TINY | {"grid": 3, "input_gain": 3, "recurrent_gain": 0.4}, whiten=True)
     with seeded(0):
         network = settings.create_network(make_imagery(bands, size))
     chips = np.random.default_rng(0).random((9, bands, size, size), np.float32)
-    network.fit_whitening(torch.from_numpy(chips))
+    network.whitening.fit(network.standard_patches(torch.from_numpy(chips)))
     expected = network(torch.from_numpy(chips)).detach().numpy()
     running = session(export(network.exportable(), bands, size))
     for count in (1, 2, 9):

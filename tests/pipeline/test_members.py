@@ -33,17 +33,17 @@ def test_one_sample_of_a_second_class_is_learnt_after_resampling(sampler):
     assert all(head.mix[:2].all() and np.any(head.weights[0]) for head in heads)
 
 
-@pytest.mark.parametrize(
-    ("settings", "is_told"), [(["encode=spectral"], True), (TINY_NETWORK, False)]
-)
-def test_a_far_outlier_is_told_of_unless_it_is_a_networks_activation(
-    settings, is_told, monkeypatch
+@pytest.mark.parametrize("settings", [["encode=spectral"], TINY_NETWORK])
+@pytest.mark.parametrize(("active", "is_told"), [(24, True), (10, False)])
+def test_a_far_outlier_is_told_of_unless_its_feature_is_mostly_zero(
+    settings, active, is_told, monkeypatch
 ):
     samples, features = make_samples((12, 12), size=32), FeatureStore.features
 
     def with_an_outlier(*arguments):
         values = features(*arguments)
-        values[0] = 1e6
+        values[:] = (np.linspace(1, 2, 24) * (np.arange(24) < active))[:, None]
+        values[0, 0] = 1e6
         return values
 
     monkeypatch.setattr(FeatureStore, "features", with_an_outlier)

@@ -38,7 +38,7 @@ class DefaultEncoder(Backbone):
     backbone: str | None = None  # type: ignore[assignment]
     turns: int | None = Field(default=None, ge=1, le=8)  # type: ignore[assignment]
     small: bool = False  # use a network that is some ten times quicker
-    large: bool = False  # use larger networks, on larger input and turned: up to 80 times slower
+    large: bool = False  # use larger networks, on larger input and turned, which is far slower
 
     @model_validator(mode="after")
     def _be_one_size(self) -> Self:

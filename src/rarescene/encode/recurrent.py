@@ -43,8 +43,11 @@ class LstmGru(EncodeMethod, Schedule):
 
     def resolve(self, imagery: Imagery) -> "tuple[LstmGru]":
         grid, patch = self.layout(imagery)
-        whiten = imagery.unit == "scene" if self.whiten is None else self.whiten
-        return (self.model_copy(update={"grid": grid, "patch": patch, "whiten": whiten}),)
+        settled = {"grid": grid, "patch": patch, "whiten": self.whitens(imagery)}
+        return (self.model_copy(update=settled),)
+
+    def whitens(self, imagery: Imagery) -> bool:
+        return imagery.unit == "scene" if self.whiten is None else self.whiten
 
     def layout(self, imagery: Imagery) -> tuple[int, int]:
         """Patches a side, and pixels a side of each."""
@@ -55,16 +58,16 @@ class LstmGru(EncodeMethod, Schedule):
         """The untrained network. Its random weights come from torch's global generator."""
         from rarescene.encode.recurrent_network import RecurrentNetwork
 
-        gains = self.input_gain, self.recurrent_gain
-        return RecurrentNetwork(imagery, self.layout(imagery), self.hidden, self.channels, gains)
+        layout, gains = self.layout(imagery), (self.input_gain, self.recurrent_gain)
+        return RecurrentNetwork(
+            imagery, layout, self.hidden, self.channels, gains, self.whitens(imagery)
+        )
 
     def fit(self, samples: Samples, validation: Samples | None, context: Context) -> Encoding:
         from rarescene.encode.recurrent_training import fit_network
 
-        create, whiten = partial(self.create_network, samples.imagery), bool(self.whiten)
-        return fit_network(
-            create, self, self.loss, self.dropout, samples, validation, context, whiten
-        )
+        create = partial(self.create_network, samples.imagery)
+        return fit_network(create, self, self.loss, self.dropout, samples, validation, context)
 
     def seconds(self, workload: Workload) -> float:
         from rarescene.encode.recurrent_training import seconds_per_chip

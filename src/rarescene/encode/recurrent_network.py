@@ -42,7 +42,8 @@ class PatchWhitening(nn.Module):
         self.register_buffer("factors", torch.ones(bands, pixels))
 
     def fit(self, patches: torch.Tensor) -> None:
-        """Fit to (n, bands, pixels) patches. Their mean variance becomes 1."""
+        """Fit to (..., bands, pixels) patches. Their mean variance becomes 1."""
+        patches = patches.flatten(0, -3)
         self.mean = patches.mean(dim=0)
         centred = (patches - self.mean).double()
         band_axes = torch.linalg.eigh(torch.einsum("nap,nbp->ab", centred, centred)).eigenvectors
@@ -114,6 +115,7 @@ class RecurrentNetwork(nn.Module):
         hidden: int,
         channels: int,
         gains: tuple[float, float],
+        whiten: bool,
     ) -> None:
         """`layout` is patches a side and pixels a side of each. `gains` are U and W."""
         super().__init__()
@@ -122,7 +124,7 @@ class RecurrentNetwork(nn.Module):
         for name, values in zip(("centre", "deviation"), _band_statistics(imagery), strict=True):
             self.register_buffer(name, torch.from_numpy(values))
 
-        self.whitening = PatchWhitening(self.band_count, self.patch**2)
+        self.whitening = PatchWhitening(self.band_count, self.patch**2) if whiten else None
         inputs = self.band_count * self.patch**2
         self.lstm = Gained(nn.LSTM(inputs, hidden, batch_first=True), *gains)
         self.gru = Gained(nn.GRU(hidden, hidden, batch_first=True), *gains)
@@ -130,15 +132,15 @@ class RecurrentNetwork(nn.Module):
         self.pool = ThresholdPool(channels)
 
     def forward(self, chips: torch.Tensor) -> torch.Tensor:
-        states = self.gru(self.lstm(self.whitening(self._standard_patches(chips)).flatten(2)))
+        patches = self.standard_patches(chips)
+        if self.whitening:
+            patches = self.whitening(patches)
+        states = self.gru(self.lstm(patches.flatten(2)))
         maps = states.transpose(1, 2).reshape(-1, self.convolution.in_channels, *[self.grid] * 2)
         return self.pool(self.convolution(maps).relu())
 
-    def fit_whitening(self, chips: torch.Tensor) -> None:
-        """Fit the whitening of patches to these training chips."""
-        self.whitening.fit(self._standard_patches(chips).flatten(0, 1))
-
-    def _standard_patches(self, chips: torch.Tensor) -> torch.Tensor:
+    def standard_patches(self, chips: torch.Tensor) -> torch.Tensor:
+        """The patches of the chips, with each band standardised."""
         return self.patches((chips - self.centre) / self.deviation)
 
     def patches(self, chips: torch.Tensor) -> torch.Tensor:

@@ -31,7 +31,6 @@ def fit_network(
     samples: Samples,
     validation: Samples | None,
     context: Context,
-    whiten: bool,
 ) -> Encoding:
     """Train the network that `create` builds. Its dense layer becomes the encoding's head."""
     with seeded(context.seed):
@@ -46,10 +45,10 @@ def fit_network(
         schedule=schedule,
         seed=context.seed,
     )
-    if whiten:
+    if network.whitening:
         fitting = max(_VALUES_FOR_WHITENING // (network.band_count * network.size**2), 1)
         rows = np.random.default_rng(context.seed).permutation(len(samples))[:fitting]
-        network.fit_whitening(torch.from_numpy(task.training.read(rows)))
+        network.whitening.fit(network.standard_patches(torch.from_numpy(task.training.read(rows))))
     classifier = nn.Sequential(network, nn.Dropout(dropout), dense)
     context.exhibits.append(train(classifier, task, "Training LSTM + GRU").curves())
 

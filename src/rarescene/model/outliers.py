@@ -57,10 +57,12 @@ class Fences(Part):
 
     def wild_rows(self, features: np.ndarray) -> int:
         """How many rows have a value that lies beyond a fence by more than the fences' distance.
-        Clean features with long tails often pass a fence, but not as far."""
+        Clean features with long tails often pass a fence, but not as far. Those that are zero in
+        most rows do, such as a network's rare activations, so they are not counted."""
         below, above = self.below.astype(np.float64), self.above.astype(np.float64)
         is_wild = (features < 2 * below - above) | (features > 2 * above - below)
-        return int(is_wild.any(axis=1).sum())
+        is_dense = np.count_nonzero(features, axis=0) > len(features) / 2
+        return int(is_wild[:, is_dense].any(axis=1).sum())
 
 
 def _trimmed_range(features: np.ndarray) -> np.ndarray:

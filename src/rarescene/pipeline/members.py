@@ -17,7 +17,6 @@ from rarescene.method import Context
 from rarescene.model.decision import Standardiser, uncalibrated
 from rarescene.model.heads import Dense, Head, softmax
 from rarescene.model.members import Inputs, Member, SubModel
-from rarescene.model.network import Network
 from rarescene.model.spectral import Spectral
 from rarescene.pipeline.fold_masks import new_splits
 from rarescene.recipe.cascades import SMALL_HEAD
@@ -144,8 +143,7 @@ def _selected_features(
         widths = [block.shape[1] for block in blocks]
         scale = np.maximum(standardiser.scale, np.repeat(np.array(floors), widths))
         standardiser = Standardiser(centre=standardiser.centre, scale=scale)
-    # A network's last layer has features that few chips activate, which are no sign of bad data.
-    fences = None if all(isinstance(each, Network) for each in encoders) else standardiser.fences
+    fences = standardiser.fences
     if fences and (wild := fences.wild_rows(values[: len(encoded.real)])):
         context.notices.append(
             f"Features far beyond those of every class were capped in {count(wild, 'sample')}."
