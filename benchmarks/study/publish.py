@@ -33,7 +33,10 @@ def cell(row: RecipeResult, with_interval: bool) -> str:
         return "failed"
     interval = " ({:.1f} to {:.1f})".format(*(100 * end for end in row.interval))
     marks = MARKS.get(verdict(row), "") + " †" * (row.status != "ok")
-    return f"{100 * row.balanced_accuracy:.1f}{interval * with_interval}{marks}"
+    accuracy = f"{100 * row.balanced_accuracy:.1f}"
+    if with_interval:
+        return accuracy + interval + marks
+    return f"{accuracy}{marks}, {100 * row.macro_f1:.1f}"
 
 
 def gain(row: RecipeResult) -> str:
@@ -44,7 +47,8 @@ def gain(row: RecipeResult) -> str:
 
 
 def table(recipes: list[str], results: Results) -> str:
-    """A table of one set also has the differences. A wide one leaves the intervals to a figure."""
+    """A table of one set also has the differences. A wide one has macro F1, and leaves the
+    intervals to a figure."""
     in_full = len(results) <= MOST_SETS_IN_FULL
     columns = {"Recipe": recipes}
     for name, found in results.items():

@@ -55,6 +55,11 @@ def test_auto_follows_the_chips(bands, size, settings, expected):
     assert found == expected
 
 
+def test_the_slowest_large_network_turns_only_rare_classes():
+    siglip = DefaultEncoder(large=True).resolve(make_imagery(3, 64))[-1]
+    assert (siglip.turns, siglip.rare_turns) == (1, 8)
+
+
 @pytest.mark.parametrize(("settings", "turns"), [({}, 4), ({"turns": 1}, 1), ({"turns": 8}, 8)])
 def test_the_users_turns_replace_those_of_the_large_networks(settings, turns):
     stored = DefaultEncoder(large=True, **settings).model_dump()

@@ -13,6 +13,7 @@ from rarescene.pipeline.cross_validation import cross_validate, refit_on_all
 from rarescene.pipeline.fit_stages import PipelineFitter
 from rarescene.recipe.files import load_recipe
 from rarescene.resample import NoResampling
+from tests.files import TINY_NETWORK
 from tests.synthetic import make_samples
 
 
@@ -60,3 +61,14 @@ def test_a_wrong_estimate_is_corrected(monkeypatch, caplog, gigabytes, resumes):
     first, second = map(int, re.findall(r"about (\d+) min", caplog.text))
     assert first == 3 and second * 60 == pytest.approx(took, rel=0.3)
     assert ("resumes" in caplog.text) == resumes
+
+
+def test_the_turns_of_rare_classes_are_counted(monkeypatch):
+    def a_second_for_each_view(_, network, samples, unseen=0):
+        return (1 + len(network.views)) * len(samples)
+
+    monkeypatch.setattr(FeatureStore, "seconds", a_second_for_each_view)
+    samples = make_samples((30, 5), size=32)
+    recipe = load_recipe("no-remedy", [*TINY_NETWORK, "encode.rare_turns=8"]).resolve(samples)
+    fitter = PipelineFitter(recipe, 0, FeatureStore())
+    assert running_time.expected_seconds(fitter, samples, cross_validated=True) == 35 + 5 * 8

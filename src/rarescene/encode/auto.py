@@ -97,7 +97,8 @@ class DefaultEncoder(Backbone):
             return [each | {"turns": 2} for each in (first, siglip)]
         patches = max(round(_DINO_ENLARGEMENT * side / _DINO_PATCH), _FEWEST_PATCHES)
         dino = {"backbone": _DINO, "size": patches * _DINO_PATCH}
-        return [*(each | {"drop_stages": 1, "turns": 4} for each in (first, dino)), siglip]
+        turned = [each | {"drop_stages": 1, "turns": 4} for each in (first, dino)]
+        return [*turned, siglip | {"rare_turns": 8}]  # it is too slow to turn every chip
 
 
 def small_input(imagery: Imagery) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from rarescene.encode.rare_turns import RareTurns
 from rarescene.encode.store import FeatureStore, encoder_key
 from rarescene.method import Context
 from rarescene.model.decision import uncalibrated
@@ -44,3 +45,6 @@ class EnsembleFitter(PipelineFitter):
 
     def frozen_encoders(self, samples: Samples) -> list[Encoder]:
         return self._encoders
+
+    def rare_turns(self, samples: Samples) -> list[RareTurns]:
+        return []

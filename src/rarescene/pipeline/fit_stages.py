@@ -10,7 +10,7 @@ import numpy as np
 from rarescene.caching import cache_key
 from rarescene.datasets.unlabelled import without_labels
 from rarescene.encode import EncodeMethod, Encoding
-from rarescene.encode.rare_turns import training_features
+from rarescene.encode.rare_turns import RareTurns, training_features
 from rarescene.encode.store import FeatureStore
 from rarescene.errors import RecipeError
 from rarescene.method import Context
@@ -136,6 +136,15 @@ class PipelineFitter:
         """Compute the frozen encoders' features of all chips in one pass, for the folds to
         reuse."""
         self.encode(self.frozen_encoders(samples), self.with_pool(samples))
+
+    def rare_turns(self, samples: Samples) -> list[RareTurns]:
+        """The turns of rare classes that every fold of these training samples needs."""
+        found = (
+            RareTurns.of(method, self._frozen_encoding(method, samples).encoder, samples)
+            for method in self.recipe.encoders(samples)
+            if not method.learns
+        )
+        return list(filter(None, found))
 
     def with_pool(self, samples: Samples) -> Samples:
         """The samples' chips followed by the unlabelled chips, without labels, for encoding."""

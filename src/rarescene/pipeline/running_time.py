@@ -93,6 +93,8 @@ def expected_seconds(fitter: PipelineFitter, samples: Samples, cross_validated: 
     encoded = fitter.with_pool(grown)
     networks = (encoder for encoder in frozen if isinstance(encoder, Network))
     encoding = sum(fitter.store.seconds(network, encoded, unseen) for network in networks)
+    for turns in fitter.rare_turns(samples):
+        encoding += fitter.store.seconds(turns.encoder, samples.take(turns.rows))
     return encoding + fits * per_fit * (1 + effort)
 
 
