@@ -15,6 +15,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+from image_tables import paths_in
 from paper_recipes import balanced_accuracy
 
 CLASSES = ["AnnualCrop", "Forest", "HerbaceousVegetation", "Highway", "Industrial", "Pasture"]
@@ -29,24 +30,20 @@ TRAINING = {
 SECONDS_BEFORE_KILL = 900
 
 
-def rows_of(table: Path) -> list[tuple[Path, str]]:
-    with table.open(encoding="utf-8", newline="") as file:
-        return [(table.parent / row["path"], row["label"]) for row in csv.DictReader(file)]
-
-
 def write_split(folder: Path, training: str | dict[str, int], output: Path) -> Counter[str]:
     """A table with a field `split`, so that `train` fits once. Returns the size of each part."""
     if isinstance(training, str):
-        chosen = rows_of(folder / training)
+        chosen = paths_in(folder / training)
     else:
         chosen = [
-            (folder / f"images/{name}/{name}_{number + 1}.jpg", name)
+            folder / f"images/{name}/{name}_{number + 1}.jpg"
             for name, count in training.items()
             for number in range(count)
         ]
-    classes = {label for _, label in chosen}
-    rows = [(*row, "train") for row in chosen]
-    rows += [(*row, "test") for row in rows_of(folder / "test.csv") if row[1] in classes]
+    classes = {path.parent for path in chosen}
+    tested = [path for path in paths_in(folder / "test.csv") if path.parent in classes]
+    parts = {"train": chosen, "test": tested}
+    rows = [(path, path.parent.name, part) for part, paths in parts.items() for path in paths]
     with output.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("path", "label", "split"), *rows])
     return Counter(row[2] for row in rows)

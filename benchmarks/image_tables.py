@@ -1,8 +1,14 @@
-"""Writing tables of images that lie in a folder per class."""
+"""Reading and writing tables of images that lie in a folder per class."""
 
 import csv
 from collections.abc import Iterable
 from pathlib import Path
+
+
+def paths_in(table: Path) -> list[Path]:
+    """The images that a table lists."""
+    with table.open(encoding="utf-8", newline="") as file:
+        return [table.parent / row["path"] for row in csv.DictReader(file)]
 
 
 def write_table(table: Path, images: Iterable[Path], labelled: bool = True) -> Path:

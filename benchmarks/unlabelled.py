@@ -4,7 +4,6 @@ Settings are chosen with `--scored dev.csv`. No pool holds an image that is labe
 """
 
 import argparse
-import csv
 import logging
 import math
 import tempfile
@@ -13,7 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from image_tables import write_table
+from image_tables import paths_in, write_table
 
 import rarescene
 
@@ -26,11 +25,6 @@ POOLS = {
     "tail": "images from 501 on, in the class mix of the labels",
     "common": "images 1 to 500, without the four classes that have the fewest labels",
 }
-
-
-def paths_in(table: Path) -> list[Path]:
-    with table.open(encoding="utf-8") as file:
-        return [table.parent / row["path"] for row in csv.DictReader(file)]
 
 
 def training_images(folder: Path) -> list[Path]:
