@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
-from measuring import rarescene
+from image_tables import labels_of, paths_in, write_table
+from measuring import rarescene, with_interval
 from sklearn.metrics import accuracy_score, balanced_accuracy_score, roc_auc_score
 
 
@@ -16,11 +17,10 @@ def scenes(train: Path, test: Path, model: Path, recipe: str) -> None:
     usage = rarescene("train", train, "--recipe", recipe, "-o", model, "--overwrite")
     metrics = json.loads(rarescene("evaluate", model, test, "--json").output)
     worst = min(found["recall"] for found in metrics["classes"].values())
-    low, high = metrics["intervals"]["balanced_accuracy"]
     own = json.loads((model / "metrics.json").read_text())["balanced_accuracy"]
     print(
-        f"{train.name}, {recipe}: balanced {metrics['balanced_accuracy']:.2%} ({low:.1%} to "
-        f"{high:.1%}), worst class {worst:.1%}, reported by train {own:.1%}; train {usage}"
+        f"{train.name}, {recipe}: balanced {with_interval(metrics)}, worst class {worst:.1%}, "
+        f"reported by train {own:.1%}; train {usage}"
     )
 
 
@@ -48,10 +48,9 @@ def five_folds(options: argparse.Namespace, work: Path) -> None:
         )
         metrics = json.loads((model / "metrics.json").read_text())
         matrix = np.array(metrics["confusion_matrix"])
-        low, high = metrics["intervals"]["overall_accuracy"]
         print(
-            f"UC Merced in five folds, {recipe}: {metrics['overall_accuracy']:.2%} ({low:.1%} to "
-            f"{high:.1%}), {matrix.sum() - matrix.trace()} of {matrix.sum()} wrong; train {usage}"
+            f"UC Merced in five folds, {recipe}: {with_interval(metrics, 'overall_accuracy')}, "
+            f"{matrix.sum() - matrix.trace()} of {matrix.sum()} wrong; train {usage}"
         )
 
 
@@ -60,7 +59,9 @@ def north_carolina(options: argparse.Namespace, work: Path) -> None:
     raster, points = folder / "landsat_multiband.tif", folder / "landsat96_points.shp"
     with rasterio.open(folder / "strata.tif") as file:
         truth = file.read(1, masked=True)
-    for recipe, seed in [("pixel-forest", "0"), *(("auto", seed) for seed in "01234")]:
+    seeds = {"pixel-forest": "0", "auto": "01234", "best": "012"}
+    recipes = [name for name in seeds if name in ("pixel-forest", *options.recipes)]
+    for recipe, seed in ((name, seed) for name in recipes for seed in seeds[name]):
         settings = ["--class-field", "id", "--recipe", recipe, "--seed", seed, "--overwrite"]
         usage = rarescene("train", raster, "--labels", points, *settings, "-o", work / "model")
         rarescene("predict", work / "model", raster, "-o", work / "map.tif", "--overwrite")
@@ -96,18 +97,17 @@ def rasters(options: argparse.Namespace, work: Path) -> None:
 
 
 def suspects(options: argparse.Namespace, work: Path) -> None:
-    folder = options.data.resolve() / "eurosat"
-    rows = [[str(folder / row["path"]), row["label"]] for row in _rows(folder / "train-ir9.csv")]
-    classes, rng = sorted({label for _, label in rows}), np.random.default_rng(0)
-    flipped = [rows[at] for at in rng.choice(len(rows), round(0.05 * len(rows)), replace=False)]
-    for row in flipped:
-        row[1] = rng.choice([name for name in classes if name != row[1]])
-    with (work / "flipped.csv").open("w", newline="") as file:
-        csv.writer(file).writerows([["path", "label"], *rows])
+    images = paths_in(options.data / "eurosat" / "train-ir9.csv")
+    labels, rng = labels_of(images), np.random.default_rng(0)
+    classes = sorted(set(labels))
+    flipped = rng.choice(len(images), round(0.05 * len(images)), replace=False)
+    for at in flipped:
+        labels[at] = rng.choice([name for name in classes if name != labels[at]])
+    write_table(work / "flipped.csv", images, label=labels)
     rarescene("train", work / "flipped.csv", "-o", work / "flipped")
-    ranked = _rows(work / "flipped-training-record" / "suspects.csv")[: round(0.07 * len(rows))]
+    ranked = _rows(work / "flipped-training-record" / "suspects.csv")[: round(0.07 * len(images))]
     top = {Path(row["path"]).name for row in ranked}
-    found = np.mean([Path(path).name in top for path, _ in flipped])
+    found = np.mean([images[at].name in top for at in flipped])
     print(f"Suspects: {found:.1%} of {len(flipped)} flipped labels are in the top 7%")
 
 
@@ -136,7 +136,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--recipes", nargs="+", default=["auto", "fast"], help="for scenes")
+    parser.add_argument("--recipes", nargs="+", default=["auto", "fast"])
     parser.add_argument("--keep", type=Path, help="a folder to leave the models and maps in")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -5,7 +5,6 @@ and checkpoints stay in the output folder.
 """
 
 import argparse
-import csv
 import json
 import os
 import subprocess
@@ -15,8 +14,8 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from image_tables import paths_in
-from paper_recipes import balanced_accuracy
+from image_tables import labels_of, paths_in, write_table
+from measuring import with_interval
 
 CLASSES = ["AnnualCrop", "Forest", "HerbaceousVegetation", "Highway", "Industrial", "Pasture"]
 CLASSES += ["PermanentCrop", "Residential", "River", "SeaLake"]
@@ -42,11 +41,9 @@ def write_split(folder: Path, training: str | dict[str, int], output: Path) -> C
         ]
     classes = {path.parent for path in chosen}
     tested = [path for path in paths_in(folder / "test.csv") if path.parent in classes]
-    parts = {"train": chosen, "test": tested}
-    rows = [(path, path.parent.name, part) for part, paths in parts.items() for path in paths]
-    with output.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([("path", "label", "split"), *rows])
-    return Counter(row[2] for row in rows)
+    images, split = chosen + tested, ["train"] * len(chosen) + ["test"] * len(tested)
+    write_table(output, images, label=labels_of(images), split=split)
+    return Counter(split)
 
 
 def train(table: Path, recipe: str, settings: list[str], folder: Path) -> None:
@@ -72,8 +69,6 @@ if __name__ == "__main__":
     start = time.perf_counter()
     train(labels, arguments.recipe, arguments.set, arguments.output)
     minutes = (time.perf_counter() - start) / 60
-    metrics = (arguments.output / "model" / "metrics.json").read_text()
-    recalls = {
-        name: round(each["recall"], 3) for name, each in json.loads(metrics)["classes"].items()
-    }
-    print(f"{dict(sizes)}: {minutes:.0f} min; {balanced_accuracy(metrics)}; recalls {recalls}")
+    metrics = json.loads((arguments.output / "model" / "metrics.json").read_text())
+    recalls = {name: round(each["recall"], 3) for name, each in metrics["classes"].items()}
+    print(f"{dict(sizes)}: {minutes:.0f} min; {with_interval(metrics)}; recalls {recalls}")

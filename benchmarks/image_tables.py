@@ -1,7 +1,7 @@
 """Reading and writing tables of images that lie in a folder per class."""
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 
@@ -11,9 +11,13 @@ def paths_in(table: Path) -> list[Path]:
         return [table.parent / row["path"] for row in csv.DictReader(file)]
 
 
-def write_table(table: Path, images: Iterable[Path], labelled: bool = True) -> Path:
-    """Write the column `path`, and if `labelled`, each image's folder as its `label`."""
-    rows = [("path", "label"), *((image, image.parent.name) for image in images)]
+def labels_of(images: Iterable[Path]) -> list[str]:
+    return [image.parent.name for image in images]
+
+
+def write_table(table: Path, images: Sequence[Path], **columns: Iterable[str]) -> Path:
+    """Write the column `path`, and then the given ones."""
+    rows = zip((image.resolve() for image in images), *columns.values(), strict=True)
     with table.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows(row if labelled else row[:1] for row in rows)
+        csv.writer(file).writerows([("path", *columns), *rows])
     return table

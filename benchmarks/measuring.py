@@ -8,6 +8,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -47,3 +48,9 @@ def run(*command: str | Path, cold: bool = False, until: str | None = None) -> U
 def rarescene(*arguments: str | Path, cold: bool = False) -> Usage:
     """One command of the installed rarescene."""
     return run(sys.executable, "-m", "rarescene", *arguments, cold=cold)
+
+
+def with_interval(metrics: dict[str, Any], figure: str = "balanced_accuracy") -> str:
+    """One of the figures that a command wrote as JSON, with its interval."""
+    low, high = metrics["intervals"][figure]
+    return f"{metrics[figure]:.2%} ({low:.1%} to {high:.1%})"

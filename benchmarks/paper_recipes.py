@@ -5,31 +5,21 @@ that on the test table should then be at chance.
 """
 
 import argparse
-import csv
 import json
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from measuring import rarescene
+from image_tables import labels_of, paths_in, write_table
+from measuring import rarescene, with_interval
 
 QUICK = ["fusion-quick", "gm-smo-quick", "hfras-quick"]
 
 
 def shuffled(table: Path, output: Path) -> Path:
-    with table.open(encoding="utf-8", newline="") as file:
-        paths, labels = zip(*list(csv.reader(file))[1:], strict=True)
-    labels = np.random.default_rng(0).permutation(labels)
-    rows = zip((table.resolve().parent / path for path in paths), labels, strict=True)
-    with output.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([("path", "label"), *rows])
-    return output
-
-
-def balanced_accuracy(metrics: str) -> str:
-    found = json.loads(metrics)
-    low, high = found["intervals"]["balanced_accuracy"]
-    return f"{found['balanced_accuracy']:.1%} ({low:.1%} to {high:.1%})"
+    images = paths_in(table)
+    labels = np.random.default_rng(0).permutation(labels_of(images))
+    return write_table(output, images, label=labels)
 
 
 if __name__ == "__main__":
@@ -45,6 +35,8 @@ if __name__ == "__main__":
             if arguments.shuffled:
                 table = shuffled(table, Path(scratch, "shuffled.csv"))
             usage = rarescene("train", table, "--recipe", recipe, "-o", model, cold=True)
-            reported = balanced_accuracy((model / "metrics.json").read_text())
-            tested = rarescene("evaluate", model, folder / "test.csv", "--json").output
-        print(f"{recipe}: {usage}; reported {reported}; tested {balanced_accuracy(tested)}")
+            reported = json.loads((model / "metrics.json").read_text())
+            tested = json.loads(rarescene("evaluate", model, folder / "test.csv", "--json").output)
+        print(
+            f"{recipe}: {usage}; reported {with_interval(reported)}; tested {with_interval(tested)}"
+        )

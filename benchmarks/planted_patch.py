@@ -6,12 +6,12 @@ DATA holds eurosat/ with dev.csv. A piece of an industrial scene is pasted into 
 model learns to tell such chips from untouched ones. Then it explains chips that it has not seen.
 """
 
-import csv
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
+from image_tables import paths_in
 from PIL import Image
 
 import rarescene
@@ -34,10 +34,9 @@ def plant(ground: Path, donor: Path, target: Path, rng: np.random.Generator) -> 
 
 def main(data: Path, work: Path) -> None:
     rng = np.random.default_rng(1)
-    with (data / "eurosat/dev.csv").open(encoding="utf-8") as file:
-        rows = [(data / "eurosat" / row["path"], row["label"]) for row in csv.DictReader(file)]
-    grounds = iter(rng.permutation([path for path, label in rows if label in COUNTRYSIDE]))
-    donors = iter(path for path, label in rows if label == "Industrial")
+    images = paths_in(data / "eurosat/dev.csv")
+    grounds = iter(rng.permutation([path for path in images if path.parent.name in COUNTRYSIDE]))
+    donors = iter(path for path in images if path.parent.name == "Industrial")
     for folder in ("data/plain", "data/planted", "unseen"):
         (work / folder).mkdir(parents=True)
     for number in range(TRAINING // 2):

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from image_tables import write_table
+from image_tables import labels_of, write_table
 
 import rarescene
 
@@ -29,7 +29,10 @@ def draw(classes: list[list[Path]], seed: int, work: Path) -> tuple[bool, float]
         cuts = shuffled[:count], rest[: round((len(images) - LARGEST) * share)], rest[-SPARE:]
         for part, cut in zip(parts, cuts, strict=True):
             part.extend(cut)
-    train, same_mix, even = (write_table(work / f"{at}.csv", part) for at, part in enumerate(parts))
+    train, same_mix, even = (
+        write_table(work / f"{at}.csv", part, label=labels_of(part))
+        for at, part in enumerate(parts)
+    )
 
     model = rarescene.train(train, seed=seed)
     low, high = model.metrics["intervals"]["balanced_accuracy"]

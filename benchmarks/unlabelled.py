@@ -12,7 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from image_tables import paths_in, write_table
+from image_tables import labels_of, paths_in, write_table
 
 import rarescene
 
@@ -62,8 +62,8 @@ def pool_for(folder: Path, labelled: list[Path], kind: str) -> list[Path]:
 def measure(labelled: list[Path], pool: list[Path], scored: Path, recipe: str) -> tuple[float, ...]:
     """The balanced accuracy on the table `scored`, and the seconds that `train` took."""
     with tempfile.TemporaryDirectory() as scratch:
-        table = write_table(Path(scratch, "labels.csv"), labelled)
-        unlabelled = write_table(Path(scratch, "pool.csv"), pool, labelled=False) if pool else None
+        table = write_table(Path(scratch, "labels.csv"), labelled, label=labels_of(labelled))
+        unlabelled = write_table(Path(scratch, "pool.csv"), pool) if pool else None
         start = time.perf_counter()
         model = rarescene.train(table, unlabelled=unlabelled, recipe=recipe)
         seconds = time.perf_counter() - start

@@ -37,14 +37,13 @@ SETS = {
     "North Carolina": DataSet(
         "north-carolina/landsat_multiband.tif", labels="north-carolina/landsat96_points.shp"
     ),
-    "Indian Pines": DataSet("indian-pines/cube.tif", labels="indian-pines/labels.tif"),
     "Dubai": DataSet("dubai/scene-1/scene.tif", labels="dubai/scene-1/points.geojson"),
     "Mato Grosso": DataSet("series/mato-grosso/train-ir20-a.csv", "series/mato-grosso/test.csv"),
     "Ebergötzen": DataSet("ebergoetzen/train.csv", "ebergoetzen/test.csv", class_field="soil"),
 }
 LONG_TAIL, FEW_CHIPS = ("EuroSAT IR 100",), ("EuroSAT, 204 chips",)
 SCENES = (*LONG_TAIL, "UC Merced IR 10")
-OTHER_KINDS = ("North Carolina", "Indian Pines", "Dubai", "Mato Grosso", "Ebergötzen")
+OTHER_KINDS = ("North Carolina", "Dubai", "Mato Grosso", "Ebergötzen")
 
 
 def named(*names: str, settings: dict[str, Any] | None = None) -> dict[str, Recipe]:
