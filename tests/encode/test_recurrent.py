@@ -3,12 +3,12 @@ import pytest
 import torch
 from torch import nn
 
-from rarescene.encode import recurrent_training
 from rarescene.encode.recurrent import LstmGru
 from rarescene.encode.recurrent_network import Gained, PatchWhitening, ThresholdPool
 from rarescene.method import Context, Workload
 from rarescene.model.runtime import session
 from rarescene.model.torch_network import export
+from rarescene.training import pace
 from rarescene.training.hardware import seeded
 from tests.synthetic import make_imagery, make_samples, samples_of
 
@@ -157,5 +157,5 @@ def test_the_result_follows_seed_and_gains_but_not_what_is_held_in_memory(tmp_pa
 def test_the_forecast_counts_chips_and_epochs(monkeypatch):
     samples, method = make_samples(size=8), LstmGru(**TINY)
     assert method.seconds(Workload(samples, 80, 8)) > 0
-    monkeypatch.setattr(recurrent_training, "seconds_per_chip", lambda *_: 0.5)
+    monkeypatch.setattr(pace, "seconds_per_example", lambda *_: 0.5)
     assert method.seconds(Workload(samples, 80, 8)) == method.epochs * 80 * 0.5

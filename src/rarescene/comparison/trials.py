@@ -196,8 +196,10 @@ def _error_text(exception: Exception) -> str:
 def _with_frozen_features(fitter: PipelineFitter, trial: Trial) -> PipelineFitter:
     """Compute the shared features before timing starts, so that the first recipe is not charged for
     them."""
-    for samples in filter(None, (trial.split[0], trial.test)):
-        fitter.encode_frozen(samples)
+    training = trial.split[0]
+    fitter.encode_frozen(training)
+    if trial.test:
+        fitter.encode(fitter.frozen_encoders(training), trial.test)
     return fitter
 
 

@@ -18,6 +18,7 @@ class Encoding:
 
     encoder: Encoder
     head: Dense | None = None  # the classifier trained along with it, on unstandardised features
+    for_rare: Encoder | None = None  # takes its place for the training chips of rare classes
 
 
 class EncodeMethod(Method):

@@ -58,17 +58,17 @@ class Backbone(EncodeMethod, WeightsInput):
         chosen = self.chosen_input(samples.imagery, samples.imagery.rgb)
         graph, origin = self._graph(architecture, chosen, self.size, context.seed)
         log_notices(self.input_notices(samples.imagery, chosen))
-        return Encoding(
-            Network(
-                graph=graph,
-                bands=chosen.bands,
-                scale=chosen.scale,
-                size=self.size,
-                architecture=architecture,
-                origin=origin,
-                views=TURNS[1 : self.turns],
-            )
+        network = Network(
+            graph=graph,
+            bands=chosen.bands,
+            scale=chosen.scale,
+            size=self.size,
+            architecture=architecture,
+            origin=origin,
+            views=TURNS[1 : self.turns],
         )
+        turning = network.model_copy(update={"views": TURNS[1 : self.rare_turns]})
+        return Encoding(network, for_rare=turning if self.rare_turns > self.turns else None)
 
     def _architecture(self) -> Architecture:
         settings = self.model_dump(include={"backbone", "drop_stages", "drop_blocks", "pool"})

@@ -1,25 +1,29 @@
 """The LSTM + GRU encoder of the recipe `hfras`: its settings.
 
 From "HFRAS: design of a high-density feature representation model for effective augmentation of
-satellite images". The network is in `recurrent_network`, its training in `recurrent_training`.
+satellite images". The network is in `recurrent_network`.
 """
 
-from functools import partial
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
+import numpy as np
 from pydantic import Field
 
 from rarescene.encode import EncodeMethod, Encoding
 from rarescene.imagery import Imagery
 from rarescene.method import Context, Workload
+from rarescene.model.heads import Dense
+from rarescene.model.network import Network
 from rarescene.samples import Samples
 from rarescene.training.losses import AnyLoss, CrossEntropy
 from rarescene.training.schedule import Schedule
+from rarescene.training.training_set import chip_examples
 
 if TYPE_CHECKING:
     from rarescene.encode.recurrent_network import RecurrentNetwork
 
 _LARGEST_AUTOMATIC_PATCH = 4  # the LSTM learns the pixels of larger ones by heart
+_VALUES_FOR_WHITENING = 2**21
 
 _Gain = Annotated[float, Field(ge=0.01, le=100)]
 _Width = Annotated[int, Field(ge=1, le=1024)]
@@ -64,13 +68,47 @@ class LstmGru(EncodeMethod, Schedule):
         )
 
     def fit(self, samples: Samples, validation: Samples | None, context: Context) -> Encoding:
-        from rarescene.encode.recurrent_training import fit_network
+        import torch
+        from torch import nn
 
-        create = partial(self.create_network, samples.imagery)
-        return fit_network(create, self, self.loss, self.dropout, samples, validation, context)
+        from rarescene.model.torch_network import export
+        from rarescene.training.hardware import seeded
+        from rarescene.training.supervised import TrainingTask, train
+
+        with seeded(context.seed):
+            network = self.create_network(samples.imagery)
+            dense = nn.Linear(self.channels, len(samples.classes))
+        objective = self.loss.objective(samples.counts, samples.classes)
+        bands, size = tuple(range(network.band_count)), network.size
+        task = TrainingTask(
+            training=chip_examples(samples, bands, size),
+            validation=chip_examples(validation, bands, size) if validation else None,
+            objective=objective,
+            schedule=self,
+            seed=context.seed,
+        )
+        if network.whitening:
+            count = max(_VALUES_FOR_WHITENING // (len(bands) * size**2), 1)
+            rows = np.random.default_rng(context.seed).permutation(len(samples))[:count]
+            chips = torch.from_numpy(task.training.read(rows))
+            network.whitening.fit(network.standard_patches(chips))
+        classifier = nn.Sequential(network, nn.Dropout(self.dropout), dense)
+        context.exhibits.append(train(classifier, task, "Training LSTM + GRU").curves())
+
+        graph = export(network.exportable(), len(bands), size)
+        weights, bias = dense.weight.detach().numpy().T, dense.bias.detach().numpy()
+        return Encoding(
+            Network(graph=graph, bands=bands, size=size),
+            head=Dense(weights=(weights,), biases=(bias,), mix=objective.mix),
+        )
 
     def seconds(self, workload: Workload) -> float:
-        from rarescene.encode.recurrent_training import seconds_per_chip
+        import torch
 
-        create = partial(self.create_network, workload.samples.imagery)
-        return self.epochs * workload.count * seconds_per_chip(create, self.batch_size)
+        from rarescene.training.hardware import seeded
+        from rarescene.training.pace import seconds_per_example
+
+        with seeded(0):
+            network = self.create_network(workload.samples.imagery)
+        batch = torch.zeros(self.batch_size, network.band_count, network.size, network.size)
+        return self.epochs * workload.count * seconds_per_example(network, batch)

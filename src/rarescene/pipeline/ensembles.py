@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from rarescene.encode.rare_turns import RareTurns
+from rarescene.encode import Encoding
 from rarescene.encode.store import FeatureStore, encoder_key
 from rarescene.method import Context
 from rarescene.model.decision import uncalibrated
@@ -43,8 +43,5 @@ class EnsembleFitter(PipelineFitter):
     def fit_candidates(self, samples: Samples, validation: Samples | None = None) -> FittedPipeline:
         return FittedPipeline(tuple(self._encoders), self._members, Context(self.seed))
 
-    def frozen_encoders(self, samples: Samples) -> list[Encoder]:
-        return self._encoders
-
-    def rare_turns(self, samples: Samples) -> list[RareTurns]:
-        return []
+    def frozen_encodings(self, samples: Samples) -> list[Encoding]:
+        return [Encoding(encoder) for encoder in self._encoders]

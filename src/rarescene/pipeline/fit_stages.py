@@ -10,7 +10,7 @@ import numpy as np
 from rarescene.caching import cache_key
 from rarescene.datasets.unlabelled import without_labels
 from rarescene.encode import EncodeMethod, Encoding
-from rarescene.encode.rare_turns import RareTurns, training_features
+from rarescene.encode.rare_turns import rare_rows, training_features
 from rarescene.encode.store import FeatureStore
 from rarescene.errors import RecipeError
 from rarescene.method import Context
@@ -103,19 +103,15 @@ class PipelineFitter:
         classify."""
         recipe = self.recipe
         grown = recipe.grow(samples, context)
-        methods = recipe.encoders(samples)
         encodings = [
             method.fit(grown, validation, context)
             if method.learns
             else self._frozen_encoding(method, samples)
-            for method in methods
+            for method in recipe.encoders(samples)
         ]
         encoders = [encoding.encoder for encoding in encodings]
         expanded = grown if any(method.reads_features for method in recipe.classify) else samples
-        values = [
-            training_features(method, encoder, expanded, self.store)
-            for method, encoder in zip(methods, encoders, strict=True)
-        ]
+        values = [training_features(encoding, expanded, self.store) for encoding in encodings]
         encoded = EncodedSamples(samples, expanded, encodings, values)
         added = self._label_pool(encoded, context)
         members = fit_members(recipe, replace(encoded, model_labelled=added), context)
@@ -127,28 +123,25 @@ class PipelineFitter:
         """The (samples, features) array of each encoder."""
         return [self.store.features(encoder, samples) for encoder in encoders]
 
-    def frozen_encoders(self, samples: Samples) -> list[Encoder]:
-        """The encoders that are not trained, whose features are the same in every fold."""
+    def frozen_encodings(self, samples: Samples) -> list[Encoding]:
+        """The encodings that are not trained, whose features are the same in every fold."""
         frozen = (method for method in self.recipe.encoders(samples) if not method.learns)
-        return [self._frozen_encoding(method, samples).encoder for method in frozen]
+        return [self._frozen_encoding(method, samples) for method in frozen]
+
+    def frozen_encoders(self, samples: Samples) -> list[Encoder]:
+        return [encoding.encoder for encoding in self.frozen_encodings(samples)]
+
+    def shared_by_folds(self, samples: Samples) -> list[tuple[Encoder, Samples]]:
+        """Each frozen encoder, with the chips that it reads for the folds of these samples."""
+        encodings, rare = self.frozen_encodings(samples), samples.take(rare_rows(samples))
+        with_pool = without_labels((*samples.chips, *self.pool), samples)
+        turned = [(each.for_rare, rare) for each in encodings if each.for_rare and rare]
+        return [(each.encoder, with_pool) for each in encodings] + turned
 
     def encode_frozen(self, samples: Samples) -> None:
-        """Compute the frozen encoders' features of all chips in one pass, for the folds to
-        reuse."""
-        self.encode(self.frozen_encoders(samples), self.with_pool(samples))
-
-    def rare_turns(self, samples: Samples) -> list[RareTurns]:
-        """The turns of rare classes that every fold of these training samples needs."""
-        found = (
-            RareTurns.of(method, self._frozen_encoding(method, samples).encoder, samples)
-            for method in self.recipe.encoders(samples)
-            if not method.learns
-        )
-        return list(filter(None, found))
-
-    def with_pool(self, samples: Samples) -> Samples:
-        """The samples' chips followed by the unlabelled chips, without labels, for encoding."""
-        return without_labels((*samples.chips, *self.pool), samples)
+        """Compute the features that the folds of these training samples share, in one pass."""
+        for encoder, chips in self.shared_by_folds(samples):
+            self.store.features(encoder, chips)
 
     def _label_pool(self, encoded: EncodedSamples, context: Context) -> ModelLabelled | None:
         """Give pseudo-labels to the unlabelled chips, if the recipe self-trains."""

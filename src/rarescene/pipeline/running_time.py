@@ -89,12 +89,13 @@ def expected_seconds(fitter: PipelineFitter, samples: Samples, cross_validated: 
     per_fit = sum(method.seconds(workload) for method in [recipe.generate, *recipe.encode])
     per_fit += feature_sets * sum(method.seconds(workload) for method in per_set)
     effort = recipe.search.effort(workload)
-    unseen = int(fits * (generated + effort * workload.count))
-    encoded = fitter.with_pool(grown)
-    networks = (encoder for encoder in frozen if isinstance(encoder, Network))
-    encoding = sum(fitter.store.seconds(network, encoded, unseen) for network in networks)
-    for turns in fitter.rare_turns(samples):
-        encoding += fitter.store.seconds(turns.encoder, samples.take(turns.rows))
+    # Generators and searches make new chips for each fit, which no cache holds.
+    new_per_chip = fits * (generated + effort * workload.count) / (len(grown) + len(fitter.pool))
+    encoding = sum(
+        fitter.store.seconds(encoder, chips, unseen=round(new_per_chip * len(chips)))
+        for encoder, chips in fitter.shared_by_folds(grown)
+        if isinstance(encoder, Network)
+    )
     return encoding + fits * per_fit * (1 + effort)
 
 

@@ -87,8 +87,6 @@ class TrainingRun:
         cross_validated &= not dataset.test
         log_expected_time(fitter, samples, cross_validated)
         fitter.encode_frozen(samples)
-        for turns in fitter.rare_turns(samples):  # or the first fit would seem far the slowest
-            fitter.encode([turns.encoder], samples.take(turns.rows))
         tested = cross_validate(fitter, samples, folds) if cross_validated else None
         fitted = refit_on_all(fitter, samples, folds)
         if fitter.pool:
