@@ -19,6 +19,7 @@ from numpy.testing import assert_array_equal
 from rasterio._env import del_gdal_config
 from rasterio.windows import Window
 
+from rarescene import inspect
 from rarescene.area_estimation.class_map import open_class_map
 from rarescene.datasets.rasters.label_raster import open_labels
 from rarescene.errors import InputError
@@ -325,3 +326,12 @@ def test_ctrl_c_ends_a_stalled_read(server, monkeypatch, tmp_path, case, rules):
             process.kill()
     assert process.returncode == (-signal.SIGINT if case == "thread" else 130), said
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("form", ["/vsizip/{folder}/all.zip/{name}", "{address}/{name}?{key}"])
+def test_an_address_without_labels_is_named_as_typed_but_for_its_key(server, form):
+    path = form.format(name="cog.tif", key=KEY, **vars(server))
+    with pytest.raises(InputError, match="comes without labels") as raised:
+        inspect(path)
+    assert str(raised.value).startswith(path.partition("?")[0])
+    assert KEY not in str(raised.value)

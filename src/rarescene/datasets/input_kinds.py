@@ -130,9 +130,10 @@ def lone_table_in(folder: Path) -> Path | None:
     return tables[0] if len(tables) == 1 else None
 
 
-def without_labels_error(path: Path) -> InputError:
+def without_labels_error(given: PathLike) -> InputError:
     """The error for a single file that was given as labelled data, with advice for its kind."""
-    if not path.exists() and not str(path).startswith(("http:", "https:", "s3:", "gs:")):
+    path = Path(given)
+    if not path.exists() and not is_remote(str(given)):
         return InputError(f"{path} does not exist. Check the path.")
     if path.exists() and suffix_of(path) in VECTOR_SUFFIXES and not _is_georeferenced(path):
         advice = f"Name a raster, and add --labels {quoted(str(path))}."
@@ -141,7 +142,7 @@ def without_labels_error(path: Path) -> InputError:
         advice = "For photos, give a folder per class, or a table with the columns path and label."
     else:
         advice = "Add --labels FILE, with points, polygons or a label raster."
-    return InputError(f"{path} comes without labels. {advice}")
+    return InputError(f"{given} comes without labels. {advice}")
 
 
 def name_inputs(inputs: Sequence[PathLike]) -> str:

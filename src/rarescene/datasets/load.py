@@ -77,7 +77,7 @@ def load_dataset(
     elif are_series_tables(data, options.get("layer")):
         dataset = load_series_tables(data, options, like, classes)
     elif are_images(data, options):
-        dataset = _load_images([Path(path) for path in data], options, like, classes)
+        dataset = _load_images(data, options, like, classes)
     else:
         dataset = _load_raster_files(data, options, seed, like, classes, needs)
     shorten_paths(dataset.findings, [*data, *label_files(options), options.get("mask")])
@@ -193,16 +193,16 @@ def _with_spatial_groups(dataset: Dataset, source: str, evaluating: bool) -> Dat
 
 
 def _load_images(
-    paths: list[Path], options: DataOptions, like: Imagery | None, classes: Classes | None
+    data: Sequence[PathLike], options: DataOptions, like: Imagery | None, classes: Classes | None
 ) -> Dataset:
-    findings = Findings()
+    for path in data:
+        if not Path(path).is_dir() and not is_table(Path(path)):
+            raise without_labels_error(path)
+    paths, findings = [Path(path) for path in data], Findings()
     if len(paths) == 1 and paths[0].is_dir() and not label_files(options):
         paths = [_own_table(paths[0], classes, findings) or paths[0]]
     folders = [path for path in paths if path.is_dir()]
     tables = [path for path in paths if path not in folders]
-    for path in tables:
-        if not is_table(path):
-            raise without_labels_error(path)
     if options.get("min_cover") is not None:
         raise InputError("--min-cover is for a raster with polygons as --labels. Leave it out.")
     entries = _list_entries(folders, tables, options, findings)
