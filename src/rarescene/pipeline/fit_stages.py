@@ -133,8 +133,10 @@ class PipelineFitter:
 
     def shared_by_folds(self, samples: Samples) -> list[tuple[Encoder, Samples]]:
         """Each frozen encoder, with the chips that it reads for the folds of these samples."""
-        encodings, rare = self.frozen_encodings(samples), samples.take(rare_rows(samples))
-        with_pool = without_labels((*samples.chips, *self.pool), samples)
+        encodings = self.frozen_encodings(samples)
+        viewed = self.recipe.views.expand(samples, self.seed)
+        with_pool = without_labels((*viewed.chips, *self.pool), samples)
+        rare = viewed.take(rare_rows(viewed))
         turned = [(each.for_rare, rare) for each in encodings if each.for_rare and rare]
         return [(each.encoder, with_pool) for each in encodings] + turned
 

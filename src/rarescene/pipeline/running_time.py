@@ -93,7 +93,7 @@ def expected_seconds(fitter: PipelineFitter, samples: Samples, cross_validated: 
     new_per_chip = fits * (generated + effort * workload.count) / (len(grown) + len(fitter.pool))
     encoding = sum(
         fitter.store.seconds(encoder, chips, unseen=round(new_per_chip * len(chips)))
-        for encoder, chips in fitter.shared_by_folds(grown)
+        for encoder, chips in fitter.shared_by_folds(copies)
         if isinstance(encoder, Network)
     )
     return encoding + fits * per_fit * (1 + effort)
