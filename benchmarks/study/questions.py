@@ -25,7 +25,6 @@ class Question:
 
     recipes: dict[str, Recipe]
     sets: tuple[str, ...]
-    repeats: int = 3
 
 
 SETS = {
@@ -178,9 +177,7 @@ QUESTIONS = {
         (*LONG_TAIL, "EuroSAT IR 9"),
     ),
     "fusion": ablation("fusion-quick", FUSION),
-    "fusion-modes": Question(
-        variants(UNFUSED, MODES) | named("fusion-frozen"), ("UC Merced 50%",), repeats=1
-    ),
+    "fusion-modes": Question(variants(UNFUSED, MODES) | named("fusion-frozen"), ("UC Merced 50%",)),
     "gm-smo": ablation("gm-smo-quick", GM_SMO),
     "selectors": Question(variants(UNSELECTED, SELECTED), LONG_TAIL),
     "hfras": ablation("hfras-quick", HFRAS),

@@ -11,6 +11,8 @@ from questions import QUESTIONS, SETS
 
 import rarescene
 
+REPEATS = 3
+
 
 def result_file(folder: Path, question: str, name: str) -> Path:
     return folder / f"{question} {name}.json"
@@ -25,7 +27,7 @@ def run(data: Path, result: Path, question: str, name: str) -> None:
         for file, recipe in zip(files, asked.recipes.values(), strict=True):
             file.write_text(recipe.model_dump_json(), encoding="utf-8")
         comparison = rarescene.compare(
-            data / given.files, recipes=files, control="0", repeats=asked.repeats, **options
+            data / given.files, recipes=files, control="0", repeats=REPEATS, **options
         )
     titles = list(asked.recipes)
     comparison.control = titles[0]
